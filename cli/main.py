@@ -1,0 +1,55 @@
+"""The `lacq` command."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cli import commands
+from cli.context import Settings
+from kgstore.errors import LacqError
+
+
+class _Lacq(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LacqError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly on it
+        except OSError as error:
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            ) from error
+
+
+@click.group(cls=_Lacq, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option(
+    "--workspace",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="LACQ_WORKSPACE",
+    default=".lacq",
+    metavar="DIR",
+    help="Where data, answers and models are kept.  [default: $LACQ_WORKSPACE, then ./.lacq]",
+)
+@click.option("--broker", envvar="LACQ_BROKER", metavar="URL", help="Send heavy work to Celery workers on this Redis.")
+@click.version_option(package_name="lacq")
+@click.pass_context
+def main(ctx: click.Context, workspace: Path, broker: str | None) -> None:
+    """Teach a vision system a new class by answering a few questions.
+
+    \b
+    Example:
+      lacq ingest gqa/
+      lacq learn-class car --budget 5
+      lacq export car --format csv
+    """
+    ctx.obj = Settings(workspace, broker)
+
+
+for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+    for command in importlib.import_module(module.name).COMMANDS:
+        main.add_command(command)

@@ -1,0 +1,1 @@
+"""Scenes, rules, file formats and the two graph stores."""

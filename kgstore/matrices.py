@@ -1,0 +1,49 @@
+"""From scenes to matrices."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from kgstore.graph import Floats, Graph, Rows, Snapshot, incidence, positions
+from kgstore.scenes import BOX_COLUMNS, Scenes
+
+
+def snapshot_of(scenes: Scenes, version: str = "") -> Snapshot:
+    """Index checked scenes. The order of their rows makes no difference."""
+    images = scenes.images.sort_by("id")
+    image_ids = images["id"].combine_chunks()
+    objects = scenes.objects.append_column("image", pa.array(positions(scenes.objects["image_id"], image_ids)))
+    objects = objects.drop_columns("image_id").sort_by([("image", "ascending"), ("id", "ascending")])
+    object_ids = objects["id"].combine_chunks()
+    names, name_of = _encode(objects["name"])
+    attribute_lists = objects["attributes"].combine_chunks()
+    attributes, attribute_of = _encode(pc.list_flatten(attribute_lists))
+    bearer = np.asarray(pc.list_parent_indices(attribute_lists))
+    relations, relation_of = _encode(scenes.edges["relation"])
+    ends = pa.chunked_array([*scenes.edges["subject_id"].chunks, *scenes.edges["object_id"].chunks], pa.string())
+    subjects, targets = positions(ends, object_ids).reshape(2, -1)
+    order = np.lexsort((subjects.astype(np.int64) * len(objects) + targets, relation_of))
+    nameless = Graph(
+        object_ids=object_ids,
+        image_ids=image_ids,
+        image_of=objects["image"].to_numpy(),
+        image_sizes=_numbers(images, ("width", "height")),
+        boxes=_numbers(objects, BOX_COLUMNS),
+        classes=(),
+        members=sparse.csc_array((len(objects), 0), dtype=bool),
+        attributes=attributes,
+        bearers=incidence(bearer, attribute_of, (len(objects), len(attributes))).tocsc(),
+        relations=relations,
+        edges=np.column_stack([subjects, relation_of, targets])[order],
+    )
+    return Snapshot(version, nameless, names, name_of)
+
+
+def _encode(words: pa.Array | pa.ChunkedArray) -> tuple[tuple[str, ...], Rows]:
+    vocabulary = sorted(pc.unique(words).drop_null().to_pylist())
+    return tuple(vocabulary), positions(words, pa.array(vocabulary, pa.string()))
+
+
+def _numbers(table: pa.Table, columns: tuple[str, ...]) -> Floats:
+    return np.column_stack([table[column].to_numpy() for column in columns])

@@ -1,0 +1,1 @@
+"""The rule type, with its text, English and Cypher forms and its exact evaluation."""

@@ -1,0 +1,58 @@
+"""The interface that both stores implement."""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from kgstore.progress import Progress, silent
+from kgstore.records import Answer, Lesson, Outcome, RuleRecord
+from kgstore.rules.rule import Rule
+from kgstore.scenes import Counts, Scenes
+
+
+class Store(Protocol):
+    """One workspace's graph. Each write is one commit, and each failure is a `StoreError`."""
+
+    def version(self) -> str:
+        """A token that changes whenever the scenes or the known names do."""
+
+    def counts(self) -> Counts: ...
+
+    def known(self) -> tuple[str, ...] | None:
+        """The known names where the others are withheld, or None where every name is known."""
+
+    def load(self, scenes: Scenes, *, known: Collection[str] | None, progress: Progress = silent) -> None:
+        """Store whole, checked images, each in place of any stored image with its id, and set the known names."""
+
+    def scenes(self) -> Scenes: ...
+
+    def coverage(self, rule: Rule) -> int:
+        """How many distinct objects, or pairs, satisfy the body, as counted by Cypher.
+
+        A class atom holds for objects with that name, and for those that a published outcome labels with it.
+        """
+
+    def lessons(self) -> list[Lesson]:
+        """In their order."""
+
+    def put_lessons(self, lessons: Sequence[Lesson]) -> None:
+        """Add lessons, each in place of any with its name."""
+
+    def answers(self) -> list[Answer]:
+        """Every answer, withdrawn or not, oldest first."""
+
+    def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
+        """Commit an answer, linked to the rule that it is about if there is one, and return it with its number."""
+
+    def withdraw(self, number: int) -> None: ...
+
+    def rules(self) -> list[RuleRecord]:
+        """The rules of published outcomes and of answers in force."""
+
+    def publish(self, outcome: Outcome) -> None: ...
+
+    def outcome(self, name: str) -> Outcome | None: ...
+
+    def fingerprints(self) -> dict[str, str]:
+        """The fingerprint of each published outcome."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,95 @@
+"""Everything that a learner may know about the things that it labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from kgstore.features import Features
+from kgstore.graph import Floats, Graph, Mask, Rows, positions
+from kgstore.rules import join
+from kgstore.rules.rule import Rule
+from rulelearn.patterns import Patterns
+
+NO_CLASS = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """Item `i` looks like `vectors[row_of[i]]`; -1 marks an item without features."""
+
+    vectors: Floats  # (rows, dimensions), possibly half precision and mapped from disk
+    row_of: Rows  # (items,)
+
+    @classmethod
+    def of(cls, graph: Graph, features: Features) -> "Appearance":
+        return cls(features.vectors, positions(graph.object_ids, features.ids))
+
+    @cached_property
+    def present(self) -> Mask:
+        return self.row_of >= 0
+
+    def at(self, rows: Rows) -> Floats:
+        """Single-precision vectors for some items, zero where they have none."""
+        vectors = self.vectors[self.row_of[rows]].astype(np.float32)
+        vectors[~self.present[rows]] = 0
+        return vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """A table with a row per object, or per pair of objects. It holds no withheld name.
+
+    The model reads only this table, and not `graph`, so it serves classes and relations alike.
+    """
+
+    graph: Graph
+    objects: Rows  # (items, arity): each item's rows in the graph, sorted
+    patterns: Patterns
+    appearance: Appearance | None
+    known: tuple[str, ...]
+    known_of: Rows  # (items,): an index into `known`, or NO_CLASS
+    pool: Mask  # (items,): what is to be labelled
+
+    def __len__(self) -> int:
+        return len(self.objects)
+
+    @property
+    def arity(self) -> int:
+        return int(self.objects.shape[1])
+
+    @cached_property
+    def image_of(self) -> Rows:
+        return self.graph.image_of[self.objects[:, 0]]
+
+    def ids(self, row: int) -> tuple[str, ...]:
+        """The id of an item's object, or the ids of its pair."""
+        return tuple(self.graph.object_ids.take(self.objects[row]).to_pylist())
+
+    def rows_of(self, ids: list[tuple[str, ...]]) -> Rows:
+        """Each item's row, or -1 for one that is not here."""
+        return self.graph.rows_of([object_id for (object_id,) in ids])
+
+    def covered(self, rule: Rule) -> Rows:
+        """The sorted rows of the items that satisfy a rule's body."""
+        column = self.patterns.column_of.get(rule.body)
+        if column is None:
+            return join.covered(self.graph, rule)
+        return self._by_column.indices[self._by_column.indptr[column] : self._by_column.indptr[column + 1]]
+
+    @cached_property
+    def _by_column(self) -> sparse.csc_array:
+        return self.patterns.matrix.tocsc()
+
+
+def object_items(graph: Graph, patterns: Patterns, features: Features | None, pool: Mask | None = None) -> Items:
+    """A row per object. By default the pool is the objects of no known class, or all of them if there are none."""
+    known_of = np.full(len(graph), NO_CLASS, dtype=np.int32)
+    rows, classes = graph.members.nonzero()
+    known_of[rows] = classes
+    if pool is None:
+        pool = known_of == NO_CLASS
+        pool |= not pool.any()
+    appearance = None if features is None else Appearance.of(graph, features)
+    return Items(graph, np.arange(len(graph))[:, None], patterns, appearance, graph.classes, known_of, pool)

@@ -1,0 +1,18 @@
+"""The kinds of question. A new kind is a `Query` subclass listed here."""
+
+from lacq.questions.objects import ObjectQuery
+from lacq.questions.query import Query
+from lacq.questions.rules import PrecisionQuery, RecallQuery
+from lacq.questions.similarity import SimilarityQuery
+
+Kinds = tuple[type[Query], ...]
+
+ALL_KINDS: Kinds = (PrecisionQuery, RecallQuery, SimilarityQuery, ObjectQuery)
+BY_KIND = {query.kind: query for query in ALL_KINDS}
+
+MIXES: dict[str, Kinds] = {
+    "rules": (PrecisionQuery, RecallQuery),
+    "similarity": (SimilarityQuery,),
+    "objects": (ObjectQuery,),
+    "auto": ALL_KINDS,
+}
