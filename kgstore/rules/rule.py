@@ -92,7 +92,7 @@ def _check(body: set[Atom], variables: set[int], arity: int) -> None:
     if not variables.issuperset(range(arity)):
         raise RuleError("the body must mention every variable of the head")
     for atom in body:
-        _check_atom(atom)
+        check_atom(atom)
     reached = {0}
     for _ in variables:
         reached.update(*[atom.variables for atom in body if reached.intersection(atom.variables)])
@@ -100,7 +100,8 @@ def _check(body: set[Atom], variables: set[int], arity: int) -> None:
         raise RuleError("the body must be connected: link its variables with a relation or box_same_image")
 
 
-def _check_atom(atom: Atom) -> None:
+def check_atom(atom: Atom) -> None:
+    """Refuse an unknown box predicate, or the wrong variables for the atom's kind."""
     if atom.kind is Kind.BOX and atom.name not in BOX_PREDICATES:
         raise RuleError(f"there is no box predicate {atom.name!r}{did_you_mean(atom.name, BOX_PREDICATES)}")
     arity = BOX_PREDICATES[atom.name].arity if atom.kind is Kind.BOX else 1 + (atom.kind is Kind.RELATION)
