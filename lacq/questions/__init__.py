@@ -1,5 +1,8 @@
 """The kinds of question. A new kind is a `Query` subclass listed here."""
 
+from functools import lru_cache
+
+from kgstore.records import Answer
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query
 from lacq.questions.rules import PrecisionQuery, RecallQuery
@@ -16,3 +19,9 @@ MIXES: dict[str, Kinds] = {
     "objects": (ObjectQuery,),
     "auto": ALL_KINDS,
 }
+
+
+@lru_cache(maxsize=1 << 16)  # the loop rereads every answer at each step, and parsing rules is the cost
+def query_of(answer: Answer) -> Query:
+    """The query that a stored answer replies to."""
+    return BY_KIND[answer.kind].about(answer.target, answer.subject)

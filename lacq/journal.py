@@ -1,0 +1,66 @@
+"""Where the loop keeps answers, and what the kept answers add up to."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from statistics import fmean
+from typing import Protocol
+
+from kgstore.graph import Graph
+from kgstore.records import Answer, RuleRecord
+from kgstore.rules import join
+from kgstore.rules.rule import Rule
+from lacq.questions import query_of
+from lacq.questions.query import Query, Verdict
+
+
+class Journal(Protocol):
+    """The part of a `Store` that the loop needs."""
+
+    def answers(self) -> list[Answer]: ...
+
+    def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer: ...
+
+    def withdraw(self, number: int) -> None: ...
+
+    def coverage(self, rule: Rule) -> int: ...
+
+
+class MemoryJournal:
+    """A journal that keeps nothing beyond the process, for benchmarks. It counts on the matrices."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._answers: list[Answer] = []
+
+    def answers(self) -> list[Answer]:
+        return list(self._answers)
+
+    def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
+        self._answers.append(replace(answer, number=len(self._answers) + 1))
+        return self._answers[-1]
+
+    def withdraw(self, number: int) -> None:
+        self._answers[number - 1] = replace(self._answers[number - 1], withdrawn=True)
+
+    def coverage(self, rule: Rule) -> int:
+        return join.coverage(self._graph, rule)
+
+
+def in_force(answers: Iterable[Answer]) -> list[Answer]:
+    """Those not withdrawn. A class's synthetic answers lapse once it has any other kind."""
+    standing = [answer for answer in answers if not answer.withdrawn]
+    really_answered = {answer.target for answer in standing if answer.source != "synthetic"}
+    return [answer for answer in standing if answer.source != "synthetic" or answer.target not in really_answered]
+
+
+def verdicts_of(answers: Iterable[Answer]) -> tuple[Verdict, ...]:
+    """Average the answers to each query, in the order first asked. A skip says nothing."""
+    intervals: dict[Query, list[tuple[float, float]]] = defaultdict(list)
+    for answer in answers:
+        if answer.low is not None and answer.high is not None:
+            intervals[query_of(answer)].append((answer.low, answer.high))
+    return tuple(
+        Verdict(query, fmean(low for low, _ in given), fmean(high for _, high in given), len(given))
+        for query, given in intervals.items()
+    )

@@ -1,0 +1,1 @@
+"""The two papers' own methods and baselines, as they describe them."""
