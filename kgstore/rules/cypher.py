@@ -1,0 +1,180 @@
+"""A rule as a Cypher query."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from kgstore.rules.geometry import BOX_PREDICATES, Box
+from kgstore.rules.rule import VARIABLES, Atom, Kind, Rule
+
+OWN_TYPES = ("IN_IMAGE", "DEFINES", "USES", "ANSWERS", "ABOUT", "LABELLED", "RESEMBLES", "LEARNED")
+_PLAIN_WORDS = re.compile(r"[a-z0-9]+( [a-z0-9]+)*")
+_UNSAFE_IN_TYPE = re.compile(r"[`\\%\x00-\x1f]")
+_UNSAFE_IN_STRING = re.compile(r"[\\'&#%\x00-\x1f\x7f\x85\u2028\u2029]")  # Browser cuts a link's query at & and #
+
+Bind = Callable[[str], str]
+"""Turns a user's text into a Cypher expression: a parameter, or an escaped literal."""
+
+EdgePattern = Callable[[str, Bind], str]
+"""How a store matches the annotated edges with a name: what stands between the square brackets."""
+
+
+def relation_type(name: str) -> str:
+    """`in front of` is IN_FRONT_OF. A name that this would make ambiguous is kept as it is, in quotes."""
+    shouted = name.upper().replace(" ", "_")
+    if _PLAIN_WORDS.fullmatch(name) and shouted not in OWN_TYPES:
+        return shouted
+    return '"' + _UNSAFE_IN_TYPE.sub(lambda found: quote(found[0]), name) + '"'
+
+
+def relation_name(spelling: str) -> str:
+    """The inverse of `relation_type`."""
+    return unquote(spelling[1:-1]) if spelling.startswith('"') else spelling.lower().replace("_", " ")
+
+
+def typed_edge(name: str, bind: Bind) -> str:
+    return f":`{relation_type(name)}`"
+
+
+def literal(text: str) -> str:
+    """Text as a string literal for Neo4j, which expands \\u escapes before it reads the others."""
+
+    def escape(found: re.Match[str]) -> str:
+        return "\\" + found[0] if found[0] in "\\'" else f"\\u{ord(found[0]):04x}"
+
+    return "'" + _UNSAFE_IN_STRING.sub(escape, text) + "'"
+
+
+class Parameters(dict[str, object]):
+    """Collects users' text, so that it never becomes part of a query."""
+
+    def bind(self, text: str) -> str:
+        name = f"p{len(self)}"
+        self[name] = text
+        return f"${name}"
+
+
+class Expression:
+    """Cypher arithmetic, built with the operators that the box predicates use."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __abs__(self) -> "Expression":
+        return Expression(f"abs({self})")
+
+    @staticmethod
+    def _operator(symbol: str) -> Callable[["Expression", object], "Expression"]:
+        return lambda left, right: Expression(f"({left} {symbol} {right})")
+
+    __add__, __sub__, __mul__, __and__ = map(_operator, ("+", "-", "*", "AND"))
+    __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """Renders rules for one workspace. Variable X is the node `x`, and the image that all share is `i`."""
+
+    workspace: str
+    bind: Bind = literal
+    edge: EdgePattern = typed_edge
+    learned: Collection[tuple[Kind, str]] = ()  # these also match published labels
+    withheld: Collection[tuple[Kind, str]] = ()  # these match nothing but published labels
+    image_conditions: list[str] = field(default_factory=list)
+
+    def count(self, rule: Rule) -> str:
+        return f"{self.match(rule)}\nWITH DISTINCT {', '.join(f'{node}' for node in _head(rule))}\nRETURN count(*)"
+
+    def match(self, rule: Rule) -> str:
+        """Clauses that bind one variable after another, the most selective first."""
+        waiting, bound, lines = list(rule.body), list[int](), []
+        has_image = False
+        while len(bound) < rule.variable_count:
+            variable = self._next(rule, bound)
+            ready = [atom for atom in waiting if {*bound, variable}.issuperset(atom.variables)]
+            waiting = [atom for atom in waiting if atom not in ready]
+            edges = [atom for atom in ready if self._is_edge(atom)]
+            node = _node(variable)
+            patterns = [self._pattern(atom) for atom in edges]
+            conditions = [f"{node} <> {_node(other)}" for other in bound]
+            conditions += filter(None, (self._condition(atom) for atom in ready if atom not in edges))
+            if not bound:
+                patterns = [f"({node}:Object {{workspace: {self.bind(self.workspace)}}})"]
+                conditions = [*self.image_conditions, *conditions]
+            elif not edges:
+                patterns = [f"({node}:Object)-[:IN_IMAGE]->(i)"]
+            if not has_image and re.search(r"\(i\)|(?<![\w'])i\.", " ".join(patterns + conditions)):
+                image = f"({_node((bound or [variable])[0])})-[:IN_IMAGE]->(i:Image)"
+                patterns.insert(0 if bound else 1, image)
+                has_image = True
+            lines += [f"MATCH {pattern}" for pattern in patterns]
+            lines += [f"WHERE {' AND '.join(conditions)}"] if conditions else []
+            bound.append(variable)
+        return "\n".join(lines)
+
+    def _next(self, rule: Rule, bound: list[int]) -> int:
+        def promise(variable: int) -> tuple[bool, ...]:
+            atoms = [atom for atom in rule.body if variable in atom.variables]
+            edges = [atom for atom in atoms if self._is_edge(atom)]
+            return (
+                any(other in bound for atom in edges for other in atom.variables),
+                any(atom.kind is Kind.CLASS and not self._is_learned(atom) for atom in atoms),
+                bool(edges),
+                any(atom.kind in (Kind.CLASS, Kind.ATTRIBUTE) for atom in atoms),
+                any(len(atom.variables) == 1 for atom in atoms),
+            )
+
+        return max((variable for variable in range(rule.variable_count) if variable not in bound), key=promise)
+
+    def _is_learned(self, atom: Atom) -> bool:
+        return (atom.kind, atom.name) in self.learned
+
+    def _is_edge(self, atom: Atom) -> bool:
+        return atom.kind is Kind.RELATION and not self._is_learned(atom)
+
+    def _pattern(self, atom: Atom) -> str:
+        subject, target = map(_node, atom.variables)
+        return f"({subject})-[{self.edge(atom.name, self.bind)}]->({target})"
+
+    def _condition(self, atom: Atom) -> str | None:
+        nodes = [_node(variable) for variable in atom.variables]
+        if atom.kind is Kind.BOX:
+            test = BOX_PREDICATES[atom.name].test
+            return str(test(*map(_box, nodes))) if test else None
+        name = self.bind(atom.name)
+        if atom.kind is Kind.ATTRIBUTE:
+            return f"{name} IN {nodes[0]}.attributes"
+        if atom.kind is Kind.CLASS:
+            given = f"{nodes[0]}.name = {name}"
+            learned = f"EXISTS {{ MATCH ({nodes[0]})-[:LABELLED]->(:Class {{name: {name}}}) }}"
+        else:
+            given = f"EXISTS {{ MATCH {self._pattern(atom)} }}"
+            learned = f"EXISTS {{ MATCH ({nodes[0]})-[:LEARNED {{name: {name}}}]->({nodes[1]}) }}"
+        if not self._is_learned(atom):
+            return given
+        return learned if (atom.kind, atom.name) in self.withheld else f"({given} OR {learned})"
+
+
+def rule_as_cypher(rule: Rule, workspace_id: str, learned: Collection[str] = ()) -> str:
+    """A query to paste into Neo4j Browser, which returns what the rule covers.
+
+    The classes and relations named in `learned` also match their published labels.
+    """
+    kinds = [(kind, name) for name in learned for kind in (Kind.CLASS, Kind.RELATION)]
+    return f"{Matcher(workspace_id, learned=kinds).match(rule)}\nRETURN DISTINCT {', '.join(_head(rule))}"
+
+
+def _node(variable: int) -> str:
+    return VARIABLES[variable].lower()
+
+
+def _head(rule: Rule) -> list[str]:
+    return [_node(variable) for variable in range(rule.arity)]
+
+
+def _box(node: str) -> Box:
+    return Box(*map(Expression, (f"{node}.x", f"{node}.y", f"{node}.w", f"{node}.h", "i.width", "i.height")))

@@ -1,0 +1,233 @@
+"""The `Store` interface, written once for any database that speaks Cypher."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import pyarrow.compute as pc
+
+from kgstore.errors import StoreError
+from kgstore.progress import Progress, silent
+from kgstore.records import LABELS, Answer, Lesson, Outcome, RuleRecord
+from kgstore.rules.cypher import Matcher, Parameters
+from kgstore.rules.parser import parse_rule
+from kgstore.rules.rule import Kind, Rule
+from kgstore.scenes import Counts, Scenes
+from kgstore.stores import queries
+from kgstore.stores.database import Database, Run, table_of
+
+T = TypeVar("T")
+
+
+class _State(NamedTuple):
+    version: str = "empty"
+    known: str = "null"  # JSON
+    loads: int = 0
+    untidy: bool = False  # some stored images are not visible: they are being loaded, or have been replaced
+
+
+class CypherStore:
+    """One workspace's graph. `Store` describes the methods."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def version(self) -> str:
+        return self._state().version
+
+    def counts(self) -> Counts:
+        (row,) = self._steadily(lambda state: self.database.read(queries.COUNTS, loads=state.loads))
+        return Counts(*(int(number or 0) for number in row))
+
+    def known(self) -> tuple[str, ...] | None:
+        names = msgspec.json.decode(self._state().known)
+        return None if names is None else tuple(names)
+
+    def load(
+        self, scenes: Scenes, *, known: Collection[str] | None, progress: Progress = silent, version: str | None = None
+    ) -> None:
+        """A copy of another store passes that store's `version`, so that what was derived from it stays valid."""
+        known_json = _json(None if known is None else sorted(set(known)))
+        state = self._state()
+        if not len(scenes.images) and known_json == state.known and version is None:
+            return
+        if known is None:
+            stored = self.database.read(queries.NAMES, loads=state.loads) if state.loads else []
+            known = [*pc.unique(scenes.objects["name"]).drop_null().to_pylist(), *(name for (name,) in stored)]
+        classes, version = set(known), version or uuid.uuid4().hex
+
+        def commit(run: Run) -> None:
+            run(queries.LOCK)
+            run(queries.SET_VERSION, version=version, known=known_json)
+            if no_longer_known := [name for (name,) in run(queries.IDLE_CLASSES) if name not in classes]:
+                run(queries.DELETE_CLASSES, names=no_longer_known)
+            _add_classes(run, classes)
+
+        if len(scenes.images):
+            self.database.load(scenes, commit, progress)
+        else:
+            self.database.write(commit)
+
+    def scenes(self) -> Scenes:
+        return self._steadily(lambda state: self.database.scenes(state.loads))
+
+    def coverage(self, rule: Rule) -> int:
+        published = [row for row in self.database.read(queries.PUBLISHED) if row[2]]
+        is_simulated = {(Kind.CLASS if arity == 1 else Kind.RELATION, name): on for name, _, arity, on in published}
+        withheld = [predicate for predicate in is_simulated if is_simulated[predicate]]
+
+        def count(state: _State) -> int:
+            parameters = Parameters()
+            visible = [queries.VISIBLE] if state.untidy else []
+            database = self.database
+            matcher = Matcher(database.workspace, parameters.bind, database.edge, is_simulated, withheld, visible)
+            return int(database.read(matcher.count(rule), loads=state.loads, **parameters)[0][0])
+
+        return self._steadily(count)
+
+    def lessons(self) -> list[Lesson]:
+        lessons = (msgspec.json.decode(text, type=Lesson) for (text,) in self.database.read(queries.LESSONS))
+        return sorted(lessons, key=lambda lesson: (lesson.order, lesson.name))
+
+    def put_lessons(self, lessons: Sequence[Lesson]) -> None:
+        def work(run: Run) -> None:
+            _add_classes(run, (lesson.name for lesson in lessons))
+            for lesson in lessons:
+                run(queries.PUT_LESSON, name=lesson.name, lesson=_json(lesson), simulated=lesson.simulated)
+
+        self._write(work)
+
+    def answers(self) -> list[Answer]:
+        rows = self.database.read(queries.ANSWERS)
+        return [Answer(target, kind, tuple(subject), *rest) for target, kind, subject, *rest in rows]
+
+    def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
+        key = uuid.uuid4().hex  # lets a second try see that the first was committed
+
+        def work(run: Run) -> int:
+            if committed := run(queries.ANSWER_NUMBER, key=key):
+                return int(committed[0][0])
+            number = int(run(queries.NEXT_NUMBER)[0][0])
+            fields = asdict(answer) | {"number": number, "subject": list(answer.subject)}
+            run(queries.ADD_ANSWER, key=key, who=answer.by, moment=answer.at, **fields)
+            if rule is None:
+                _add_classes(run, [answer.target])
+                run(queries.LINK_ANSWER_TO_CLASS, key=key, name=answer.target)
+                return number
+            run(queries.LINK_ANSWER_TO_RULE, key=key, rule=self._put_rule(run, rule, rank=None))
+            if answer.withdrawn:
+                run(queries.RETIRE_RULES, name=rule.rule.head)
+            return number
+
+        return replace(answer, number=self._write(work))
+
+    def withdraw(self, number: int) -> None:
+        def work(run: Run) -> None:
+            if not (found := run(queries.WITHDRAW, number=number)):
+                raise StoreError(f"there is no answer number {number}")
+            run(queries.RETIRE_RULES, name=found[0][0])
+
+        self._write(work)
+
+    def rules(self) -> list[RuleRecord]:
+        return [_rule_record(row) for row in self.database.read(queries.RULES)]
+
+    def asked_rules(self) -> dict[int, RuleRecord]:
+        """The rule that each answer is about, by the answer's number."""
+        return {number: _rule_record(row) for number, *row in self.database.read(queries.ASKED_RULES)}
+
+    def publish(self, outcome: Outcome) -> None:
+        name, labels = outcome.name, outcome.labels
+        arity = None if not len(labels) else 1 if labels["other_id"].null_count else 2
+
+        def work(run: Run) -> None:
+            _add_classes(run, [name, *(other for other, _ in outcome.resembles)])
+            for _, last_arity in run(queries.FINGERPRINT, name=name):
+                run(queries.UNRANK_RULES, name=name)
+                run(queries.DELETE_RESEMBLES, name=name)
+                if last_arity:
+                    run(queries.DELETE_LABELS[last_arity], name=name)
+            run(queries.SET_FINGERPRINT, name=name, fingerprint=outcome.fingerprint, arity=arity)
+            for rank, record in enumerate(outcome.rules):
+                self._put_rule(run, record, rank)
+            run(queries.RETIRE_RULES, name=name)
+            run(queries.DELETE_RULES, name=name)
+            for rank, (other, similarity) in enumerate(outcome.resembles):
+                run(queries.ADD_RESEMBLES, name=name, other=other, similarity=float(similarity), rank=rank)
+            if arity:
+                self.database.label(run, name, labels)
+
+        self._write(work)
+
+    def outcome(self, name: str) -> Outcome | None:
+        """Its labels are sorted by id."""
+
+        def work(run: Run) -> Outcome | None:
+            for fingerprint, arity in run(queries.FINGERPRINT, name=name):
+                labels = table_of(run(queries.LABELS[arity], name=name) if arity else [], LABELS)
+                return Outcome(
+                    name,
+                    fingerprint,
+                    tuple(map(_rule_record, run(queries.RANKED_RULES, name=name))),
+                    labels.sort_by([("id", "ascending"), ("other_id", "ascending")]),
+                    tuple((other, similarity) for other, similarity in run(queries.RESEMBLES, name=name)),
+                )
+            return None
+
+        while True:  # until no other outcome was published between the queries
+            outcome = work(self.database.read)
+            if outcome is None or outcome.fingerprint == self.fingerprints().get(name):
+                return outcome
+
+    def fingerprints(self) -> dict[str, str]:
+        return {name: fingerprint for name, fingerprint, *_ in self.database.read(queries.PUBLISHED)}
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _state(self) -> _State:
+        rows = self.database.read(queries.STATE)
+        return _State(*rows[0]) if rows else _State()
+
+    def _steadily(self, read: Callable[[_State], T]) -> T:
+        """Read again if a load began or ended meanwhile, since Neo4j gives a reader no snapshot."""
+        after = self._state()
+        while True:
+            before, result, after = after, read(after), self._state()
+            if before == after:
+                return result
+
+    def _write(self, work: Callable[[Run], T]) -> T:
+        def in_turn(run: Run) -> T:
+            run(queries.LOCK)
+            return work(run)
+
+        return self.database.write(in_turn)
+
+    def _put_rule(self, run: Run, record: RuleRecord, rank: int | None) -> str:
+        text, head, used = str(record.rule), record.rule.head, record.rule.names(Kind.CLASS)
+        key = f"{self.database.workspace}:{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+        _add_classes(run, [head, *used])
+        precision = None if record.precision is None else float(record.precision)
+        facts = {"question": record.question, "coverage": int(record.coverage), "precision": precision, "rank": rank}
+        run(queries.PUT_RULE, rule=key, text=text, name=head, **facts)
+        run(queries.LINK_DEFINES, rule=key, name=head)
+        for name in used:
+            run(queries.LINK_USES, rule=key, name=name)
+        return key
+
+
+def _add_classes(run: Run, names: Iterable[str]) -> None:
+    if distinct := sorted(set(names)):
+        run(queries.ADD_CLASSES, names=distinct)
+
+
+def _rule_record(row: Sequence[Any]) -> RuleRecord:
+    return RuleRecord(parse_rule(row[0]), *row[1:])
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

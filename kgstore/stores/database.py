@@ -1,0 +1,62 @@
+"""What differs between graph databases: the schema, bulk transfer, and how a relation's name is matched."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from kgstore.graph import Rows
+from kgstore.progress import Progress
+from kgstore.rules.cypher import Bind
+from kgstore.scenes import Scenes
+
+T = TypeVar("T")
+
+
+class Run(Protocol):
+    """Runs a query and returns its rows. `$workspace` is always bound."""
+
+    def __call__(self, query: str, /, **parameters: object) -> list[list[Any]]: ...
+
+
+class Database(Protocol):
+    """A connection that several threads may share. Each failure is a `StoreError`."""
+
+    workspace: str
+
+    def read(self, query: str, /, **parameters: object) -> list[list[Any]]: ...
+
+    def write(self, work: Callable[[Run], T]) -> T:
+        """Do some work in one transaction. It may be tried again, even after it has been committed."""
+
+    def edge(self, name: str, bind: Bind) -> str:
+        """What stands between square brackets to match the annotated edges with this name."""
+
+    def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
+        """Store images in place of any with their ids. They appear in the transaction that calls `commit`."""
+
+    def scenes(self, load: int) -> Scenes:
+        """The images that are visible after this many loads."""
+
+    def label(self, run: Run, name: str, labels: pa.Table) -> None:
+        """Add a class's LABELLED edges, or a relation's LEARNED edges, within a transaction."""
+
+    def clear(self) -> None:
+        """Delete the whole workspace."""
+
+    def close(self) -> None: ...
+
+
+def table_of(rows: list[list[Any]], schema: pa.Schema) -> pa.Table:
+    if not rows:
+        return schema.empty_table()
+    return pa.table(list(zip(*rows, strict=True)), schema=schema)
+
+
+def with_counts(scenes: Scenes, image_of_object: Rows, image_of_edge: Rows) -> pa.Table:
+    """The images, each with its number of objects and of relations."""
+    images = scenes.images
+    for column, image_of in (("objects", image_of_object), ("relations", image_of_edge)):
+        images = images.append_column(column, pa.array(np.bincount(image_of, minlength=len(images))))
+    return images
