@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kgstore.graph import Floats, Graph, Mask, Snapshot
+from kgstore.graph import Floats, Graph, Snapshot
 from kgstore.rules import join
 from kgstore.rules.rule import Kind, Rule
 from rulelearn.patterns import Patterns, object_patterns
@@ -31,13 +31,12 @@ class Witness:
     descriptions: Mapping[str, Floats] = field(default_factory=dict)  # such as AwA's attributes
 
     def tally(self, rule: Rule) -> Tally:
-        """Counted among the objects of no known class, since those are what a rule is used to label."""
+        """Counted among all objects, of a known class or not, as a person would."""
         graph = self._graph
         if not set(rule.names(Kind.CLASS)) <= set(graph.classes):
             graph = self.labelled.showing(rule.names(Kind.CLASS))
         members = self.labelled.named(rule.head)
         covered = join.covered(graph, rule)
-        covered = covered[self._pool[covered] | members[covered]]
         return Tally(len(covered), int(members.sum()), int(members[covered].sum()))
 
     def recognises(self, name: str, ids: tuple[str, ...]) -> bool | None:
@@ -58,10 +57,6 @@ class Witness:
     @cached_property
     def _graph(self) -> Graph:
         return self.labelled.showing(self.known)
-
-    @cached_property
-    def _pool(self) -> Mask:
-        return np.asarray(self._graph.members.sum(axis=1) == 0)
 
     @cached_property
     def _patterns(self) -> Patterns:

@@ -1,0 +1,1 @@
+"""The default way of learning; docs/method.md explains it."""
