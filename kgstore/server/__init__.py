@@ -1,0 +1,1 @@
+"""A local Neo4j that needs only Java."""

@@ -1,0 +1,123 @@
+"""Neo4j as a store. Workspaces share its one database, and each node says whose it is."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import neo4j
+import pyarrow as pa
+from neo4j import exceptions
+from neo4j._exceptions import BoltError  # raised when the port is not Bolt's
+
+from kgstore.errors import StoreError
+from kgstore.progress import Progress
+from kgstore.rules.cypher import Bind, typed_edge
+from kgstore.scenes import Scenes
+from kgstore.stores import neo4j_bulk
+from kgstore.stores.database import Run
+
+T = TypeVar("T")
+
+logging.getLogger("neo4j").addHandler(logging.NullHandler())  # failures are reported once, as errors
+
+OLDEST_SERVER = (5, 26)
+_CONNECT_SECONDS = 1.5
+_RETRY_SECONDS = 0.5  # the driver waits a second between tries, so there are two
+
+# A constraint binds only nodes that have its property, and `lacq_key` is lacq's alone.
+_KEYED = ("Workspace", "Class", "Rule", "Answer", "Load")
+_CONSTRAINTS = {f"lacq_{label.lower()}": f"FOR (n:{label}) REQUIRE n.lacq_key IS UNIQUE" for label in _KEYED}
+
+
+class Neo4j:
+    """A `Database` on a server. Relations are relationship types."""
+
+    def __init__(self, uri: str, auth: tuple[str, str], workspace: str) -> None:
+        self.workspace, self._uri, self._has_password = workspace, uri, bool(auth[1])
+        with self._errors():
+            self._driver = neo4j.GraphDatabase.driver(
+                uri,
+                auth=auth,
+                connection_timeout=_CONNECT_SECONDS,
+                connection_acquisition_timeout=2 * _CONNECT_SECONDS,
+                max_transaction_retry_time=_RETRY_SECONDS,
+                notifications_min_severity="OFF",
+                telemetry_disabled=True,
+            )
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self, query: str, /, **parameters: object) -> list[list[Any]]:
+        """Reads go to the writer too, since a cluster's other members may lag."""
+        return self.write(lambda run: run(query, **parameters))
+
+    def write(self, work: Callable[[Run], T]) -> T:
+        with self._session() as session:
+            try:
+                return session.execute_write(lambda transaction: work(self._runner(transaction)))
+            except exceptions.IncompleteCommit:  # the driver does not retry this one
+                return session.execute_write(lambda transaction: work(self._runner(transaction)))
+
+    @contextmanager
+    def transaction(self, *, commit: bool = True) -> Iterator[Run]:
+        """A transaction that is tried only once."""
+        with self._session() as session, session.begin_transaction() as transaction:
+            yield self._runner(transaction)
+            if not commit:
+                transaction.rollback()
+
+    def edge(self, name: str, bind: Bind) -> str:
+        return typed_edge(name, bind)
+
+    def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
+        neo4j_bulk.load(self, scenes, commit, progress)
+
+    def scenes(self, load: int) -> Scenes:
+        return neo4j_bulk.export(self, load)
+
+    def label(self, run: Run, name: str, labels: pa.Table) -> None:
+        neo4j_bulk.label(run, name, labels)
+
+    def clear(self) -> None:
+        neo4j_bulk.clear(self)
+
+    def close(self) -> None:
+        self._driver.close()
+
+    def _prepare(self) -> None:
+        with self._errors():
+            agent = self._driver.get_server_info().agent
+        version = tuple(int(part) for part in re.findall(r"[/.](\d+)", agent)[:2])
+        if version < OLDEST_SERVER:
+            raise StoreError(f"lacq needs Neo4j 5.26 or later, and {self._uri} is {agent}")
+        present = {name for (name,) in self.read("SHOW CONSTRAINTS YIELD name")}
+        for name in _CONSTRAINTS.keys() - present:
+            self.read(f"CREATE CONSTRAINT {name} IF NOT EXISTS {_CONSTRAINTS[name]}")
+
+    def _runner(self, transaction: neo4j.ManagedTransaction | neo4j.Transaction) -> Run:
+        def run(query: str, /, **parameters: object) -> list[list[Any]]:
+            return transaction.run(query, {"workspace": self.workspace, **parameters}).values()
+
+        return run
+
+    @contextmanager
+    def _session(self) -> Iterator[neo4j.Session]:
+        with self._errors(), self._driver.session() as session:
+            yield session
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.AuthError as error:
+            cause = "refused the password; check" if self._has_password else "needs a password; set"
+            raise StoreError(f"Neo4j at {self._uri} {cause} NEO4J_PASSWORD (and NEO4J_USERNAME)") from error
+        except exceptions.Neo4jError as error:
+            raise StoreError(f"Neo4j at {self._uri} failed: {' '.join(str(error.message).split())}") from error
+        except (exceptions.DriverError, BoltError) as error:
+            raise StoreError(f"cannot reach Neo4j at {self._uri}; check that it is running, and try again") from error

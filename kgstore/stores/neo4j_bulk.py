@@ -1,0 +1,204 @@
+"""Moving many rows into and out of Neo4j.
+
+A load is too large for one transaction. Its images are written with `since`, the load's number, and those that
+they replace get it as `until`. Readers go by the workspace's count of loads, so one commit switches them all.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgstore.errors import StoreError
+from kgstore.graph import Rows, positions
+from kgstore.progress import Progress
+from kgstore.rules.cypher import OWN_TYPES, relation_name, relation_type
+from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
+from kgstore.stores import queries
+from kgstore.stores.database import Run, table_of, with_counts
+
+if TYPE_CHECKING:
+    from kgstore.stores.neo4j import Neo4j
+
+BATCH = 20_000  # objects and edges in a transaction
+_THREADS = 2
+_SWEEP = 100  # images deleted in a transaction
+
+_INDEXES = {"lacq_object_id": "id", "lacq_object_name": "name"}
+_WORKSPACE = "MATCH (w:Workspace {lacq_key: $workspace})"
+_STORED = "MATCH (i:Image {workspace: $workspace})"
+_CREATE = """
+UNWIND $images AS r
+CREATE (i:Image {id: r[0], title: r[0], width: r[1], height: r[2], file: r[3], objects: r[4], relations: r[5],
+    workspace: $workspace, since: $number})
+WITH collect(i) AS images
+CALL (images) {
+    UNWIND $objects AS r
+    WITH r, images[r[0]] AS i
+    CREATE (o:Object {name: r[2], workspace: $workspace, x: r[3], y: r[4], w: r[5], h: r[6], id: r[1],
+        attributes: r[7]})-[:IN_IMAGE]->(i)
+    RETURN collect(o) AS objects
+}
+UNWIND $edges AS r
+WITH r, objects[r[0]] AS a, objects[r[1]] AS b
+CREATE (a)-[:$($types[r[2]])]->(b)"""
+_DELETE = """
+UNWIND $images AS image MATCH (i:Image {workspace: $workspace}) WHERE elementId(i) = image
+OPTIONAL MATCH (o:Object {workspace: $workspace})-[:IN_IMAGE]->(i)
+DETACH DELETE o, i"""
+_LABELLED = f"""
+{_WORKSPACE} MATCH (c:Class {{lacq_key: $workspace + ':' + $name}})
+WITH c, w.loads AS loads
+UNWIND $rows AS r
+MATCH (o:Object {{workspace: $workspace, id: r[0]}})-[:IN_IMAGE]->(i)
+WHERE {queries.VISIBLE.replace("$", "")}"""
+_LABEL_OBJECTS = f"{_LABELLED} CREATE (o)-[:LABELLED {{probability: r[2], source: r[3]}}]->(c) RETURN count(*)"
+_LABEL_PAIRS = f"""{_LABELLED}
+MATCH (other:Object {{workspace: $workspace, id: r[1]}})-[:IN_IMAGE]->(i)
+CREATE (o)-[:LEARNED {{name: $name, probability: r[2], source: r[3]}}]->(other) RETURN count(*)"""
+_EXPORT = f"""
+{queries.IMAGES}
+RETURN [i.id, i.width, i.height, i.file],
+    [(o)-[:IN_IMAGE]->(i) | [o.id, i.id, o.name, o.x, o.y, o.w, o.h, coalesce(o.attributes, [])]],
+    [(i)<-[:IN_IMAGE]-(a)-[r:{"&".join(f"!{name}" for name in OWN_TYPES)}]->(b) | [a.id, type(r), b.id]]"""
+
+
+def load(database: "Neo4j", scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
+    with _only_loader(database):
+        database.read(queries.LOCK)
+        ((loads, untidy),) = database.read(f"{_WORKSPACE} RETURN w.loads, w.untidy")
+        if untidy:
+            progress("Clearing an interrupted load", 0, None)
+            _tidy(database, loads)
+        number = loads + 1
+        database.read(f"{_WORKSPACE} SET w.untidy = true")
+        if loads:
+            ids = scenes.images["id"].to_pylist()
+            database.read(f"{_STORED} WHERE i.id IN $ids SET i.until = $number", ids=ids, number=number)
+        _stage(database, scenes, number, progress)
+        progress("Indexing", 0, None)
+        _index(database)
+
+        def reveal(run: Run) -> None:
+            commit(run)
+            run(f"{_WORKSPACE} SET w.loads = $number", number=number)
+
+        database.write(reveal)
+        _tidy(database, number)
+
+
+def export(database: "Neo4j", loads: int) -> Scenes:
+    rows = database.read(_EXPORT, loads=loads)
+    edges = table_of([edge for row in rows for edge in row[2]], EDGES)
+    types = edges["relation"].combine_chunks().dictionary_encode()
+    names = pa.array(map(relation_name, types.dictionary.to_pylist()), pa.string())
+    return Scenes(
+        table_of([row[0] for row in rows], IMAGES),
+        table_of([each for row in rows for each in row[1]], OBJECTS),
+        edges.set_column(1, "relation", names.take(types.indices)),
+    )
+
+
+def label(run: Run, name: str, labels: pa.Table) -> None:
+    query = _LABEL_OBJECTS if labels["other_id"].null_count else _LABEL_PAIRS
+    if run(query, name=name, rows=_rows(labels))[0][0] != len(labels):
+        raise StoreError(f"some labels of {name!r} are for objects that are not in the store")
+
+
+def clear(database: "Neo4j") -> None:
+    with _only_loader(database):
+        for kind in ("Workspace", "Answer", "Rule"):
+            database.read(f"MATCH (n:{kind} {{workspace: $workspace}}) DETACH DELETE n")
+        _delete_images(database, "true", 0)
+        database.read("MATCH (n:Class {workspace: $workspace}) DETACH DELETE n")
+
+
+@contextmanager
+def _only_loader(database: "Neo4j") -> Iterator[None]:
+    """Others wait for this key's lock. The node is never committed, so the lock goes when its holder dies."""
+    with database.transaction(commit=False) as run:
+        run("MERGE (:Load {lacq_key: $workspace})")
+        yield
+
+
+def _stage(database: "Neo4j", scenes: Scenes, number: int, progress: Progress) -> None:
+    edges = scenes.edges
+    image_of = positions(scenes.objects["image_id"], scenes.images["id"].combine_chunks())
+    order = np.argsort(image_of, kind="stable")
+    image_of, ids = image_of[order], scenes.objects["id"].take(order).combine_chunks()
+    subjects, targets = positions(edges["subject_id"], ids), positions(edges["object_id"], ids)
+    relations = edges["relation"].combine_chunks().dictionary_encode()
+    types = np.array([relation_type(name) for name in relations.dictionary.to_pylist()], dtype=object)
+    links = np.column_stack([subjects, targets, relations.indices])[np.argsort(subjects, kind="stable")]
+    images = with_counts(scenes, image_of, image_of[subjects])
+    object_starts, edge_starts = (np.r_[0, np.cumsum(images[column])] for column in ("objects", "relations"))
+    sizes = object_starts + edge_starts + np.arange(len(images) + 1)
+    cuts = np.unique(np.r_[np.searchsorted(sizes, np.arange(0, sizes[-1], BATCH)), len(images)])
+    objects = scenes.objects.combine_chunks()
+
+    def send(first: int, last: int) -> int:
+        """Objects and edges refer to others by position in the batch, so that nothing is looked up."""
+        rows, part = slice(*object_starts[[first, last]]), links[edge_starts[first] : edge_starts[last]]
+        used, type_of = np.unique(part[:, 2], return_inverse=True)
+        with database.transaction() as run:
+            run(
+                _CREATE,
+                number=number,
+                images=_rows(images[first:last]),
+                objects=_rows(_compact(objects.take(order[rows]), image_of[rows] - first)),
+                edges=np.column_stack([part[:, :2] - rows.start, type_of]).tolist(),
+                types=types[used].tolist(),
+            )
+        return last
+
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        for done in pool.map(send, cuts[:-1].tolist(), cuts[1:].tolist()):
+            progress("Loading", done, len(images))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _compact(objects: pa.Table, image_of: Rows) -> pa.Table:
+    """Neo4j stores a small integer in half the room of a float, and a missing list in none."""
+    columns = {"image": image_of, "id": objects["id"], "name": objects["name"]}
+    for name in BOX_COLUMNS:
+        values = objects[name]
+        is_whole = pc.all(pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 1 << 24))).as_py()
+        columns[name] = values.cast(pa.int64()) if is_whole else values
+    attributes = objects["attributes"]
+    columns["attributes"] = pc.if_else(pc.greater(pc.list_value_length(attributes), 0), attributes, None)
+    return pa.table(columns)
+
+
+def _index(database: "Neo4j") -> None:
+    """Building the indexes after a server's first load is quicker than keeping them up during it."""
+    creations = [
+        f"CREATE INDEX {name} IF NOT EXISTS FOR (o:Object) ON (o.workspace, o.{key})" for name, key in _INDEXES.items()
+    ]
+    database.write(lambda run: [run(creation) for creation in creations])
+    database.read(
+        "UNWIND $names AS name CALL db.awaitIndex(name, 3600) RETURN count(*)",
+        names=list(_INDEXES),
+    )
+
+
+def _tidy(database: "Neo4j", loads: int) -> None:
+    """Delete the images that are not visible, and reprieve those that an unfinished load meant to replace."""
+    _delete_images(database, f"NOT ({queries.VISIBLE})", loads)
+    database.read(f"{_STORED} WHERE i.until IS NOT NULL SET i.until = NULL")
+    database.read(f"{_WORKSPACE} SET w.untidy = false")
+
+
+def _delete_images(database: "Neo4j", condition: str, loads: int) -> None:
+    ((images,),) = database.read(f"{_STORED} WHERE {condition} RETURN collect(elementId(i))", loads=loads)
+    for first in range(0, len(images), _SWEEP):
+        database.read(_DELETE, images=images[first : first + _SWEEP])
+
+
+def _rows(table: pa.Table) -> list[tuple[Any, ...]]:
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
