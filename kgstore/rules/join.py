@@ -1,17 +1,18 @@
 """Exact evaluation of a rule on the matrices."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from kgstore.graph import Graph, Mask, Rows, incidence
+from kgstore.graph import Graph, Mask, Rows
 from kgstore.rules.geometry import BOX_PREDICATES, Box
 from kgstore.rules.rule import Atom, Kind, Rule
 
 Bindings = dict[int, Rows]
 
-_CHUNK = 1 << 20  # partial matches held at once
+_CHUNK = 1 << 16  # partial matches held at once; they fit the processor's cache
 
 
 def covered(graph: Graph, rule: Rule) -> Rows:
@@ -47,16 +48,29 @@ def matches(graph: Graph, rule: Rule, *, among: Rows | None = None) -> Iterator[
 
 
 def boxes_at(graph: Graph, rows: Rows) -> Box:
-    return Box(*graph.boxes[rows].T, *graph.image_sizes[graph.image_of[rows]].T)
+    return Box(*graph.boxes.take(rows, axis=0).T, *graph.image_sizes.take(graph.image_of[rows], axis=0).T)
+
+
+def spans(starts: Rows, stops: Rows, chunk: int = _CHUNK) -> Iterator[tuple[Rows, Rows]]:
+    """Every number in each range, beside the range's position, about `chunk` at a time. No range is split."""
+    lengths = stops - starts
+    ends = np.cumsum(lengths)
+    cuts = np.searchsorted(ends, np.arange(chunk, ends[-1] if len(ends) else 0, chunk))
+    for first, last in pairwise([0, *sorted(set(cuts.tolist())), len(ends)]):
+        position = np.repeat(np.arange(first, last), lengths[first:last])
+        skipped = ends[first - 1] if first else 0
+        yield position, np.arange(skipped, skipped + len(position)) + (stops[position] - ends[position])
+
+
+def equal_keys(wanted: Rows, keys: Rows, chunk: int = _CHUNK) -> Iterator[tuple[Rows, Rows]]:
+    """Every position in `wanted` and position in the sorted `keys` that hold the same value, in chunks."""
+    return spans(keys.searchsorted(wanted), keys.searchsorted(wanted, side="right"), chunk)
 
 
 def expand(matrix: sparse.csr_array, rows: Rows) -> Iterator[tuple[Rows, Rows]]:
     """The entries of some rows of a matrix, in bounded chunks: a position in `rows`, and a column."""
-    ends = np.cumsum(np.diff(matrix.indptr)[rows])
-    cuts = np.searchsorted(ends, np.arange(_CHUNK, ends[-1] if len(ends) else 0, _CHUNK))
-    for part in np.split(np.arange(len(rows)), np.unique(cuts)):
-        entries = matrix[rows[part]]
-        yield np.repeat(part, np.diff(entries.indptr)), entries.indices
+    for position, entry in spans(matrix.indptr[rows], matrix.indptr[rows + 1]):
+        yield position, matrix.indices[entry]
 
 
 def _narrow(graph: Graph, atom: Atom, allowed: list[Mask]) -> None:
@@ -86,18 +100,30 @@ def _extend(graph: Graph, bound: Bindings, links: list[Atom], allowed: list[Mask
     step = next(link for link in links if bound.keys() & set(link.variables))
     old, new = step.variables if step.variables[0] in bound else step.variables[::-1]
     if step.kind is Kind.RELATION:
-        ends = dict(zip(step.variables, graph.pairs(step.name), strict=True))
-        usable = allowed[new][ends[new]]
-        reach, sources = incidence(ends[old][usable], ends[new][usable], (len(graph), len(graph))), bound[old]
         links.remove(step)
+        steps = _along_edges(graph, step, bound, allowed)
     else:
-        rows = np.flatnonzero(allowed[new])
-        reach = incidence(graph.image_of[rows], rows, (len(graph.image_ids), len(graph)))
-        sources = graph.image_of[bound[old]]
-    for position, found in expand(reach, sources):
+        steps = _within_images(graph, bound[old], allowed[new])
+    for position, found in steps:
         longer = _take(bound, position)
         distinct = np.logical_and.reduce([found != rows for rows in longer.values()])
         yield from _extend(graph, _take({**longer, new: found}, distinct), links, allowed)
+
+
+def _along_edges(graph: Graph, link: Atom, bound: Bindings, allowed: list[Mask]) -> Iterator[tuple[Rows, Rows]]:
+    ends = dict(zip(link.variables, graph.pairs(link.name), strict=True))
+    old, new = sorted(link.variables, key=lambda variable: variable not in bound)
+    usable = np.flatnonzero(allowed[new][ends[new]] & allowed[old][ends[old]])
+    usable = usable[np.argsort(ends[old][usable], kind="stable")]
+    for position, edge in equal_keys(bound[old], ends[old][usable]):
+        yield position, ends[new][usable[edge]]
+
+
+def _within_images(graph: Graph, rows: Rows, allowed: Mask) -> Iterator[tuple[Rows, Rows]]:
+    images = graph.image_of[rows]
+    for position, found in spans(graph.image_starts[images], graph.image_starts[images + 1]):
+        usable = np.flatnonzero(allowed[found])
+        yield position[usable], found[usable]
 
 
 def _holds(graph: Graph, atom: Atom, bound: Bindings) -> Mask:

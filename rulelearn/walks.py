@@ -1,0 +1,99 @@
+"""Hops between objects, and the chains of up to three hops that lead from an object to a landmark."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from kgstore.graph import Graph, Rows
+from kgstore.rules.join import equal_keys, expand
+from kgstore.rules.rule import Atom, Body, Kind
+
+MAX_HOPS = 3
+NO_HOP = -1
+ANYTHING = 0  # the landmark that every object bears
+
+_MOST_WALKS = 100_000  # of one length; a denser graph is thinned evenly
+
+
+@dataclass(frozen=True, eq=False)
+class Hops:
+    """Hop `i` leads from `source[i]` to `target[i]`, and satisfies `links[kind[i]]`. Sorted by source."""
+
+    source: Rows
+    kind: Rows
+    target: Rows
+
+    @classmethod
+    def of(cls, parts: list[tuple[Rows, Rows, Rows]]) -> "Hops":
+        source, kind, target = (np.concatenate(column) for column in zip(*parts, strict=True))
+        order = np.argsort(source, kind="stable")
+        order = order[source[order] != target[order]]
+        return cls(source[order].astype(np.intp), kind[order], target[order].astype(np.intp))
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    """What chains are made of. A chain is a row of `MAX_HOPS` kinds of hop, padded with NO_HOP, and a landmark."""
+
+    links: tuple[Atom, ...]  # over a hop's source, 0, and its target, 1
+    landmarks: tuple[Atom | None, ...]
+    marks: sparse.csr_array  # (objects, landmarks)
+
+    def body(self, chain: Rows) -> Body:
+        *kinds, landmark = chain.tolist()
+        links = [self.links[kind] for kind in kinds if kind != NO_HOP]
+        atoms = [Atom(a.kind, a.name, (a.variables[0] + n, a.variables[1] + n)) for n, a in enumerate(links)]
+        if end := self.landmarks[landmark]:
+            atoms.append(Atom(end.kind, end.name, (len(links),)))
+        return tuple(atoms)
+
+    def chains(self, hops: Hops, starts: Rows) -> tuple[Rows, Rows]:
+        """The chains that hold for each start, with repeats: positions in `starts`, and chains."""
+        origins, chains = [], []
+        for origin, kinds, end in _walks(hops, starts):
+            padded = np.full((len(end), MAX_HOPS), NO_HOP)
+            padded[:, : kinds.shape[1]] = kinds
+            for walk, landmark in expand(self.marks, end):
+                origins.append(origin[walk])
+                chains.append(np.column_stack([padded[walk], landmark]))
+        return np.concatenate(origins), np.concatenate(chains)
+
+    def keys(self, chains: Rows) -> Rows:
+        """One number for each distinct chain."""
+        keys = chains[:, -1].astype(np.uint64)
+        for kinds in chains[:, :-1].T:  # wraps around past 64 bits, where a clash only loses a proposal
+            keys = keys * np.uint64(len(self.links) + 1) + (kinds + 1).astype(np.uint64)
+        return keys
+
+
+def edge_terrain(graph: Graph) -> tuple[Terrain, Hops]:
+    """Annotated edges in both directions, which lead to anything or to a known class."""
+    links = tuple(Atom(Kind.RELATION, name, ends) for name in graph.relations for ends in ((0, 1), (1, 0)))
+    landmarks = (None, *(Atom(Kind.CLASS, name, (0,)) for name in graph.classes))
+    anything = sparse.csc_array(np.ones((len(graph), 1), dtype=bool))
+    subjects, relation, objects = graph.edges.T
+    hops = Hops.of([(subjects, 2 * relation, objects), (objects, 2 * relation + 1, subjects)])
+    return Terrain(links, landmarks, sparse.hstack([anything, graph.members], format="csc").tocsr()), hops
+
+
+def distinct_groups(which: Rows, group: Rows, size: int) -> Rows:
+    """For each number below `size`, in how many groups it occurs in `which`."""
+    return np.bincount(np.unique(group.astype(np.int64) * size + which) % max(size, 1), minlength=size)
+
+
+def _walks(hops: Hops, starts: Rows) -> Iterator[tuple[Rows, Rows, Rows]]:
+    """The walks of each length that meet no object twice: their start's position, kinds of hop and last object."""
+    origin, visited, kinds = np.arange(len(starts)), starts[:, None], np.empty((len(starts), 0), dtype=np.intp)
+    for _ in range(MAX_HOPS):
+        ends = visited[:, -1]
+        total = int((hops.source.searchsorted(ends, side="right") - hops.source.searchsorted(ends)).sum())
+        stride = total // _MOST_WALKS + 1
+        found = [(walk[::stride].copy(), hop[::stride].copy()) for walk, hop in equal_keys(ends, hops.source)]
+        walk, hop = (np.concatenate(column) for column in zip(*found, strict=True))
+        fresh = (visited[walk] != hops.target[hop, None]).all(axis=1)
+        walk, hop = walk[fresh], hop[fresh]
+        visited = np.column_stack([visited[walk], hops.target[hop]])
+        origin, kinds = origin[walk], np.column_stack([kinds[walk], hops.kind[hop]])
+        yield origin, kinds, visited[:, -1]
