@@ -1,0 +1,162 @@
+"""Reading datasets. A new format is one module that fits `Reader`, and its name in `READERS`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgstore.checking import check
+from kgstore.comparing import among
+from kgstore.errors import InputError
+from kgstore.features import Features
+from kgstore.graph import Floats
+from kgstore.merging import with_references
+from kgstore.progress import Progress, silent
+from kgstore.readers import arrays, detections, gqa
+from kgstore.readers.draft import Draft, Reader, Reading
+from kgstore.readers.json_files import refuse_if_broken
+from kgstore.readers.source import File, Source, open_source
+from kgstore.renaming import by_frequency, renamed
+from kgstore.scenes import Scenes
+
+__all__ = ["READERS", "Dataset", "read_dataset", "read_features"]
+
+READERS: tuple[Reader, ...] = (gqa, detections, arrays)
+"""The first that recognises any file reads the source."""
+
+KNOWN_IN_BENCHMARKS = 50
+DATA_SUFFIXES = (".json", ".npz", ".csv", ".parquet", ".zip")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Checked scenes, and what came with them."""
+
+    format: str
+    scenes: Scenes
+    features: Features | None = None
+    left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
+    known: tuple[str, ...] | None = None  # what the format's own simulation leaves known
+    descriptions: Mapping[str, Floats] = field(default_factory=dict)  # for the oracle only; NaN where missing
+    whole_images: bool = False
+    photographs: Path | None = None
+    notes: tuple[str, ...] = ()
+
+
+def read_dataset(
+    path: str | PathLike[str],
+    *,
+    features: str | PathLike[str] | None = None,
+    stored: Scenes | None = None,
+    synonyms: Mapping[str, str] | None = None,
+    progress: Progress = silent,
+) -> Dataset:
+    """Recognise, read and check a file, folder or zip. Edges, proposals and features may refer to `stored`."""
+    stored, synonyms = stored or Scenes.empty(), synonyms or {}
+    with open_source(Path(path)) as source:
+        reading = Reading(source, stored, progress)
+        reader, files = _recognise(source, reading, features)
+        draft = reader.read(files, reading)
+    progress("Checking", 0, None)
+    try:
+        scenes = check(with_references(renamed(draft.scenes, synonyms), stored), reading.left_out)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if not len(scenes.images) and draft.features is None:
+        raise InputError(f"{path}: there is no image or object in it{_reasons(reading.left_out)}")
+    if features is not None:
+        vectors = read_features(features, _with_stored(scenes, stored), left_out=reading.left_out, progress=progress)
+    elif draft.features is not None:
+        vectors = _matching(path, draft.features, _with_stored(scenes, stored), reading.left_out)
+    else:
+        vectors = None
+    return Dataset(
+        reader.FORMAT,
+        scenes,
+        vectors,
+        dict(+reading.left_out),
+        _known(draft, scenes, synonyms),
+        {synonyms.get(name, name): description for name, description in draft.descriptions.items()},
+        draft.whole_images,
+        draft.photographs,
+        tuple(reading.notes),
+    )
+
+
+def read_features(
+    path: str | PathLike[str], scenes: Scenes, *, left_out: Counter[str] | None = None, progress: Progress = silent
+) -> Features:
+    """The features of objects in `scenes`, from an .npz of `ids` and `features` or from GQA's HDF5 files."""
+    left_out = Counter() if left_out is None else left_out
+    with open_source(Path(path)) as source:
+        if files := detections.recognise(source):
+            return detections.match_detections(files[0], scenes, Reading(source, scenes, progress, left_out))
+        files = source.files if source.is_file else arrays.recognise(source)
+        if len(files) != 1 or files[0].head.startswith(b"\x93NUMPY"):
+            raise InputError(f"{path}: features are one .npz of 'ids' and 'features', or GQA's folder of HDF5 files")
+        progress("Reading features", 0, None)
+        return _matching(path, arrays.read_npz(files[0]), scenes, left_out)
+
+
+def _recognise(source: Source, reading: Reading, features: str | PathLike[str] | None) -> tuple[Reader, list[File]]:
+    for reader in READERS:
+        if files := reader.recognise(source):
+            _mention_others(source, files, reading, Path(features).resolve() if features else None)
+            return reader, files
+    for file in source.ending(".json"):
+        refuse_if_broken(file)
+    if source.is_file:
+        source.files[0].require_content()
+    formats = ", ".join(reader.FORMAT for reader in READERS)
+    raise InputError(f"{source.path}: its layout is none of those that lacq reads ({formats})")
+
+
+def _mention_others(source: Source, files: list[File], reading: Reading, features: Path | None) -> None:
+    """Data that lies among the files read must not be passed over in silence."""
+    used, folders = set(files), {file.folder for file in files}
+    others = [file for file in source.ending(*DATA_SUFFIXES) if file not in used]
+    if features:
+        others = [file for file in others if not Path(str(file)).resolve().is_relative_to(features)]
+    for file in others:
+        if file.name.endswith(".json") and file.folder in folders:
+            refuse_if_broken(file)
+    if others:
+        listed = ", ".join(file.place for file in others[:5]) + (", ..." if others[5:] else "")
+        has_features = any(file.name.endswith((".npz", detections.INDEX)) for file in others)
+        reading.notes.append(f"Not read: {listed}{' (--features adds features)' * has_features}.")
+
+
+def _with_stored(scenes: Scenes, stored: Scenes) -> Scenes:
+    if not len(stored.objects):
+        return scenes
+    others = stored.objects.filter(~among(stored.objects["id"], scenes.objects["id"]))
+    return Scenes(scenes.images, pa.concat_tables([scenes.objects, others]), scenes.edges)
+
+
+def _matching(path: str | PathLike[str], features: Features, scenes: Scenes, left_out: Counter[str]) -> Features:
+    ids = scenes.objects["id"]
+    if not len(ids):
+        raise InputError(f"{path}: these features have no labels, and there are no objects yet for them to describe")
+    is_matched = among(features.ids, ids)
+    if not is_matched.any():
+        raise InputError(
+            f"{path}: none of its ids, such as {features.ids[0].as_py()!r}, is an object's, such as {ids[0].as_py()!r}"
+        )
+    left_out["rows of features that match no object"] += int((~is_matched).sum())
+    return features if is_matched.all() else Features(features.ids.filter(is_matched), features.vectors[is_matched])
+
+
+def _known(draft: Draft, scenes: Scenes, synonyms: Mapping[str, str]) -> tuple[str, ...] | None:
+    if draft.known is not None:
+        return tuple(dict.fromkeys(synonyms.get(name, name) for name in draft.known))
+    names = scenes.objects["name"]
+    if draft.is_benchmark and len(names) and not names.null_count:
+        return tuple(by_frequency(names)[:KNOWN_IN_BENCHMARKS])
+    return None
+
+
+def _reasons(left_out: Counter[str]) -> str:
+    return "".join(f"; left out {count:,} {reason}" for reason, count in (+left_out).items())

@@ -1,0 +1,187 @@
+"""A file, folder or zip, seen as one list of files."""
+
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from kgstore.errors import InputError
+
+MAX_FILES = 5_000_000
+MAX_EXPANSION = 200  # annotations shrink about tenfold in a zip
+ALWAYS_EXPANDED = 128 << 20
+MAX_EXPANDED = 256 << 30
+MAX_TEXT = 256 << 20
+HEAD = 1 << 16
+
+
+class File:
+    """A file on disk. `place` is its path inside the source, and `str()` names it in messages."""
+
+    def __init__(self, root: str, place: str) -> None:
+        self.root, self.place = root, place
+        self.folder, _, name = place.rpartition("/")
+        self.name = name.lower()  # formats are recognised whatever the letter case
+        self.stem = name.rpartition(".")[0] or name
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        return cls(str(path.parent), path.name)
+
+    def __str__(self) -> str:
+        return self.place if self.root == "." else f"{self.root}/{self.place}"
+
+    def error(self, cause: object) -> InputError:
+        return InputError(f"{self}: {' '.join(str(cause).split())[:400]}")
+
+    def path(self) -> Path:
+        """Where libraries can open it."""
+        return Path(str(self))
+
+    def open(self) -> IO[bytes]:
+        return open(str(self), "rb")  # noqa: PTH123, since making a Path costs more than reading a small file
+
+    @cached_property
+    def head(self) -> bytes:
+        """Its start, without a byte-order mark or blank space."""
+        with self.open() as stream:
+            return stream.read(HEAD).removeprefix(b"\xef\xbb\xbf").lstrip()
+
+    def require_content(self) -> None:
+        """Refuse what a failed download leaves behind."""
+        if not self.head and self.path().stat().st_size < HEAD:
+            raise self.error("the file is empty")
+        if self.head[:15].lower().startswith((b"<!doctype", b"<html", b"<?xml", b"<head", b"<body")):
+            raise self.error("this is an HTML or XML page, not data; was the download refused?")
+        if self.head.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise self.error("the text is UTF-16; save it as UTF-8")
+
+    def text(self) -> str:
+        """The whole of a small text file."""
+        if self.path().stat().st_size > MAX_TEXT:
+            raise self.error(f"the file is larger than the limit of {MAX_TEXT >> 20} MB")
+        try:
+            return self.path().read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise self.error(f"byte {error.start} is not UTF-8; save the file as UTF-8") from error
+
+
+class ZippedFile(File):
+    """A member of a zip, unpacked only if a reader needs it on disk."""
+
+    def __init__(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, scratch: Path) -> None:
+        super().__init__(str(archive.filename), member.filename.replace("\\", "/"))
+        self._archive, self._member = archive, member
+        self._unpacked = scratch / str(member.header_offset)  # never a name that the zip chose
+
+    def path(self) -> Path:
+        if not self._unpacked.exists():
+            with self.open() as packed, self._unpacked.open("wb") as unpacked:
+                shutil.copyfileobj(packed, unpacked, 1 << 20)
+        return self._unpacked
+
+    def open(self) -> IO[bytes]:
+        return self._archive.open(self._member)
+
+
+class Source:
+    """The files that a path offers. `is_file` is true where the user named one file."""
+
+    def __init__(self, path: Path, files: list[File], *, is_file: bool = False) -> None:
+        self.path, self.is_file = path, is_file
+        self.files = sorted(files, key=lambda file: file.place)
+
+    def ending(self, *suffixes: str) -> list[File]:
+        return [file for file in self.files if file.name.endswith(suffixes)]
+
+    def named(self, *names: str) -> list[File]:
+        return [file for file in self.files if file.name in names]
+
+    def beside(self, file: File, name: str) -> File | None:
+        """The file with this name in the same folder, even where the user named only `file`."""
+        nearby = self.files
+        if self.is_file:
+            nearby = [File.at(path) for path in self.path.parent.iterdir() if path.name.lower() == name]
+        return next((other for other in nearby if other.name == name and other.folder == file.folder), None)
+
+
+def existing_file(path: Path) -> File:
+    if not path.is_file():
+        raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file or folder'}")
+    return File.at(path)
+
+
+@contextmanager
+def open_source(path: Path) -> Iterator[Source]:
+    if path.is_dir():
+        yield Source(path, _walk(path))
+    elif path.suffix.lower() == ".zip":
+        with open_zip(existing_file(path)) as archive, tempfile.TemporaryDirectory(prefix="lacq-") as scratch:
+            members = [ZippedFile(archive, member, Path(scratch)) for member in archive.infolist()]
+            yield Source(path, [file for file in members if not any(map(_is_hidden, file.place.split("/")))])
+    else:
+        yield Source(path, [existing_file(path)], is_file=True)
+
+
+@contextmanager
+def open_zip(file: File) -> Iterator[zipfile.ZipFile]:
+    """A zip whose listing is within the limits. `zipfile` never yields more than a member's listed size."""
+    file.require_content()
+    try:
+        with zipfile.ZipFile(file.path()) as archive:
+            _check_listing(file, archive.infolist())
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise file.error(f"the archive is damaged or cut off ({error})") from error
+
+
+def _check_listing(file: File, members: list[zipfile.ZipInfo]) -> None:
+    limit = min(MAX_EXPANDED, max(ALWAYS_EXPANDED, MAX_EXPANSION * file.path().stat().st_size))
+    expanded = 0
+    for member in members:
+        name = PureWindowsPath(member.filename)  # knows both kinds of slash, and drives
+        expanded += member.file_size
+        if name.anchor or ".." in name.parts:
+            raise file.error(f"{member.filename!r} points outside the archive")
+        if member.flag_bits & 1:
+            raise file.error(f"{member.filename!r} is encrypted; unpack the archive first")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others expand unchecked
+            raise file.error(f"{member.filename!r} is not compressed with deflate; unpack the archive first")
+        if expanded > limit or member.file_size > max(ALWAYS_EXPANDED, MAX_EXPANSION * member.compress_size):
+            raise file.error(
+                f"{member.filename!r} expands to {member.file_size:,} bytes, which is past the limit of "
+                f"{MAX_EXPANSION} times the packed size or {MAX_EXPANDED >> 30} GB in all"
+            )
+
+
+def _walk(root: Path) -> list[File]:
+    files: list[File] = []
+    seen: set[str] = set()
+    pending, prefix = [""], str(root)
+    while pending:
+        folder = pending.pop()
+        real = os.path.realpath(root / folder)
+        if real in seen:  # a link that leads back
+            continue
+        seen.add(real)
+        with os.scandir(real) as entries:
+            for entry in entries:
+                if _is_hidden(entry.name):
+                    continue
+                if entry.is_dir():
+                    pending.append(f"{folder}{entry.name}/")
+                elif entry.is_file():
+                    files.append(File(prefix, folder + entry.name))
+        if len(files) > MAX_FILES:
+            raise InputError(f"{root}: the folder holds more than {MAX_FILES:,} files")
+    return files
+
+
+def _is_hidden(name: str) -> bool:
+    return name != "." and (not name or name.startswith((".", "__MACOSX")))

@@ -1,0 +1,110 @@
+"""Bringing files into a workspace: everything is read and checked first, and then loaded in one commit."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from kgstore.errors import LacqError
+from kgstore.progress import Progress, silent
+from kgstore.scenes import Scenes
+from lacq.ingest_plan import Holdings, IngestReport, Location, Plan, Request, plan
+from lacq.stored_features import add_descriptions, features_lock, load_features, staged_features
+from lacq.synonyms import load_synonyms, save_synonyms
+from lacq.workspace import MANIFEST, Workspace
+
+__all__ = ["IngestReport", "ingest"]
+
+
+def ingest(
+    workspace: Workspace | Location,
+    path: Location | None,
+    *,
+    features: Location | None = None,
+    images: Location | None = None,
+    known: Location | None = None,
+    synonyms: Location | None = None,
+    replace: bool = False,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> IngestReport:
+    """Add a file, folder or zip to a workspace. With no `path`, the options apply to what is already there.
+
+    `known` is "top:N", "all" or a file of names. Where `workspace` is a folder's path, the workspace is
+    made only once there is something sound to load.
+    """
+    request = Request(path, features, images, known, synonyms, replace, dry_run)
+    if isinstance(workspace, Workspace):
+        with _alone(workspace.path):
+            return _ingest(workspace, request, progress)
+    folder = Path(workspace)
+    if not (folder / MANIFEST).exists():
+        planned = plan(request, Holdings(), progress)
+        if dry_run or _start(folder, planned, progress):
+            return planned.report
+    with _alone(folder), Workspace(folder) as opened:
+        return _ingest(opened, request, progress)
+
+
+def _start(folder: Path, planned: Plan, progress: Progress) -> bool:
+    """Make a workspace from a plan, unless another command has made one in the meantime."""
+    is_ours = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    with _alone(folder):
+        if (folder / MANIFEST).exists():
+            return False
+        try:
+            with Workspace(folder) as workspace, features_lock(workspace):
+                _apply(workspace, Holdings(), planned, progress)
+        except BaseException:
+            if is_ours:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+    return True
+
+
+def _ingest(workspace: Workspace, request: Request, progress: Progress) -> IngestReport:
+    store = workspace.store
+    with features_lock(workspace):
+        scenes = Scenes.empty()
+        if store.counts().images:
+            progress("Reading the workspace", 0, None)
+            scenes = store.scenes()
+        taught = tuple(lesson.name for lesson in store.lessons())
+        held = Holdings(scenes, store.known(), load_features(workspace), load_synonyms(workspace), taught)
+        planned = plan(request, held, progress)
+        if not request.dry_run:
+            _apply(workspace, held, planned, progress)
+    return planned.report
+
+
+def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progress) -> None:
+    """Features are written before the load and put in place after it, so a full disk changes nothing."""
+    with ExitStack() as staged:
+        if planned.features is not held.features:
+            staged.enter_context(staged_features(workspace, planned.features))
+        if len(planned.delta.images) or _as_set(planned.known) != _as_set(held.known):
+            workspace.store.load(planned.delta, known=planned.known, progress=progress)
+    if planned.synonyms != held.synonyms:
+        save_synonyms(workspace, planned.synonyms)
+    if planned.descriptions:
+        add_descriptions(workspace, planned.descriptions)
+    folders = tuple(dict.fromkeys(workspace.manifest.images + planned.photographs))
+    if folders != workspace.manifest.images:
+        workspace.configure(images=folders)
+
+
+def _as_set(names: tuple[str, ...] | None) -> set[str] | None:
+    return None if names is None else set(names)
+
+
+@contextmanager
+def _alone(folder: Path) -> Iterator[None]:
+    try:
+        held = FileLock(folder / "ingest.lock").acquire(blocking=False)
+    except Timeout as error:
+        raise LacqError(f"another ingest is running in {folder}; try again when it has finished") from error
+    with held:
+        yield

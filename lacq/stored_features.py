@@ -1,0 +1,145 @@
+"""The workspace's appearance vectors, and the class descriptions that a synthetic oracle reads.
+
+Ids and vectors share one Arrow file, so that they are replaced together and read without a copy.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock
+
+from kgstore.comparing import Column, among
+from kgstore.errors import InputError
+from kgstore.features import Features
+from kgstore.files import atomic_write
+from kgstore.graph import Floats, Mask, Rows, positions
+from lacq.workspace import Workspace
+
+FEATURES = "features.arrow"
+DESCRIPTIONS = "descriptions.json"
+ROWS_PER_BLOCK = 8192
+
+
+def load_features(workspace: Workspace) -> Features | None:
+    """The vectors are a read-only map of the file."""
+    with _opened(workspace) as reader:
+        if reader is None:
+            return None
+        batch = reader.get_batch(0)
+        return Features(batch["id"], batch["vector"].flatten().to_numpy().reshape(len(batch), -1))
+
+
+def features_version(workspace: Workspace) -> str:
+    """A digest of the stored features, or "" where there are none."""
+    with _opened(workspace) as reader:
+        return "" if reader is None else str(reader.schema.metadata[b"version"].decode())
+
+
+def add_features(workspace: Workspace, features: Features, *, replace: bool = False) -> None:
+    """Add rows. With `replace`, other values may take an id's place, and another dimension that of all rows."""
+    with features_lock(workspace):
+        stored = load_features(workspace)
+        merged = merged_features(stored, features, replace=replace)
+        if merged is not stored:
+            with staged_features(workspace, merged):
+                pass
+
+
+def features_lock(workspace: Workspace) -> FileLock:
+    """Held from reading the stored features to writing their successor."""
+    return FileLock(workspace.path / "features.lock")
+
+
+def merged_features(stored: Features | None, new: Features, *, replace: bool) -> Features | None:
+    """`stored` itself where `new` adds nothing."""
+    if not len(new.ids):
+        return stored
+    if stored is None:
+        return new
+    if stored.vectors.shape[1] != new.vectors.shape[1]:
+        if replace:
+            return new
+        raise InputError(
+            f"these features have {new.vectors.shape[1]} dimensions and the workspace's have "
+            f"{stored.vectors.shape[1]}; --replace drops the workspace's"
+        )
+    rows = positions(new.ids, stored.ids)
+    changes = _changes(stored.vectors, new.vectors, rows)
+    if changes.any() and not replace:
+        name = new.ids[int(changes.argmax())].as_py()
+        raise InputError(f"object {name!r} already has different features; --replace takes the new ones")
+    is_added = rows < 0
+    if not changes.any() and not is_added.any():
+        return stored
+    vectors = np.concatenate([stored.vectors, new.vectors[is_added]])
+    vectors[rows[changes]] = new.vectors[changes]
+    return Features(pa.concat_arrays([stored.ids, new.ids.filter(is_added)]), vectors)
+
+
+def without(features: Features | None, ids: Column) -> Features | None:
+    if features is None or not len(ids):
+        return features
+    keep = ~among(features.ids, ids)
+    if keep.all():
+        return features
+    return Features(features.ids.filter(keep), features.vectors[keep]) if keep.any() else None
+
+
+@contextmanager
+def staged_features(workspace: Workspace, features: Features | None) -> Iterator[None]:
+    """Write features now. They take the place of the stored ones once the block ends without an error."""
+    if features is None:
+        yield
+        (workspace.path / FEATURES).unlink(missing_ok=True)
+        return
+    vectors = np.ascontiguousarray(features.vectors)
+    digest = hashlib.sha256(vectors.data)
+    digest.update(msgspec.json.encode([vectors.shape, features.ids.to_pylist()]))
+    rows = pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), vectors.shape[1])
+    batch = pa.record_batch({"id": features.ids, "vector": rows}, metadata={"version": digest.hexdigest()[:24]})
+    with atomic_write(workspace.path / FEATURES) as stream:
+        with pa.ipc.new_file(stream, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
+            writer.write_batch(batch)
+        stream.flush()
+        yield
+
+
+def load_descriptions(workspace: Workspace) -> Mapping[str, Floats]:
+    """Each class's attribute vector, with NaN where a value is missing. Only an oracle may read these."""
+    path = workspace.path / DESCRIPTIONS
+    if not path.exists():
+        return {}
+    return {name: np.array(values, np.float64) for name, values in msgspec.json.decode(path.read_bytes()).items()}
+
+
+def add_descriptions(workspace: Workspace, descriptions: Mapping[str, Floats]) -> None:
+    merged = {**load_descriptions(workspace), **descriptions}
+    with atomic_write(workspace.path / DESCRIPTIONS) as stream:
+        stream.write(msgspec.json.encode({name: values.tolist() for name, values in merged.items()}))
+
+
+@contextmanager
+def _opened(workspace: Workspace) -> Iterator[pa.ipc.RecordBatchFileReader | None]:
+    path = workspace.path / FEATURES
+    if not path.exists():
+        yield None
+        return
+    try:
+        with pa.memory_map(str(path)) as source:
+            yield pa.ipc.open_file(source)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{path} is damaged ({error}); delete it and add the features again") from error
+
+
+def _changes(stored: Floats, new: Floats, rows: Rows) -> Mask:
+    """Which rows of `new` differ from the row of `stored` with their id."""
+    changes = np.zeros(len(new), dtype=bool)
+    returning = np.flatnonzero(rows >= 0)
+    for start in range(0, len(returning), ROWS_PER_BLOCK):
+        block = returning[start : start + ROWS_PER_BLOCK]
+        changes[block] = np.any(stored[rows[block]] != new[block], axis=1)
+    return changes
