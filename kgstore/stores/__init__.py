@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -68,8 +69,7 @@ def _kind(location: str) -> str:
     kind = "".join(location.partition("://")[:2])
     if kind not in _OPENERS:
         raise InputError(f"a store is {EMBEDDED!r}, {LOCAL!r} or a URI such as bolt://localhost:7687")
-    try:
-        _ = urlsplit(location).port
-    except ValueError:
-        raise InputError("the store's URI has no valid host and port, as in bolt://localhost:7687") from None
-    return kind
+    with suppress(ValueError):
+        if kind in (EMBEDDED, LOCAL) or (urlsplit(location).hostname and urlsplit(location).port != 0):
+            return kind
+    raise InputError("the store's URI has no valid host and port, as in bolt://localhost:7687")

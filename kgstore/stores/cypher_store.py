@@ -60,7 +60,7 @@ class CypherStore:
         classes, version = set(known), version or uuid.uuid4().hex
 
         def commit(run: Run) -> None:
-            run(queries.LOCK)
+            _take_turn(run)
             run(queries.SET_VERSION, version=version, known=known_json)
             if no_longer_known := [name for (name,) in run(queries.IDLE_CLASSES) if name not in classes]:
                 run(queries.DELETE_CLASSES, names=no_longer_known)
@@ -185,6 +185,10 @@ class CypherStore:
     def fingerprints(self) -> dict[str, str]:
         return {name: fingerprint for name, fingerprint, *_ in self.database.read(queries.PUBLISHED)}
 
+    def seal(self) -> None:
+        """Refuse every later write, because the workspace has moved on."""
+        self.database.write(lambda run: (run(queries.LOCK), run(queries.SEAL)))
+
     def close(self) -> None:
         self.database.close()
 
@@ -202,7 +206,7 @@ class CypherStore:
 
     def _write(self, work: Callable[[Run], T]) -> T:
         def in_turn(run: Run) -> T:
-            run(queries.LOCK)
+            _take_turn(run)
             return work(run)
 
         return self.database.write(in_turn)
@@ -218,6 +222,12 @@ class CypherStore:
         for name in used:
             run(queries.LINK_USES, rule=key, name=name)
         return key
+
+
+def _take_turn(run: Run) -> None:
+    ((has_moved,),) = run(queries.LOCK)
+    if has_moved:
+        raise StoreError("this workspace has moved to another store; start the command again")
 
 
 def _add_classes(run: Run, names: Iterable[str]) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -26,6 +25,7 @@ T = TypeVar("T")
 
 LOCK_SECONDS = 3
 _MAX_BYTES = 1 << 37  # address space to reserve; Ladybug's default of 8 TiB allows few open databases
+_SECRETS = re.compile(r"\S*://\S*|(?<=--token[ =])\S+|(?<=--oracle-command[ =]).*")  # what may hold a password
 _KEYED = "lacq_key STRING PRIMARY KEY, workspace STRING"
 _SCHEMA = f"""
 CREATE NODE TABLE Workspace({_KEYED}, title STRING, version STRING, known STRING, loads INT64, answers INT64,
@@ -194,8 +194,6 @@ def _take_lock(folder: Path) -> filelock.BaseFileLock:
             f"the embedded store in {folder} is in use by {who}; wait for it or stop it "
             "(after `lacq neo4j start`, several commands can run at once)"
         ) from None
-    # An option's value may be a password or a token, so only the words before the first URL are named.
-    words = [Path(sys.argv[0]).name, *sys.argv[1:]]
-    command = re.split(r"\S*://|--token", " ".join(shlex.join(words).split()))[0].strip()
+    command = _SECRETS.sub("...", " ".join(" ".join([Path(sys.argv[0]).name, *sys.argv[1:]]).split()))
     holder.write_text(f"process {os.getpid()} ({command[:200]})", errors="replace")
     return lock

@@ -3,8 +3,9 @@
 import logging
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import neo4j
 import pyarrow as pa
@@ -85,6 +86,17 @@ class Neo4j:
 
     def clear(self) -> None:
         neo4j_bulk.clear(self)
+
+    def browser(self) -> str:
+        """Where this server offers Neo4j Browser. An account that may not read settings gets the usual port."""
+        uri = urlsplit(self._uri)
+        scheme, port = ("https", "7473") if "+s" in uri.scheme else ("http", "7474")
+        names = [f"server.{scheme}.{use}_address" for use in ("listen", "advertised")]
+        with suppress(StoreError):
+            query = "SHOW SETTINGS $names YIELD name, value, isExplicitlySet WHERE isExplicitlySet RETURN name, value"
+            for _, value in sorted(self.read(query, names=names))[:1]:
+                port = value.rpartition(":")[2]
+        return f"{scheme}://{re.sub(r':[0-9]+$', '', uri.netloc)}:{port}/browser/"
 
     def close(self) -> None:
         self._driver.close()

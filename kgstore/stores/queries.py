@@ -5,8 +5,10 @@ STATE = "MATCH (w:Workspace {lacq_key: $workspace}) RETURN w.version, w.known, w
 LOCK = """
 MERGE (w:Workspace {lacq_key: $workspace})
 ON CREATE SET w.workspace = $workspace, w.version = 'empty', w.known = 'null', w.loads = 0, w.answers = 0,
-    w.untidy = false
-SET w.title = 'lacq'"""
+    w.untidy = false, w.title = 'lacq'
+SET w.workspace = $workspace
+RETURN w.title = 'moved away'"""
+SEAL = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.title = 'moved away'"
 SET_VERSION = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.version = $version, w.known = $known"
 
 # A load that takes many transactions stays out of sight until the count of loads reaches its number.
