@@ -30,6 +30,12 @@ class Pool:
     objects: Rows  # (items, arity)
     mask: Mask  # (items,)
 
+    @classmethod
+    def of(cls, graph: Graph, patterns: Patterns, objects: Rows | None = None, mask: Mask | None = None) -> "Pool":
+        """By default the items are the graph's objects, and all of them are in the pool."""
+        objects = np.arange(len(graph))[:, None] if objects is None else objects
+        return cls(graph, patterns, objects, np.ones(len(objects), dtype=bool) if mask is None else mask)
+
     @property
     def arity(self) -> int:
         return int(self.objects.shape[1])

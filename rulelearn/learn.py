@@ -1,11 +1,10 @@
 """From examples to ranked rules."""
 
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Mapping, Sequence
 
 from kgstore.graph import Graph, Mask, Rows
 from kgstore.progress import Progress, silent
+from kgstore.rules.rule import Body
 from rulelearn.chains import ChainSearch
 from rulelearn.conjunctions import find_conjunctions
 from rulelearn.evidence import Evidence, Finding, Pool
@@ -18,6 +17,7 @@ NO_RULES = (
     "and more often for the examples than for the rest of the pool"
 )
 
+_STAGE = "Learning rules"
 _CHAINS = 8  # counted on the whole graph, for each target
 
 
@@ -34,14 +34,30 @@ def learn_rules(
     limit: int = 60,
     progress: Progress = silent,
 ) -> dict[str, list[Candidate]]:
-    objects = np.arange(len(graph))[:, None] if objects is None else objects
-    shared = Pool(graph, patterns, objects, np.ones(len(objects), dtype=bool) if pool is None else pool)
-    chains = ChainSearch(shared) if shared.arity == 1 else None
+    """Each target's rules, best first. An empty list means NO_RULES.
+
+    `objects`, shaped (items, arity), gives the graph's rows for each row of `patterns`; by default a row is an object.
+    Coverage is counted over the `pool` and the examples. Chains start from one object, so a relation's rules
+    come from the table alone. A target's rules do not depend on the other targets.
+    """
+    shared = Pool.of(graph, patterns, objects, pool)
     ranked: dict[str, list[Candidate]] = {target.name: [] for target in targets}
-    for done, evidence in enumerate(Evidence(shared, target) for target in targets if len(target.examples)):
+    evidences = [Evidence(shared, target) for target in targets if len(target.examples)]
+    progress(_STAGE, 0, len(evidences))
+    chains = ChainSearch(shared) if "exact" in finders and shared.arity == 1 else None
+    learned = None
+    if "differentiable" in finders and shared.arity == 1 and evidences:
+        from rulelearn.differentiable import DifferentiableLearner  # imports torch
+
+        learned = DifferentiableLearner(shared, seed, device).learn(evidences)
+    for done, evidence in enumerate(evidences, 1):
         found: dict[Finder, list[Finding]] = {}
+        votes: Mapping[Body, int] = {}
         if "exact" in finders:
             found["exact"] = find_conjunctions(evidence, limit) + (chains.find(evidence, _CHAINS) if chains else [])
-        ranked[evidence.name] = rank(evidence, found, {}, limit)
-        progress("Learning rules", done + 1, len(targets))
+        if learned:
+            own = next(learned)
+            found["differentiable"], votes = own.of_edges + own.with_boxes, own.votes
+        ranked[evidence.name] = rank(evidence, found, votes, limit)
+        progress(_STAGE, done, len(evidences))
     return ranked

@@ -1,0 +1,101 @@
+"""The differentiable learner: train attentions, round them to chains, and count those chains exactly."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kgstore.graph import Floats, Rows
+from kgstore.rules import join
+from kgstore.rules.rule import Body, Rule
+from rulelearn import network
+from rulelearn.episodes import Groundings, View
+from rulelearn.evidence import Evidence, Finding, Pool
+from rulelearn.scoring import ease, merit
+from rulelearn.walks import NO_HOP, edge_terrain
+
+_PROPOSALS = 40  # chains read from the attentions of each view
+_BOX_CHAINS = 6  # of those, how many with box hops are counted on the whole graph
+_SCREEN_IMAGES = 500
+_BATCH_ON_CPU, _BATCH_ON_GPU = 2, 128  # targets
+
+
+@dataclass(frozen=True)
+class Learned:
+    """One target's chains. `votes` says for how many examples each is the most attended chain of annotated edges."""
+
+    of_edges: list[Finding] = field(default_factory=list)
+    with_boxes: list[Finding] = field(default_factory=list)
+    votes: Counter[Body] = field(default_factory=Counter)
+
+
+class DifferentiableLearner:
+    """Learns each target twice: on annotated edges, as the paper does, and with box hops and attributes too."""
+
+    def __init__(self, pool: Pool, seed: int, device: str | None) -> None:
+        self._device = device or network.default_device()
+        terrain, edges = edge_terrain(pool.graph)
+        self._plain, self._rich = (View(pool, terrain, edges, seed, boxes=boxes) for boxes in (False, True))
+        images = len(pool.graph.image_ids)
+        self._screen, rows = pool.graph.of_images(np.random.default_rng(seed).permutation(images) < _SCREEN_IMAGES)
+        self._screen_pool = np.isin(rows, pool.first_objects)
+
+    def learn(self, targets: Sequence[Evidence]) -> Iterator[Learned]:
+        size = _BATCH_ON_CPU if self._device == "cpu" else _BATCH_ON_GPU
+        for start in range(0, len(targets), size):
+            batch = targets[start : start + size]
+            plain, rich = self._attend(self._plain, batch), self._attend(self._rich, batch)
+            for evidence in batch:
+                learned = Learned()
+                if evidence in plain:
+                    learned.votes.update(_votes(self._plain, *plain[evidence]))
+                    bodies = _proposals(self._plain, *plain[evidence])
+                    learned.of_edges.extend(evidence.joined(list({**bodies, **learned.votes})))
+                if evidence in rich:
+                    bodies = _proposals(self._rich, *rich[evidence])
+                    learned.with_boxes.extend(evidence.joined(self._screened(evidence, bodies)))
+                yield learned
+
+    def _attend(self, view: View, batch: Sequence[Evidence]) -> dict[Evidence, tuple[Groundings, Floats]]:
+        prepared = {evidence: pair for evidence in batch if (pair := view.episode(evidence))}
+        attentions = network.train([episode for episode, _ in prepared.values()], self._device) if prepared else []
+        return {
+            evidence: (groundings, _attention_on(groundings.tokens, *attention))
+            for (evidence, (_, groundings)), attention in zip(prepared.items(), attentions, strict=True)
+        }
+
+    def _screened(self, evidence: Evidence, support: dict[Body, int]) -> list[Body]:
+        """Box hops are slow to count, so a sample of the images picks the chains that deserve it."""
+
+        def promise(body: Body) -> float:
+            covered = self._screen_pool[join.covered(self._screen, Rule(evidence.name, body))].sum()
+            share = (covered + 0.5) / (self._screen_pool.sum() + 1)
+            return float(merit(support[body], len(evidence.images), share)) * ease(body)
+
+        return sorted(support, key=promise, reverse=True)[:_BOX_CHAINS]
+
+
+def _attention_on(tokens: Rows, hops: Floats, landmarks: Floats, lengths: Floats) -> Floats:
+    """Each chain's weight in Eq. 4, summed over the slots."""
+    length = (tokens[:, :-1] != NO_HOP).sum(axis=1)
+    weight = (lengths[:, length - 1] * landmarks[:, tokens[:, -1]]).astype(np.float64)
+    for hop in range(hops.shape[1]):
+        chains = np.flatnonzero(length > hop)
+        weight[:, chains] *= hops[:, hop, tokens[chains, length[chains] - 1 - hop]]
+    return np.asarray(weight.sum(axis=0))
+
+
+def _proposals(view: View, groundings: Groundings, attention: Floats) -> dict[Body, int]:
+    """The most attended chains, with their support."""
+    best = np.argsort(-(attention**_TAU) * groundings.support, kind="stable")[:_PROPOSALS]
+    return {view.terrain.body(groundings.chains[row]): int(groundings.support[row]) for row in best}
+
+
+_TAU = 0.1
+
+
+def _votes(view: View, groundings: Groundings, attention: Floats) -> list[Body]:
+    order = np.argsort(-attention[groundings.chain], kind="stable")
+    _, first = np.unique(groundings.example[order], return_index=True)
+    return [view.terrain.body(chain) for chain in groundings.chains[groundings.chain[order[first]]]]

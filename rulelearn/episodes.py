@@ -1,0 +1,159 @@
+"""What the differentiable learner trains on: the examples' own scenes, beside a sample of the pool's."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from kgstore.graph import Floats, Graph, Rows
+from kgstore.rules.geometry import BOX_PREDICATES
+from kgstore.rules.join import boxes_at, equal_keys, spans
+from kgstore.rules.rule import Atom, Kind
+from rulelearn.chains import evenly
+from rulelearn.evidence import Evidence, Pool
+from rulelearn.walks import NO_HOP, Hops, Terrain, distinct_groups
+
+VOCABULARY = 40  # kinds of hop, and landmarks, that one target attends to
+
+_MOST_EXAMPLES = 50
+_CONTRAST_IMAGES, _CONTRAST_HOPS = 1_000, 5_000
+_CROWDED = 200  # an image with more objects has no box hops
+_BOX_LINKS = tuple(
+    Atom(Kind.BOX, name, ends)
+    for name in ("box_matches", "box_beside", "box_above", "box_inside", "box_in_top", "box_in_bottom")
+    for ends in ([(0, 1)] if BOX_PREDICATES[name].symmetric else [(0, 1), (1, 0)])
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """One target's scenes as sparse matrices. A pair is two objects with a hop from the first to the second."""
+
+    seed: tuple[int, ...]
+    kinds_of_pair: sparse.csr_array  # (pairs, VOCABULARY)
+    first: sparse.csr_array  # (pairs, objects)
+    second: sparse.csr_array  # (pairs, objects)
+    reverse: sparse.csr_array  # (pairs, pairs)
+    marks: sparse.csr_array  # (objects, VOCABULARY)
+    examples: sparse.csr_array  # (examples, objects)
+    contrast: sparse.csr_array  # (1, objects): the mean over the sample of the pool
+    weights: Floats  # (examples,): each image counts once
+
+
+@dataclass(frozen=True, eq=False)
+class Groundings:
+    """The chains that hold for the examples, which are what attentions can be rounded to."""
+
+    chains: Rows  # (chains, MAX_HOPS + 1), in the terrain's numbers
+    tokens: Rows  # the same, as positions in the episode's vocabulary
+    support: Rows  # (chains,), in images
+    example: Rows  # example `example[i]` satisfies chain `chain[i]`
+    chain: Rows
+
+
+class View:
+    """A choice of hops and landmarks: annotated edges and classes, or with `boxes` their geometry and attributes too."""
+
+    def __init__(self, pool: Pool, terrain: Terrain, edges: Hops, seed: int, *, boxes: bool) -> None:
+        self._pool, self._edges, self._seed, self._boxes = pool, edges, seed, boxes
+        self.terrain = _enriched(terrain, pool.graph) if boxes else terrain
+        in_pool = np.bincount(pool.graph.image_of[pool.first_objects], minlength=len(pool.graph.image_ids))
+        images = np.random.default_rng(seed).permutation(np.flatnonzero(in_pool))[:_CONTRAST_IMAGES]
+        hops_in = np.bincount(pool.graph.image_of[self._hops(images).source], minlength=len(in_pool))[images]
+        self._contrast_images = images[: np.cumsum(hops_in).searchsorted(_CONTRAST_HOPS) + 1]
+        self._contrast = pool.first_objects[np.isin(pool.graph.image_of[pool.first_objects], self._contrast_images)]
+
+    def episode(self, evidence: Evidence) -> tuple[Episode, Groundings] | None:
+        """None when no chain leads from any example."""
+        starts = evenly(evidence.objects, _MOST_EXAMPLES)
+        images, image_of, sharing = np.unique(
+            self._pool.graph.image_of[starts], return_inverse=True, return_counts=True
+        )
+        hops = self._hops(np.union1d(images, self._contrast_images))
+        example, chains = self.terrain.chains(hops, starts)
+        image = image_of[example]
+        allowed = [evidence.allows((atom,)) if atom else not self._boxes for atom in self.terrain.landmarks]
+        kinds = _commonest(chains[:, :-1], image, np.ones(len(self.terrain.links), dtype=bool))
+        landmarks = _commonest(chains[:, -1:], image, np.array(allowed))
+        tokens = np.column_stack([kinds[chains[:, :-1]], landmarks[chains[:, -1]]])
+        kept = np.flatnonzero(((tokens != NO_HOP) == (chains != NO_HOP)).all(axis=1))
+        if not len(kept):
+            return None
+        _, first, chain = np.unique(self.terrain.keys(chains[kept]), return_index=True, return_inverse=True)
+        support = distinct_groups(chain, image[kept], len(first))
+        groundings = Groundings(chains[kept[first]], tokens[kept[first]], support, example[kept], chain)
+        seed = (self._seed, self._boxes, zlib.crc32(evidence.name.encode()))
+        weights = 1 / (sharing[image_of] * len(images))
+        return self._matrices(seed, hops, kinds, landmarks, starts, weights), groundings
+
+    def _matrices(
+        self, seed: tuple[int, ...], hops: Hops, kinds: Rows, landmarks: Rows, starts: Rows, weights: Floats
+    ) -> Episode:
+        used = kinds[hops.kind] != NO_HOP
+        nodes = np.unique(np.concatenate([hops.source[used], hops.target[used], starts]))
+        size = len(nodes)
+        source, target = nodes.searchsorted(hops.source[used]), nodes.searchsorted(hops.target[used])
+        pairs, pair_of = np.unique_inverse(source * size + target)
+        first, second = np.divmod(pairs, size)
+        _, forth, back = np.intersect1d(pairs, second * size + first, assume_unique=True, return_indices=True)
+        marked, mark = self.terrain.marks[nodes].nonzero()
+        known = landmarks[mark] != NO_HOP
+        contrast = np.flatnonzero(np.isin(nodes, self._contrast))
+        every_pair = np.arange(len(pairs))
+        return Episode(
+            seed,
+            kinds_of_pair=_ones(pair_of, kinds[hops.kind[used]], (len(pairs), VOCABULARY)),
+            first=_ones(every_pair, first, (len(pairs), size)),
+            second=_ones(every_pair, second, (len(pairs), size)),
+            reverse=_ones(forth, back, (len(pairs), len(pairs))),
+            marks=_ones(marked[known], landmarks[mark[known]], (size, VOCABULARY)),
+            examples=_ones(np.arange(len(starts)), nodes.searchsorted(starts), (len(starts), size)),
+            contrast=_ones(np.zeros_like(contrast), contrast, (1, size)) / max(len(self._contrast), 1),
+            weights=weights,
+        )
+
+    def _hops(self, images: Rows) -> Hops:
+        graph, edges = self._pool.graph, self._edges
+        starts, stops = graph.image_starts[images], graph.image_starts[images + 1]
+        ranges = spans(edges.source.searchsorted(starts), edges.source.searchsorted(stops))
+        parts = [(edges.source[hop], edges.kind[hop], edges.target[hop]) for _, hop in ranges]
+        if self._boxes:
+            roomy = stops - starts <= _CROWDED
+            rows = np.sort(np.concatenate([row for _, row in spans(starts[roomy], stops[roomy])]))
+            parts += _box_hops(graph, rows, len(self.terrain.links) - len(_BOX_LINKS))
+        return Hops.of(parts)
+
+
+def _enriched(terrain: Terrain, graph: Graph) -> Terrain:
+    attributes = tuple(Atom(Kind.ATTRIBUTE, name, (0,)) for name in graph.attributes)
+    marks = sparse.hstack([terrain.marks, graph.bearers.tocsr()], format="csr")
+    return Terrain(terrain.links + _BOX_LINKS, terrain.landmarks + attributes, marks)
+
+
+def _box_hops(graph: Graph, rows: Rows, first_kind: int) -> list[tuple[Rows, Rows, Rows]]:
+    parts = []
+    for here, there in equal_keys(graph.image_of[rows], graph.image_of[rows]):
+        ends = rows[here], rows[there]
+        boxes = [boxes_at(graph, end) for end in ends]
+        holding = {
+            name: test(*boxes) for name in {link.name for link in _BOX_LINKS} if (test := BOX_PREDICATES[name].test)
+        }
+        for kind, link in enumerate(_BOX_LINKS, first_kind):
+            source, target = (ends[variable][holding[link.name]] for variable in link.variables)
+            parts.append((source, np.full(len(source), kind), target))
+    return parts
+
+
+def _commonest(symbols: Rows, image: Rows, allowed: Rows) -> Rows:
+    """A token for each of the symbols that most images' chains use, and NO_HOP for the others and for NO_HOP."""
+    walk, place = np.nonzero(symbols != NO_HOP)
+    support = distinct_groups(symbols[walk, place], image[walk], len(allowed)) * allowed
+    best = np.argsort(-support, kind="stable")[: min(VOCABULARY, np.count_nonzero(support))]
+    tokens = np.full(len(allowed) + 1, NO_HOP)
+    tokens[best] = np.arange(len(best))
+    return tokens
+
+
+def _ones(rows: Rows, columns: Rows, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)

@@ -1,0 +1,155 @@
+"""A transformer that emits attentions over chains, trained through sparse products (Yang and Zhang, Eq. 4).
+
+Every episode of a batch has its own parameters, and its own block of each matrix. Arithmetic is in double
+precision, so the order of a sum, which varies with batch, threads and device, never reaches the rules.
+"""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn import functional
+
+from kgstore.graph import Floats
+from rulelearn.episodes import VOCABULARY, Episode
+from rulelearn.scoring import SMALL_SHARE
+from rulelearn.walks import MAX_HOPS
+
+SLOTS = 12  # soft rules that share out one target's examples
+
+_WIDTH = 32
+_STEPS = 30
+_RATE = 0.1
+_LENGTH_BIAS = 3.0  # a long chain's signal starts faint, so each slot leans toward one length
+_QUERIES = MAX_HOPS + 2  # a slot asks for each hop, a landmark and a length
+_TOKENS = (SLOTS * _QUERIES, VOCABULARY, VOCABULARY, MAX_HOPS)
+_MATRICES = 5  # query, key, value, and the two of the feed-forward layer
+
+
+def default_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def train(episodes: Sequence[Episode], device: str) -> list[tuple[Floats, Floats, Floats]]:
+    """Each episode's attentions: on hops (slots, MAX_HOPS, VOCABULARY), on landmarks, and on lengths.
+
+    Hops are counted from the landmark. Nothing is read back from the device until the last step.
+    """
+    batch = _Batch(episodes, device)
+    shape = (sum(_TOKENS) + _MATRICES * _WIDTH, _WIDTH)
+    start = np.stack([np.random.default_rng(episode.seed).standard_normal(shape) for episode in episodes])
+    parameters = torch.tensor(start, device=device, requires_grad=True)
+    mean, square = torch.zeros_like(parameters), torch.zeros_like(parameters)
+    for step in range(1, _STEPS + 1):
+        with torch.enable_grad():  # type: ignore[no-untyped-call]
+            (gradient,) = torch.autograd.grad(batch.objective(*batch.attentions(parameters)), parameters)
+        with torch.no_grad():  # Adam, by hand: torch.optim takes longer to import than a class takes to learn
+            mean.lerp_(gradient, 0.2)
+            square.lerp_(gradient.square(), 0.1)
+            rate = _RATE * math.sqrt(1 - 0.9**step) / (1 - 0.8**step)
+            parameters.addcdiv_(mean, square.sqrt() + 1e-8, value=rate)
+    hops, landmarks, lengths = (part.float().numpy(force=True) for part in batch.attentions(parameters))
+    return list(zip(hops, landmarks, lengths, strict=True))
+
+
+class _Product(torch.autograd.Function):
+    """A sparse matrix times a dense one. Its transpose is built once, not at every backward pass."""
+
+    @staticmethod
+    def forward(context: Any, matrix: Tensor, transpose: Tensor, dense: Tensor) -> Tensor:
+        context.transpose = transpose
+        return matrix @ dense
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, context.transpose @ gradient.contiguous()
+
+
+class _Blocks:
+    """One matrix for each episode, along a diagonal."""
+
+    def __init__(self, blocks: Sequence[sparse.sparray], device: str) -> None:
+        matrix = sparse.block_diag(blocks, format="csr")
+        self._both = _on_device(matrix, device), _on_device(matrix.T.tocsr(), device)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        product: Tensor = _Product.apply(*self._both, dense)  # type: ignore[no-untyped-call]
+        return product
+
+
+class _Batch:
+    def __init__(self, episodes: Sequence[Episode], device: str) -> None:
+        self._kinds = _Blocks([episode.kinds_of_pair for episode in episodes], device)
+        self._to_first = _Blocks([episode.first.T for episode in episodes], device)
+        self._second = _Blocks([episode.second for episode in episodes], device)
+        self._reverse = _Blocks([episode.reverse for episode in episodes], device)
+        self._marks = _Blocks([episode.marks for episode in episodes], device)
+        self._examples = _Blocks([episode.examples for episode in episodes], device)
+        self._contrast = _Blocks([episode.contrast for episode in episodes], device)
+        self._to_objects = _Blocks([_column(episode.marks.shape[0]) for episode in episodes], device)
+        self._to_examples = _Blocks([_column(len(episode.weights)) for episode in episodes], device)
+        self._weights = torch.tensor(np.concatenate([episode.weights for episode in episodes]), device=device)
+        unused = np.array([[e.kinds_of_pair.sum(axis=0) == 0, e.marks.sum(axis=0) == 0] for e in episodes])
+        self._unused_kinds, self._unused_marks = torch.tensor(unused * -1e4, device=device)[:, :, None].unbind(1)
+        self._leaning = torch.tensor(_LENGTH_BIAS * np.eye(MAX_HOPS)[np.arange(SLOTS) % MAX_HOPS], device=device)
+
+    def attentions(self, parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each slot's queries attend to the predicates' embeddings, and then score them."""
+        queries, kinds, marks, lengths = _transformer(parameters).split(_TOKENS, dim=1)  # type: ignore[no-untyped-call]
+        queries = queries / _WIDTH**0.5 * _SHARP
+        for_hops, for_mark, for_length = queries.split([SLOTS * MAX_HOPS, SLOTS, SLOTS], dim=1)
+        return (
+            (for_hops @ kinds.mT + self._unused_kinds).softmax(-1).unflatten(1, (SLOTS, MAX_HOPS)),
+            (for_mark @ marks.mT + self._unused_marks).softmax(-1),
+            (for_length @ lengths.mT + self._leaning).softmax(-1),
+        )
+
+    def objective(self, hops: Tensor, landmarks: Tensor, lengths: Tensor) -> Tensor:
+        """Each example should satisfy some slot that the rest of the pool seldom does."""
+        satisfied = self._scores(hops, landmarks, lengths).tanh()
+        rarity = (self._contrast @ satisfied + SMALL_SHARE).rsqrt()
+        evidence = ((self._examples @ satisfied) * (self._to_examples @ rarity)).sum(dim=1)
+        return self._weights @ (evidence * _GAIN).log1p()
+
+    def _scores(self, hops: Tensor, landmarks: Tensor, lengths: Tensor) -> Tensor:
+        """Eq. 4, shaped (objects, slots): the weighted count of walks from a landmark to each object."""
+        reached = self._marks @ landmarks.mT.flatten(0, 1)
+        scores, flow = torch.zeros_like(reached), None
+        for hop in range(MAX_HOPS):
+            arriving = self._second @ reached
+            if flow is not None:  # variables are distinct, so a walk may not turn straight back
+                arriving = arriving - self._reverse @ flow
+            flow = arriving * (self._kinds @ hops[:, :, hop].mT.flatten(0, 1))
+            reached = self._to_first @ flow
+            scores = scores + reached * (self._to_objects @ lengths[:, :, hop].contiguous())
+        return scores
+
+
+_SHARP = 0.5
+_GAIN = 1.0
+
+
+def _transformer(parameters: Tensor) -> Tensor:
+    """One layer, with self-attention over all of an episode's tokens."""
+    tokens, matrices = parameters[:, : sum(_TOKENS)], parameters[:, sum(_TOKENS) :] / _WIDTH
+    query, key, value, widen, narrow = matrices.chunk(_MATRICES, dim=1)
+    normal = functional.layer_norm(tokens, [_WIDTH])
+    tokens = tokens + ((normal @ query) @ (normal @ key).mT / _WIDTH**0.5).softmax(-1) @ (normal @ value)
+    return tokens + functional.silu(functional.layer_norm(tokens, [_WIDTH]) @ widen) @ narrow
+
+
+def _on_device(matrix: sparse.csr_array, device: str) -> Tensor:
+    rows, columns = (torch.from_numpy(part.astype(np.int32)) for part in (matrix.indptr, matrix.indices))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse")  # PyTorch calls the layout a beta, once
+        values = torch.from_numpy(matrix.data)
+        return torch.sparse_csr_tensor(rows, columns, values, matrix.shape, check_invariants=False).to(device)
+
+
+def _column(size: int) -> sparse.csr_array:
+    return sparse.csr_array(np.ones((size, 1)))
