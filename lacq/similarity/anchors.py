@@ -1,0 +1,90 @@
+"""What the known classes say about a new one before anything is seen of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from kgstore.graph import Floats, Rows
+
+# The link between appearance and how alike people find two classes. Noise is relative to what appearance explains.
+OWN_NOISE = 0.6  # likeness to one anchor that appearance does not show
+SHARED_NOISE = 0.2  # the same, shared by anchors that look alike
+FLATTENING = 0.15  # people weigh the axes on which classes differ more evenly than appearance does
+ODDNESS = 0.25  # an anchor far from all others is seldom the answer; plain distance would make this 0.5
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The covariance of a new class's centre: `along` times that of the anchors' centres, plus `across` on any axis."""
+
+    along: float = 0.3
+    across: float = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """Known classes, in a space whose origin is their mean and in which a class has a variance of 1 on each axis.
+
+    A class's *likeness* to each anchor is `link @ (axes @ centre) + offsets`, plus noise.
+    """
+
+    centres: Floats  # (anchors, dimensions)
+    counts: Rows  # (anchors,): how many points each centre is the mean of
+    spread: Spread = Spread()
+
+    @classmethod
+    def of(cls, points: Floats, class_of: Rows, spread: Spread = spread) -> "Anchors":
+        """From points and their classes, numbered from 0 with no gap."""
+        return cls(class_means(points, class_of), np.bincount(class_of), spread)
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    @cached_property
+    def axes(self) -> Floats:
+        """Shaped (axes, dimensions): an orthonormal basis in which the anchors' centres are uncorrelated."""
+        return np.asarray(np.linalg.svd(self.centres.astype(np.float64), full_matrices=False)[2])
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Of a new class's centre, on each of `axes`."""
+        of_anchors = (self._coordinates**2).sum(axis=0) / max(len(self), 1)
+        return np.asarray(self.spread.along * of_anchors + self.spread.across)
+
+    @cached_property
+    def link(self) -> Floats:
+        """Shaped (anchors, axes), and scaled so that appearance gives likeness a variance of 1."""
+        weighted = self._coordinates * self.variances**-FLATTENING
+        variance = (weighted**2 @ self.variances).sum() / max(len(self), 1)
+        return np.asarray(weighted / np.sqrt(variance + 1e-12))
+
+    @cached_property
+    def offsets(self) -> Floats:
+        return np.asarray(-ODDNESS * (self.link * self._coordinates).sum(axis=1))
+
+    @cached_property
+    def directions(self) -> Floats:
+        return unit(self.centres)
+
+    def noise(self, anchors: Rows) -> Floats:
+        """Some columns of the covariance of likeness about the link. An anchor with few points is less sure."""
+        columns = SHARED_NOISE**2 * (self.directions @ self.directions[anchors].T).astype(np.float64)
+        columns[anchors, np.arange(len(anchors))] += OWN_NOISE**2 + 1 / self.counts[anchors]
+        return columns
+
+    @cached_property
+    def _coordinates(self) -> Floats:
+        return np.asarray(self.centres @ self.axes.T)
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
+
+
+def class_means(points: Floats, class_of: Rows) -> Floats:
+    counts = np.bincount(class_of)
+    weights = (1 / counts[class_of]).astype(points.dtype)
+    shares = sparse.csr_array((weights, (class_of, np.arange(len(points)))), shape=(len(counts), len(points)))
+    return np.asarray(shares @ points)
