@@ -1,0 +1,47 @@
+"""Neo4j, Ladybug and the matrices count the same."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kgstore.matrices import snapshot_of
+from kgstore.rules import join
+from kgstore.rules.cypher import rule_as_cypher
+from kgstore.rules.geometry import BOX_PREDICATES
+from kgstore.rules.rule import Atom, Kind, Rule
+from kgstore.stores import EMBEDDED
+from tests.kgstore import strategies
+from tests.kgstore.strategies import HOSTILE, rows_of, scenes_of
+
+EVERY_BOX_TEST = [
+    Rule("target", (Atom(Kind.BOX, name, tuple(range(box.arity))),), box.arity) for name, box in BOX_PREDICATES.items()
+]
+
+
+def test_random_rules_over_random_graphs(connect, neo4j_uri):
+    embedded, server, counts = connect(EMBEDDED), connect(neo4j_uri), []
+
+    @settings(max_examples=25)
+    @given(strategies.scenes(), st.lists(strategies.rules(), min_size=5, max_size=5))
+    def check(scenes, rules):
+        graph = snapshot_of(scenes).showing(strategies.NAMES)
+        rules = [*rules, *EVERY_BOX_TEST]
+        expected = {str(rule): join.coverage(graph, rule) for rule in rules}
+        counts.extend(expected[str(rule)] for rule in rules if len(rule.body) > 1)
+        for store in (embedded, server):
+            store.database.clear()
+            store.load(scenes, known=None)
+            assert rows_of(store.scenes()) == rows_of(scenes)
+            assert {str(rule): store.coverage(rule) for rule in rules} == expected
+
+    check()
+    assert sum(map(bool, counts)) >= 10, "too few of the longer rules matched anything"
+
+
+def test_a_rule_as_text_needs_no_parameters(connect, neo4j_uri):
+    store = connect(neo4j_uri)
+    objects = [{"id": text, "image_id": "1", "name": text, "attributes": [text]} for text in HOSTILE]
+    store.load(scenes_of([*objects, ("b", "1", None)], [(text, text, "b") for text in HOSTILE]), known=None)
+    for text in HOSTILE:
+        body = Atom(Kind.CLASS, text, (0,)), Atom(Kind.ATTRIBUTE, text, (0,)), Atom(Kind.RELATION, text, (0, 1))
+        rows = store.database.read(rule_as_cypher(Rule("t", body), store.database.workspace))
+        assert [node["id"] for (node,) in rows] == [text]

@@ -1,0 +1,194 @@
+"""What every store must do."""
+
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from kgstore.errors import StoreError
+from kgstore.records import Lesson, Outcome, RuleRecord
+from kgstore.rules.parser import parse_rule
+from kgstore.rules.rule import Atom, Kind, Rule
+from kgstore.scenes import Counts, Scenes
+from tests.kgstore.samples import STREET, WHEELED, WIDE, answer, contents, labels, teach
+from tests.kgstore.strategies import HOSTILE, rows_of, scenes_of
+
+
+def covers(store, body, head="target(X)"):
+    return store.coverage(parse_rule(f"{head} <- {body}"))
+
+
+def classes(store):
+    return {name for (name,) in store.database.read("MATCH (c:Class {workspace: $workspace}) RETURN c.name")}
+
+
+def killed(tmp_path, location, workspace_id, code):
+    """Run code that has `store` and `die` in a process of its own."""
+    script = f"""
+import os, pathlib, signal
+from kgstore.stores import open_store
+from tests.kgstore.samples import *
+die = lambda: os.kill(os.getpid(), signal.SIGKILL)
+store = open_store({location!r}, workspace_id={workspace_id!r}, folder=pathlib.Path({str(tmp_path / workspace_id)!r}))
+{code}"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[3])
+    assert done.returncode == -signal.SIGKILL
+
+
+def test_a_new_store_is_empty(store):
+    assert contents(store)[1:] == (None, Counts(0, 0, 0), [[], [], []], ([], [], [], {}, {}))
+    assert store.outcome("car") is None
+    assert covers(store, "of(Y,X), wheel(Y)") == 0
+
+
+def test_a_second_load_adds_nothing(store):
+    store.load(STREET, known=None)
+    store.load(STREET, known=None)
+    assert store.counts() == Counts(2, 5, 3)
+    assert rows_of(store.scenes()) == rows_of(STREET)
+
+
+def test_an_image_is_replaced_whole_and_the_others_stay(store):
+    teach(store)
+    version, answers = store.version(), store.answers()
+    store.load(scenes_of([("c2", "2", "bus"), ("t", "3", None)]), known=None)
+    expected = scenes_of(
+        [("c1", "1", "car"), ("w1", "1", "wheel"), ("c2", "2", "bus"), ("t", "3", None)], [("w1", "of", "c1")]
+    )
+    assert rows_of(store.scenes()) == rows_of(expected)
+    assert (store.counts(), covers(store, "wheel(X)"), store.answers()) == (expected.counts, 1, answers)
+    assert store.version() != version
+
+
+def test_known_names_are_classes_and_change_the_version_only_when_they_differ(store):
+    store.load(STREET, known=["wheel"])
+    first = store.version()
+    store.load(Scenes.empty(), known={"wheel"})
+    assert (store.version(), store.known(), classes(store)) == (first, ("wheel",), {"wheel"})
+    store.load(Scenes.empty(), known=None)
+    assert (store.known(), classes(store)) == (None, {"car", "wheel"})
+    assert store.version() != first
+    store.load(Scenes.empty(), known=[])
+    assert (store.known(), classes(store), store.counts()) == ((), set(), STREET.counts)
+
+
+def test_distinct_variables_bind_distinct_objects(store):
+    """dig-team/AMIE#68 and symbolic-kg/PyClause#7."""
+    store.load(STREET, known=None)
+    assert covers(store, "of(Y,X), of(Y,Z), car(Z)") == 0
+    assert covers(store, "of(Y,X), of(Z,X)") == 1
+
+
+def test_relations_are_not_confused_with_each_other_or_with_lacqs_own(store):
+    names = ["on", "On", "ON", "in image", "in_image", "IN_IMAGE", "uses", "learned", "a b", "a  b", '"On"', "ß", "ss"]
+    objects = [(f"o{number}", "1", None) for number in range(len(names) + 1)]
+    edges = [(f"o{number + 1}", name, "o0") for place, name in enumerate(names) for number in range(place + 1)]
+    store.load(scenes_of(objects, edges), known=None)
+    found = [store.coverage(Rule("t", (Atom(Kind.RELATION, name, (0, 1)),))) for name in names]
+    assert found == list(range(1, len(names) + 1))
+    assert rows_of(store.scenes()) == rows_of(scenes_of(objects, edges))
+
+
+@pytest.mark.parametrize("text", HOSTILE)
+def test_hostile_names_stay_text(store, text):
+    named = {"id": text, "image_id": text, "name": text, "attributes": [text]}
+    scenes = scenes_of([named, ("b", text, None)], [(text, text, "b")])
+    body = Atom(Kind.CLASS, text, (0,)), Atom(Kind.ATTRIBUTE, text, (0,)), Atom(Kind.RELATION, text, (0, 1))
+    record, lesson = RuleRecord(Rule(text, body), text, 1), Lesson(text, ((text,),), overlaps=(text,))
+    outcome = Outcome(text, text, (record,), labels(text), ((text + text, 0.5),))
+    store.load(scenes, known=[text])
+    store.put_lessons([lesson])
+    given = store.add_answer(answer(target=text, subject=(text,), text=text, value=text, by=text), record)
+    store.publish(outcome)
+    assert (rows_of(store.scenes()), store.known(), store.coverage(record.rule)) == (rows_of(scenes), (text,), 1)
+    assert (store.lessons(), store.answers(), store.outcome(text)) == ([lesson], [given], outcome)
+
+
+def test_lessons_keep_their_order_and_are_replaced_by_name(store):
+    first, second = Lesson("z", (("a", "b"),), 2, True, 2**63 + 1, "paper"), Lesson("a", (), order=1)
+    store.put_lessons([replace(second, seed=3), first])
+    store.put_lessons([second])
+    assert store.lessons() == [first, second]
+
+
+def test_answers_are_numbered_and_withdrawing_one_retires_its_rule(store):
+    first = store.add_answer(answer(seconds=0.1 + 0.2), WHEELED)
+    skipped = store.add_answer(answer(kind="similarity", subject=("a", "b"), value="skip", low=None, high=None))
+    assert (first, skipped.number, store.rules()) == (answer(seconds=0.1 + 0.2, number=1), 2, [WHEELED])
+    store.withdraw(1)
+    assert (store.answers(), store.rules()) == ([replace(first, withdrawn=True), skipped], [])
+    assert store.add_answer(answer(), WHEELED).number == 3
+    assert store.rules() == [WHEELED]
+    with pytest.raises(StoreError, match="no answer number 9"):
+        store.withdraw(9)
+
+
+def test_publishing_replaces_the_last_outcome_and_keeps_asked_rules(store):
+    store.load(STREET, known=None)
+    fitted = replace(WHEELED, precision=0.9)
+    first = Outcome("car", "1", (WIDE, fitted), labels("c1", "c2"), (("wheel", 0.75), ("bus", 0.5)))
+    store.publish(first)
+    store.add_answer(answer(), WHEELED)
+    assert (store.outcome("car"), store.rules()) == (first, [WIDE, fitted])
+    second = Outcome("car", "2", labels=labels("w1", probability=0.5))
+    store.publish(second)
+    assert (store.outcome("car"), store.rules(), store.fingerprints()) == (second, [WHEELED], {"car": "2"})
+
+
+def test_a_failed_publication_changes_nothing(store):
+    teach(store)
+    before = contents(store)
+    with pytest.raises(StoreError):
+        store.publish(Outcome("car", "other", (WIDE,), labels("c1", "nobody")))
+    assert contents(store) == before
+
+
+def test_rules_match_published_labels_and_learned_edges(store):
+    store.load(STREET, known=None)
+    store.publish(Outcome("wheel", "1", labels=labels("c1", "w1")))
+    store.publish(Outcome("of", "1", labels=labels(("w1", "c1"), ("w2", "w3"))))
+    assert (covers(store, "wheel(X)"), covers(store, "of(Y,X), wheel(X)")) == (4, 2)
+    assert (covers(store, "of(X,Y)", "t(X,Y)"), store.counts()) == (4, STREET.counts)
+    assert rows_of(store.scenes()) == rows_of(STREET)
+    store.put_lessons([Lesson("wheel", (), simulated=True), Lesson("of", (), 2, simulated=True)])
+    assert (covers(store, "wheel(X)"), covers(store, "of(X,Y)", "t(X,Y)")) == (2, 2)  # the true names are withheld
+
+
+def test_threads_lose_and_repeat_no_answer(store):
+    with ThreadPoolExecutor(8) as pool:
+        given = list(pool.map(lambda who: store.add_answer(answer(by=str(who)), WHEELED), range(24)))
+    assert store.answers() == sorted(given, key=lambda each: each.number)
+    assert ([each.number for each in store.answers()], store.rules()) == (list(range(1, 25)), [WHEELED])
+
+
+def test_two_workspaces_do_not_see_or_harm_each_other(connect, store_location):
+    mine, theirs = connect(store_location), connect(store_location)
+    teach(mine)
+    before = contents(mine)
+    assert (theirs.counts(), theirs.answers(), covers(theirs, "of(Y,X)")) == (Counts(0, 0, 0), [], 0)
+    teach(theirs)
+    theirs.withdraw(2)
+    theirs.publish(Outcome("near", "other"))
+    theirs.load(STREET, known=None)
+    theirs.database.clear()
+    assert (contents(mine), theirs.counts(), theirs.answers()) == (before, Counts(0, 0, 0), [])
+
+
+def test_a_kill_keeps_what_was_acknowledged_and_hides_a_load_in_progress(connect, store_location, tmp_path):
+    later = [("c2", "2", "bus"), ("w9", "3", "wheel")]
+    code = f"""
+teach(store)
+store.load(scenes_of({later}), known=None, progress=lambda stage, done, total: done >= 2 and die())"""
+    killed(tmp_path, store_location, tmp_path.name, code)
+    store, expected = connect(store_location, tmp_path.name), connect(store_location)
+    teach(expected)
+    assert contents(store)[1:] == contents(expected)[1:]
+    assert (covers(store, "wheel(X)"), covers(store, "bus(X)")) == (3, 0)
+    for each in (store, expected):
+        each.load(scenes_of(later[1:]), known=None)
+    assert contents(store)[1:] == contents(expected)[1:]
+    assert store.database.read("MATCH (o:Object {workspace: $workspace}) RETURN count(*)") == [[6]]
