@@ -1,6 +1,7 @@
 """The `lacq` command."""
 
 import importlib
+import logging
 import pkgutil
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import click
 from cli import commands
 from cli.context import Settings
 from kgstore.errors import LacqError
+from lacq.text import plain
 
 
 class _Lacq(click.Group):
@@ -17,7 +19,7 @@ class _Lacq(click.Group):
         try:
             return super().invoke(ctx)
         except LacqError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(plain(error)) from error
         except BrokenPipeError:
             raise  # click ends quietly on it
         except OSError as error:
@@ -48,6 +50,9 @@ def main(ctx: click.Context, workspace: Path, broker: str | None) -> None:
       lacq export car --format csv
     """
     ctx.obj = Settings(workspace, broker)
+    notices = logging.getLogger("lacq")
+    notices.setLevel(logging.INFO)
+    notices.handlers = [logging.StreamHandler()]
 
 
 for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):

@@ -14,11 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kgstore.progress import Progress
-
-
-def plain(text: object) -> str:
-    """Users' text with control characters escaped, so that it cannot steer the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+from lacq.text import plain
 
 
 def say(message: str) -> None:
@@ -58,14 +54,16 @@ def progress() -> Iterator[Progress]:
         if stage != last_stage:
             bar.remove_task(task)
             task, last_stage = bar.add_task(plain(stage), total=total), stage
-            bar.start() if console.is_terminal else note(f"{stage} ...")
+            if not console.is_terminal:
+                note(f"{stage} ...")
         bar.update(task, completed=done, total=total)
+        if console.is_terminal:
+            bar.live.stop() if done == total else bar.start()  # between stages, the terminal is free for questions
 
     try:
         yield report
     finally:
-        if console.is_terminal:
-            bar.stop()
+        bar.live.stop()
 
 
 def _cell(value: object) -> str:

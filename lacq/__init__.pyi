@@ -1,4 +1,14 @@
+from .answering import list_answers as list_answers
+from .answering import undo as undo
 from .exporting import export as export
 from .ingesting import ingest as ingest
+from .learning import learn_class as learn_class
 from .moving import init as init
+from .overview import status as status
+from .rulebook import add_rule as add_rule
+from .rulebook import add_saved_rules as add_saved_rules
+from .rulebook import check_rule as check_rule
+from .rulebook import list_rules as list_rules
+from .rulebook import rules_as_cypher as rules_as_cypher
+from .rulebook import saved_rules as saved_rules
 from .workspace import Workspace as Workspace

@@ -6,10 +6,12 @@ from kgstore.errors import InputError, did_you_mean
 from lacq.strategy import Problem, Strategy
 
 DEFAULT = "lacq"
+WITHOUT_SCENES = "similarity"
 
 # By name, so that only the chosen one is imported.
 STRATEGIES = {
     DEFAULT: "lacq.model.learner:Learner",
+    WITHOUT_SCENES: "lacq.similarity.learner:SimilarityLearner",
     "paper": "lacq.papers.commonsense.recipe:Recipe",
 }
 

@@ -17,7 +17,7 @@ class Problem:
     """Everything that a strategy starts from."""
 
     items: Items
-    targets: tuple[Target, ...]
+    targets: tuple[Target, ...]  # one may have no examples at all, when a user only states rules for it
     candidates: Mapping[str, Sequence[Candidate]]  # per target, best first
     seed: int = 0
     cache: Path | None = None  # a folder for whatever depends only on `items` and `seed`

@@ -18,9 +18,13 @@ LEVELS = (
 )
 
 
+def level_at(share: float) -> Choice:
+    return next(level for level in LEVELS if share >= level.low)
+
+
 def level_of(part: int, whole: int) -> Choice | None:
     """The level that holds this share, or None for a share of nothing."""
-    return next(level for level in LEVELS if part / whole >= level.low) if whole else None
+    return level_at(part / whole) if whole else None
 
 
 @dataclass(frozen=True)

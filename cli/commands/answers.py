@@ -1,0 +1,74 @@
+"""`lacq answers` and `lacq undo`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+import lacq
+from cli.context import Settings, json_option
+
+if TYPE_CHECKING:
+    from kgstore.records import Answer
+
+
+@click.command()
+@click.argument("classes", nargs=-1, metavar="[CLASS]...")
+@json_option
+@click.pass_obj
+def answers(settings: Settings, classes: tuple[str, ...], as_json: bool) -> None:
+    """List the answers in force.
+
+    \b
+    Example:
+      lacq answers car
+    """
+    from cli.output import print_json, print_table, say
+
+    found = lacq.list_answers(settings.open(), *classes)
+    if as_json:
+        print_json({"answers": [document_of(answer) for answer in found]})
+    elif found:
+        rows = [(answer.target, _question(answer), answer.value, _who(answer), answer.seconds) for answer in found]
+        print_table(["Class", "Question", "Answer", "By", "Seconds"], rows)
+    else:
+        say("There are no answers yet.")
+
+
+@click.command()
+@click.argument("classes", nargs=-1, metavar="[CLASS]")
+@click.option("--by", metavar="NAME", help="Withdraw this respondent's last answer.")
+@json_option
+@click.pass_obj
+def undo(settings: Settings, classes: tuple[str, ...], by: str | None, as_json: bool) -> None:
+    """Withdraw the last answer. The labels follow.
+
+    \b
+    Example:
+      lacq undo
+    """
+    from cli import output
+
+    with output.progress() as progress:
+        answer = lacq.undo(settings.open(), *classes, by=by, progress=progress)
+    if as_json:
+        output.print_json({"withdrawn": document_of(answer)})
+    else:
+        output.say(f"Withdrew {answer.value!r} by {_who(answer)}: {_question(answer)}")
+
+
+def document_of(answer: Answer) -> dict[str, object]:
+    shared = ("number", "kind", "subject", "text", "low", "high", "by", "source", "at", "seconds")
+    return {"class": answer.target, "answer": answer.value} | {field: getattr(answer, field) for field in shared}
+
+
+def _question(answer: Answer) -> str:
+    return f"{answer.text} ({', '.join(answer.subject)})" if answer.kind == "object" else answer.text
+
+
+def _who(answer: Answer) -> str:
+    return f"{answer.by} (program)" if answer.source == "program" else answer.by
+
+
+COMMANDS = [answers, undo]

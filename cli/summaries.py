@@ -1,0 +1,42 @@
+"""How a run of questions ends on the terminal."""
+
+from collections.abc import Sequence
+
+from cli.output import print_table, say
+from lacq.summary import ClassSummary, Neighbours
+
+_NEIGHBOURS_SHOWN = 3
+
+
+def show(classes: Sequence[ClassSummary]) -> None:
+    for summary in classes:
+        say("")
+        if summary.questions:
+            rows = [(asked.rule or asked.text, asked.kind, asked.answer, asked.coverage) for asked in summary.questions]
+            print_table(["Asked about", "Kind", "Answer", "Coverage"], rows)
+            say("")
+        if summary.resembled:
+            say(f"Nearest known classes before: {_names(summary.resembled)}")
+            say(f"Nearest known classes after:  {_names(summary.resembles)}")
+        say(_outcome(summary))
+        if quality := summary.quality:
+            precision, recall, ranking = map(_share, (quality.precision, quality.recall, quality.average_precision))
+            say(f"Against the withheld names: precision {precision}, recall {recall}, average precision {ranking}.")
+
+
+def _outcome(summary: ClassSummary) -> str:
+    is_simulated = any(asked.source == "synthetic" for asked in summary.questions)
+    answers = _count(len(summary.questions), "new simulated answer" if is_simulated else "new answer")
+    return f"{summary.name}: {summary.labelled:,} labelled, from {_count(summary.examples, 'example')} and {answers}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _names(neighbours: Neighbours) -> str:
+    return ", ".join(name for name, _ in neighbours[:_NEIGHBOURS_SHOWN])
+
+
+def _share(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.2f}"

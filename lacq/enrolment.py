@@ -1,0 +1,105 @@
+"""Starting a lesson, or changing one: its name, examples, seed and strategy."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kgstore.errors import InputError, did_you_mean
+from kgstore.graph import Snapshot
+from kgstore.records import Lesson
+from lacq.items import Appearance
+from lacq.simulation import draw_examples, oracle_images
+from lacq.stored_features import load_features
+from lacq.strategies import DEFAULT, WITHOUT_SCENES, check_strategy
+from lacq.workspace import Workspace
+
+DEFAULT_EXAMPLES = 25
+MAX_NAME_LENGTH = 200
+
+Examples = int | Sequence[str]
+"""How many to draw from the withheld names, or the ids of objects."""
+
+
+def plan_lessons(
+    workspace: Workspace,
+    names: Sequence[str],
+    *,
+    examples: Examples | None = None,
+    seed: int | None = None,
+    strategy: str | None = None,
+) -> list[Lesson]:
+    """The lessons as they would be stored. What is left as None stays as it was for a class taught before."""
+    if not workspace.store.counts().objects:
+        raise InputError("the workspace holds no objects; load some with `lacq ingest PATH`")
+    if len(set(names)) > 1 and examples and not isinstance(examples, int):
+        raise InputError("example ids belong to one class; teach the classes one at a time")
+    if seed is not None and seed < 0:
+        raise InputError("a seed cannot be negative")
+    stored = {lesson.name: lesson for lesson in workspace.store.lessons()}
+    new = Lesson(
+        name="",
+        examples=(),
+        strategy=DEFAULT if has_scenes(workspace.snapshot()) else WITHOUT_SCENES,
+        order=max((lesson.order + 1 for lesson in stored.values()), default=0),
+    )
+    planned = []
+    for name in dict.fromkeys(map(_checked_name, names)):
+        lesson = stored.get(name) or replace(new, name=name)
+        lesson = replace(
+            lesson,
+            simulated=workspace.store.known() is not None,
+            seed=lesson.seed if seed is None else seed,
+            strategy=check_strategy(strategy or lesson.strategy),
+        )
+        if examples is not None or name not in stored:
+            chosen = _example_ids(workspace, lesson, DEFAULT_EXAMPLES if examples is None else examples)
+            lesson = replace(lesson, examples=tuple((object_id,) for object_id in chosen))
+        planned.append(lesson)
+    return planned
+
+
+def has_scenes(snapshot: Snapshot) -> bool:
+    """Whether there is anything for a rule to mention."""
+    graph = snapshot.nameless
+    return bool(graph.relations or graph.attributes or len(graph.image_ids) < len(graph) or (graph.boxes > 0).any())
+
+
+def _checked_name(name: str) -> str:
+    if not name.strip() or len(name) > MAX_NAME_LENGTH:
+        raise InputError(f"a class needs a name of 1 to {MAX_NAME_LENGTH} characters")
+    return name
+
+
+def _example_ids(workspace: Workspace, lesson: Lesson, examples: Examples) -> list[str]:
+    snapshot = workspace.snapshot()
+    if isinstance(examples, int):
+        could_be_count = lesson.simulated and examples <= snapshot.named(lesson.name).sum()
+        if could_be_count or snapshot.nameless.rows_of([str(examples)])[0] < 0 or examples == DEFAULT_EXAMPLES:
+            return _drawn(workspace, lesson, examples)
+        examples = [str(examples)]  # ids are often numbers, and this one makes no sense as a count
+    ids = list(dict.fromkeys([examples] if isinstance(examples, str) else map(str, examples)))
+    for object_id, row in zip(ids, snapshot.nameless.rows_of(ids), strict=True):
+        if row < 0:
+            raise InputError(f"there is no object with the id {object_id!r}")
+    return sorted(ids)
+
+
+def _drawn(workspace: Workspace, lesson: Lesson, count: int) -> list[str]:
+    snapshot, features = workspace.snapshot(), load_features(workspace)
+    graph, eligible = snapshot.nameless, snapshot.named(lesson.name)
+    if not eligible.any():
+        hint = did_you_mean(lesson.name, snapshot.names) or "; for a new class, give examples with --examples ID,ID"
+        raise InputError(f"no object is named {lesson.name!r}{hint}")
+    if count < 1:
+        raise InputError("a class needs at least one example")
+    if not lesson.simulated:
+        return []  # every object that bears the name is an example, now and after later ingests
+    preferences = [~oracle_images(snapshot, lesson.seed)[graph.image_of]]
+    if features is not None:
+        preferences.append(Appearance.of(graph, features).present)
+    for preferred in preferences:
+        if np.count_nonzero(eligible & preferred) >= count:
+            eligible &= preferred
+    rows = draw_examples(np.flatnonzero(eligible), graph.image_of, count, lesson.seed, lesson.name)
+    return sorted(graph.object_ids.take(rows).to_pylist())

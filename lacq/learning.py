@@ -1,0 +1,116 @@
+"""The main job: learn classes by asking questions."""
+
+import logging
+from collections.abc import Sequence
+from typing import Literal
+
+from kgstore.errors import InputError
+from kgstore.progress import Progress, silent
+from kgstore.records import Lesson
+from lacq.budget import Budget
+from lacq.course import Course
+from lacq.enrolment import Examples, has_scenes, plan_lessons
+from lacq.executor import Executor
+from lacq.journal import in_force
+from lacq.oracle import Oracle, SyntheticOracle, interview
+from lacq.questions import MIXES, Kinds
+from lacq.session import Session
+from lacq.simulation import oracle_images, part_of
+from lacq.stored_features import features_version, load_descriptions
+from lacq.summary import ClassSummary, summarise
+from lacq.terminal import NoInputError, TerminalOracle
+from lacq.witness import Witness
+from lacq.workspace import Workspace
+
+DEFAULT_BUDGET = 5
+
+log = logging.getLogger("lacq")
+
+
+def learn_class(
+    workspace: Workspace,
+    *names: str,
+    budget: int | None = None,
+    seconds: float | None = None,
+    examples: Examples | None = None,
+    oracle: Oracle | Literal["terminal", "synthetic"] = "terminal",
+    questions: str | None = None,
+    strategy: str | None = None,
+    seed: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> list[ClassSummary]:
+    """Ask about each class, then label the pool and train the classifier.
+
+    A class that was taught before keeps its examples and answers, and is asked only new questions.
+    `budget` counts questions per class; it is 5 unless `seconds` limits the run instead.
+    """
+    if not names:
+        raise InputError("name at least one class to learn")
+    limits = Budget(DEFAULT_BUDGET if budget is None and seconds is None else budget, seconds)
+    lessons = plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy)
+    kinds = kinds_for(workspace, questions or ("auto" if seconds is not None else None))
+    if oracle == "synthetic":
+        oracle = _synthetic_oracle(workspace, lessons)
+    elif oracle == "terminal":
+        oracle = TerminalOracle(workspace.snapshot().nameless)
+    elif isinstance(oracle, str):
+        raise InputError(f"there is no oracle {oracle!r}; choose terminal or synthetic")
+    if not features_version(workspace):
+        log.info("There are no features, so lacq works from the graph alone.")
+    workspace.store.put_lessons(lessons)
+    course = Course(workspace, executor=executor, progress=progress)
+
+    def run(oracle: Oracle) -> Session:
+        session = course.session(names, oracle.respondent, kinds, limits)
+        interview(session, oracle)
+        return session
+
+    try:
+        session = run(oracle)
+    except NoInputError:
+        if _obstacle_to_simulating(workspace, lessons):
+            raise
+        log.info("Input ended before the first answer, so the synthetic oracle answers: these answers are simulated.")
+        session = run(_synthetic_oracle(workspace, lessons))
+    return summarise(course, names, session.given)
+
+
+def kinds_for(workspace: Workspace, mix: str | None) -> Kinds:
+    """The kinds of question that a value of `--questions` stands for."""
+    can_have_rules = has_scenes(workspace.snapshot())
+    mix = mix or ("rules" if can_have_rules else "similarity")
+    if mix not in MIXES:
+        raise InputError(f"there are no {mix!r} questions; choose from {', '.join(MIXES)}")
+    if mix == "rules" and not can_have_rules:
+        raise InputError("rule questions need scenes, and this data has none; try --questions similarity")
+    if mix == "similarity" and not features_version(workspace):
+        raise InputError("similarity questions need features; add them with `lacq ingest --features` or `lacq embed`")
+    if mix == "similarity" and len(workspace.known()) < 2:
+        raise InputError("similarity questions need at least two known classes to compare with")
+    return MIXES[mix]
+
+
+def witness_for(workspace: Workspace, seed: int) -> Witness:
+    """What the synthetic oracle knows under this seed."""
+    snapshot = workspace.snapshot()
+    labelled = part_of(snapshot, oracle_images(snapshot, seed))
+    return Witness(labelled, snapshot, Course(workspace).view().known, load_descriptions(workspace))
+
+
+def _synthetic_oracle(workspace: Workspace, lessons: Sequence[Lesson]) -> SyntheticOracle:
+    if obstacle := _obstacle_to_simulating(workspace, lessons):
+        raise InputError(f"the synthetic oracle cannot answer: {obstacle}")
+    return SyntheticOracle(witness_for(workspace, lessons[0].seed))
+
+
+def _obstacle_to_simulating(workspace: Workspace, lessons: Sequence[Lesson]) -> str | None:
+    really_answered = {answer.target for answer in in_force(workspace.store.answers()) if answer.source != "synthetic"}
+    for lesson in lessons:
+        if not lesson.simulated:
+            return "no names are withheld in this workspace; ingest with --known top:N to simulate"
+        if lesson.name not in workspace.snapshot().names:
+            return f"no object has the withheld name {lesson.name!r}"
+        if lesson.name in really_answered:
+            return f"{lesson.name!r} has real answers, and simulated ones are never mixed with them"
+    return None
