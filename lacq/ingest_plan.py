@@ -144,7 +144,12 @@ def _synonyms(request: Request, held: Holdings) -> Mapping[str, str]:
 def _read(request: Request, stored: Scenes, synonyms: Mapping[str, str], progress: Progress) -> Dataset:
     if request.path is not None:
         return read_dataset(
-            request.path, features=request.features, stored=stored, synonyms=synonyms, progress=progress
+            request.path,
+            features=request.features,
+            images=request.images,
+            stored=stored,
+            synonyms=synonyms,
+            progress=progress,
         )
     if not len(stored.images):
         raise InputError("the workspace is empty; give the PATH of a dataset")

@@ -15,7 +15,7 @@ from kgstore.features import Features
 from kgstore.graph import Floats
 from kgstore.merging import with_references
 from kgstore.progress import Progress, silent
-from kgstore.readers import arrays, detections, gqa
+from kgstore.readers import arrays, awa, coco, detections, gqa, tables, visual_genome, vrd, vrd_graphs, yolo
 from kgstore.readers.draft import Draft, Reader, Reading
 from kgstore.readers.json_files import refuse_if_broken
 from kgstore.readers.source import File, Source, open_source
@@ -24,7 +24,7 @@ from kgstore.scenes import Scenes
 
 __all__ = ["READERS", "Dataset", "read_dataset", "read_features"]
 
-READERS: tuple[Reader, ...] = (gqa, detections, arrays)
+READERS: tuple[Reader, ...] = (gqa, vrd, vrd_graphs, visual_genome, coco, awa, tables, yolo, detections, arrays)
 """The first that recognises any file reads the source."""
 
 KNOWN_IN_BENCHMARKS = 50
@@ -50,6 +50,7 @@ def read_dataset(
     path: str | PathLike[str],
     *,
     features: str | PathLike[str] | None = None,
+    images: str | PathLike[str] | None = None,
     stored: Scenes | None = None,
     synonyms: Mapping[str, str] | None = None,
     progress: Progress = silent,
@@ -57,8 +58,8 @@ def read_dataset(
     """Recognise, read and check a file, folder or zip. Edges, proposals and features may refer to `stored`."""
     stored, synonyms = stored or Scenes.empty(), synonyms or {}
     with open_source(Path(path)) as source:
-        reading = Reading(source, stored, progress)
-        reader, files = _recognise(source, reading, features)
+        reading = Reading(source, stored, progress, *(Path(given) if given else None for given in (features, images)))
+        reader, files = _recognise(source, reading)
         draft = reader.read(files, reading)
     progress("Checking", 0, None)
     try:
@@ -67,7 +68,7 @@ def read_dataset(
         raise InputError(f"{path}: {error}") from error
     if not len(scenes.images) and draft.features is None:
         raise InputError(f"{path}: there is no image or object in it{_reasons(reading.left_out)}")
-    if features is not None:
+    if features is not None and not draft.took_features:
         vectors = read_features(features, _with_stored(scenes, stored), left_out=reading.left_out, progress=progress)
     elif draft.features is not None:
         vectors = _matching(path, draft.features, _with_stored(scenes, stored), reading.left_out)
@@ -93,7 +94,7 @@ def read_features(
     left_out = Counter() if left_out is None else left_out
     with open_source(Path(path)) as source:
         if files := detections.recognise(source):
-            return detections.match_detections(files[0], scenes, Reading(source, scenes, progress, left_out))
+            return detections.match_detections(files[0], scenes, Reading(source, scenes, progress, left_out=left_out))
         files = source.files if source.is_file else arrays.recognise(source)
         if len(files) != 1 or files[0].head.startswith(b"\x93NUMPY"):
             raise InputError(f"{path}: features are one .npz of 'ids' and 'features', or GQA's folder of HDF5 files")
@@ -101,24 +102,27 @@ def read_features(
         return _matching(path, arrays.read_npz(files[0]), scenes, left_out)
 
 
-def _recognise(source: Source, reading: Reading, features: str | PathLike[str] | None) -> tuple[Reader, list[File]]:
+def _recognise(source: Source, reading: Reading) -> tuple[Reader, list[File]]:
     for reader in READERS:
         if files := reader.recognise(source):
-            _mention_others(source, files, reading, Path(features).resolve() if features else None)
+            _mention_others(source, files, reading)
             return reader, files
     for file in source.ending(".json"):
         refuse_if_broken(file)
     if source.is_file:
         source.files[0].require_content()
+    elif zips := source.ending(".zip"):
+        raise InputError(f"{source.path}: there is no dataset here outside zips; name one, such as {zips[0]}")
     formats = ", ".join(reader.FORMAT for reader in READERS)
     raise InputError(f"{source.path}: its layout is none of those that lacq reads ({formats})")
 
 
-def _mention_others(source: Source, files: list[File], reading: Reading, features: Path | None) -> None:
+def _mention_others(source: Source, files: list[File], reading: Reading) -> None:
     """Data that lies among the files read must not be passed over in silence."""
     used, folders = set(files), {file.folder for file in files}
     others = [file for file in source.ending(*DATA_SUFFIXES) if file not in used]
-    if features:
+    if reading.features:
+        features = reading.features.resolve()
         others = [file for file in others if not Path(str(file)).resolve().is_relative_to(features)]
     for file in others:
         if file.name.endswith(".json") and file.folder in folders:

@@ -1,5 +1,6 @@
 """From decoded values to Arrow columns and tables."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgstore.graph import Rows
 from kgstore.scenes import BOX_COLUMNS, Scenes
 
 ROWS_PER_CHUNK = 1 << 17
@@ -72,3 +74,22 @@ def stacked(parts: Iterable[Scenes]) -> Scenes:
 def _concatenated(parts: list[Scenes]) -> list[pa.Table]:
     kinds = zip(*((part.images, part.objects, part.edges) for part in parts), strict=True)
     return [pa.concat_tables(tables, promote_options="default") for tables in kinds]
+
+
+def numbers_within(counts: Sequence[int] | Rows) -> pa.Array:
+    """0, 1, 2 and so on within each group, for groups of these sizes."""
+    sizes = np.asarray(counts, np.intp)
+    return pa.array(np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes))
+
+
+def first_failure(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> int:
+    """The row at which a cast fails, which Arrow does not tell."""
+
+    def fails_by(row: int) -> bool:
+        try:
+            column[: row + 1].cast(kind)
+        except pa.ArrowInvalid:
+            return True
+        return False
+
+    return bisect_left(range(len(column)), True, key=fails_by)

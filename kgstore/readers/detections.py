@@ -33,10 +33,7 @@ class _Entry(Record, rename={"count": "objectsNum"}):
 def recognise(source: Source) -> list[File]:
     indexes = source.named(INDEX)
     if source.is_file and source.ending(".h5"):
-        index = source.beside(source.files[0], INDEX)
-        if index is None:
-            raise source.files[0].error(f"{INDEX} must lie beside it, to say which image each row belongs to")
-        indexes = [index]
+        indexes = [source.require(source.files[0], INDEX)]
     return indexes + source.ending(".h5") if indexes else []
 
 
@@ -79,9 +76,7 @@ def _matches(
 
     done = 0
     for number, group in groupby(wanted, key=lambda pair: pair[0].file):
-        file = reading.source.beside(index, f"gqa_objects_{number}.h5")
-        if file is None:
-            raise index.error(f"it lists gqa_objects_{number}.h5, which is missing")
+        file = reading.source.require(index, f"gqa_objects_{number}.h5")
         file.require_content()
         try:
             with h5py.File(file.path(), "r") as content:

@@ -20,6 +20,8 @@ class Reading:
     source: Source
     stored: Scenes  # what the files may refer to without holding it
     progress: Progress
+    features: Path | None = None  # the user's --features and --images, for formats that cannot do without them
+    images: Path | None = None
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
@@ -34,6 +36,7 @@ class Draft:
     is_benchmark: bool = False  # if every object is named, only the most frequent names are known
     whole_images: bool = False  # the files list everything that is in each of their images
     descriptions: Mapping[str, Floats] = field(default_factory=dict)
+    took_features: bool = False  # `Reading.features` has been read as part of the dataset
     photographs: Path | None = None  # the folder that `images.file` starts from, where it is part of the format
 
 

@@ -17,7 +17,7 @@ MAX_FILES = 5_000_000
 MAX_EXPANSION = 200  # annotations shrink about tenfold in a zip
 ALWAYS_EXPANDED = 128 << 20
 MAX_EXPANDED = 256 << 30
-MAX_TEXT = 256 << 20
+MAX_TEXT = 64 << 20
 HEAD = 1 << 16
 
 
@@ -62,12 +62,16 @@ class File:
         if self.head.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise self.error("the text is UTF-16; save it as UTF-8")
 
-    def text(self) -> str:
+    def text(self, limit: int = MAX_TEXT) -> str:
         """The whole of a small text file."""
-        if self.path().stat().st_size > MAX_TEXT:
-            raise self.error(f"the file is larger than the limit of {MAX_TEXT >> 20} MB")
+        with self.open() as stream:
+            content = stream.read(HEAD)
+            if len(content) == HEAD:  # asking for `limit` at once would allocate it for every small file
+                content += stream.read(limit)
+        if len(content) > limit:
+            raise self.error(f"the file is larger than the limit of {limit >> 20} MB")
         try:
-            return self.path().read_text(encoding="utf-8-sig")
+            return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
             raise self.error(f"byte {error.start} is not UTF-8; save the file as UTF-8") from error
 
@@ -109,6 +113,12 @@ class Source:
         if self.is_file:
             nearby = [File.at(path) for path in self.path.parent.iterdir() if path.name.lower() == name]
         return next((other for other in nearby if other.name == name and other.folder == file.folder), None)
+
+    def require(self, file: File, name: str) -> File:
+        found = self.beside(file, name)
+        if found is None:
+            raise file.error(f"{name} must lie beside it")
+        return found
 
 
 def existing_file(path: Path) -> File:

@@ -1,0 +1,148 @@
+"""Animals with Attributes: its text files with AwA2's features or an .npz, or the xlsa17 pair of .mat files."""
+
+import warnings
+import zlib
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from kgstore.graph import Floats
+from kgstore.readers.arrays import Array, checked_vectors, class_names, load_arrays, lone_objects, per_row, row_ids
+from kgstore.readers.draft import Draft, Reading
+from kgstore.readers.name_lists import read_names
+from kgstore.readers.source import File, Source, existing_file
+
+FORMAT = "Animals with Attributes"
+MAT_PAIR = ("res101.mat", "att_splits.mat")
+SPLITS = ("trainclasses.txt", "testclasses.txt")
+MATRICES = ("predicate-matrix-continuous.txt", "predicate-matrix-binary.txt")
+
+
+def recognise(source: Source) -> list[File]:
+    if pair := source.named(*MAT_PAIR):
+        return pair
+    if source.is_file:
+        file = source.files[0]
+        is_awa = file.name.endswith(".npz") and _companion(source, file, SPLITS) and source.beside(file, "classes.txt")
+        return [file] if is_awa else []
+    if source.named("classes.txt") and source.named(*SPLITS, *MATRICES):
+        return source.named("classes.txt") + source.ending("-features.txt", ".npz")
+    return []
+
+
+def read(files: list[File], reading: Reading) -> Draft:
+    source = reading.source
+    if len({file.folder for file in files if file.name in (*MAT_PAIR, "classes.txt")}) > 1:
+        raise files[0].error(f"{source.path} holds several datasets; name the folder of one")
+    reading.progress("Reading features", 0, None)
+    if files[0].name in MAT_PAIR:
+        return _read_mat(*(source.require(files[0], name) for name in MAT_PAIR))
+    listing = source.require(files[0], "classes.txt")
+    classes = [_class_name(line) for line in read_names(listing)]
+    candidates = [existing_file(reading.features)] if reading.features else files
+    found = [file for file in candidates if file.name.endswith(("-features.txt", ".npz"))]
+    if len(found) != 1:
+        raise listing.error(f"AwA needs one AwA2-features.txt or .npz, and has {len(found)}; name it with --features")
+    file, ids, photographs = found[0], None, None
+    if file.name.endswith(".npz"):
+        arrays = load_arrays(file)
+        if "labels" not in arrays:
+            raise file.error("there is no array named 'labels' to say which class each row shows")
+        vectors, labels = checked_vectors(file, arrays["features"]), arrays["labels"]
+        ids = row_ids(file, arrays, vectors) if "ids" in arrays else None
+    else:
+        nearby = Source(reading.features, [file], is_file=True) if reading.features else source
+        vectors, labels, photographs = _read_text_features(nearby, file)
+    names = class_names(file, per_row(file, "labels", labels, len(vectors)), classes, first=1)
+    return Draft(
+        *lone_objects(vectors, names, ids=ids, files=photographs),
+        known=_training_classes(source, listing, classes),
+        descriptions=_read_descriptions(_companion(source, listing, MATRICES), classes),
+        took_features=True,
+    )
+
+
+def _read_text_features(source: Source, file: File) -> tuple[Floats, Array, list[str] | None]:
+    vectors = checked_vectors(file, _matrix(file))
+    labels = _matrix(source.require(file, file.name.replace("-features", "-labels")))
+    listing = source.beside(file, file.name.replace("-features", "-filenames"))
+    if listing is None:
+        return vectors, labels, None
+    return vectors, labels, per_row(listing, "the list", np.array(read_names(listing)), len(vectors)).tolist()
+
+
+def _training_classes(source: Source, listing: File, classes: list[str]) -> tuple[str, ...] | None:
+    split = _companion(source, listing, SPLITS)
+    if split is None:
+        return None
+    listed = {_class_name(line) for line in read_names(split)}
+    if strays := listed.difference(classes):
+        raise split.error(f"{min(strays)!r} is not in classes.txt")
+    return tuple(name for name in classes if (name in listed) == (split.name == SPLITS[0]))
+
+
+def _read_descriptions(file: File | None, classes: list[str]) -> dict[str, Floats]:
+    return {} if file is None else _descriptions(file, _matrix(file), classes)
+
+
+def _descriptions(file: File, matrix: Any, classes: list[str]) -> dict[str, Floats]:
+    if matrix.ndim != 2 or len(matrix) != len(classes):
+        raise file.error(f"the attributes are shaped {matrix.shape}, but there are {len(classes)} classes")
+    return dict(zip(classes, np.where(matrix < 0, np.nan, matrix), strict=True))  # -1 marks a missing value
+
+
+def _read_mat(features: File, splits: File) -> Draft:
+    content, split = _mat(features, "features", "labels"), _mat(splits, "att", "allclasses_names", "trainval_loc")
+    vectors = checked_vectors(features, content["features"].T)
+    classes = [_class_name(name) for name in _cells(split["allclasses_names"])]
+    names = class_names(features, per_row(features, "labels", content["labels"], len(vectors)), classes, first=1)
+    paths = _cells(content.get("image_files", ()))
+    photographs = [PurePosixPath(path).name for path in paths] if len(paths) == len(vectors) else None
+    rows = split["trainval_loc"].ravel()
+    if not np.isin(rows, np.arange(1, len(vectors) + 1)).all():
+        raise splits.error(f"trainval_loc must hold row numbers from 1 to {len(vectors):,}")
+    trained = set(names.take(rows.astype(np.intp) - 1).to_pylist())
+    return Draft(
+        *lone_objects(vectors, names, files=photographs),
+        known=tuple(name for name in classes if name in trained),
+        descriptions=_descriptions(splits, split.get("original_att", split["att"]).T, classes),
+    )
+
+
+def _mat(file: File, *required: str) -> dict[str, Any]:
+    from scipy.io import loadmat
+    from scipy.io.matlab import MatReadError
+
+    file.require_content()
+    try:
+        content: dict[str, Any] = loadmat(file.path())
+    except (MatReadError, OSError, ValueError, TypeError, IndexError, NotImplementedError, zlib.error) as error:
+        raise file.error(f"not a readable MATLAB file ({error})") from error
+    for name in required:
+        if name not in content:
+            raise file.error(f"there is no variable named {name!r}")
+    return content
+
+
+def _cells(cells: Any) -> list[str]:
+    return ["".join(map(str, np.ravel(cell))).strip() for cell in np.ravel(cells)]
+
+
+def _matrix(file: File) -> Floats:
+    file.require_content()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # an empty matrix is refused by its shape
+            return np.loadtxt(file.path(), np.float32, ndmin=2, encoding="utf-8-sig")
+    except ValueError as error:
+        raise file.error(str(error).partition("; use `usecols`")[0]) from error
+
+
+def _class_name(line: str) -> str:
+    """`  2<tab>grizzly+bear` is "grizzly bear"."""
+    number, *name = line.split(maxsplit=1) or [""]
+    return (name[0] if name and number.isdecimal() else line).replace("+", " ")
+
+
+def _companion(source: Source, file: File, names: tuple[str, ...]) -> File | None:
+    return next(filter(None, (source.beside(file, name) for name in names)), None)
