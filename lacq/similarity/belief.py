@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -128,10 +128,8 @@ def believe(anchors: Anchors, examples: Floats, comparisons: Iterable[Comparison
     coordinates = along / (1 / anchors.variances + count)
     beyond = (total - along @ anchors.axes) / (1 / anchors.spread.across + count)
     state = np.concatenate([coordinates, anchors.link @ coordinates + anchors.offsets])
-    belief = Belief(anchors, count, beyond, state, np.zeros((0, len(state))), np.zeros(0))
-    for comparison in comparisons:
-        belief = belief.given(comparison)
-    return belief
+    unasked = Belief(anchors, count, beyond, state, np.zeros((0, len(state))), np.zeros(0))
+    return reduce(Belief.given, comparisons, unasked)
 
 
 def chance_of_first(lead: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Similarity questions and verdicts, which name classes, in terms of the anchors' indices."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
 
 from kgstore.errors import InputError
 from kgstore.graph import Floats
@@ -20,6 +21,7 @@ class Comparer:
         self.anchors = anchors
         self._names = names
         self._index = {name: index for index, name in enumerate(names)}
+        self._latest: tuple[bytes, list[Comparison], Belief] | None = None  # the loop adds one verdict at a time
 
     def belief(self, examples: Floats, verdicts: Iterable[Verdict]) -> Belief:
         """From one target's examples and the verdicts about it."""
@@ -28,7 +30,13 @@ class Comparer:
             for verdict in verdicts
             if (pair := self._indices(verdict.query))
         ]
-        return believe(self.anchors, examples, comparisons)
+        key, latest = examples.tobytes(), self._latest
+        if latest and latest[0] == key and latest[1] == comparisons[: len(latest[1])]:
+            belief = reduce(Belief.given, comparisons[len(latest[1]) :], latest[2])
+        else:
+            belief = believe(self.anchors, examples, comparisons)
+        self._latest = key, comparisons, belief
+        return belief
 
     def next_query(
         self, target: str, belief: Belief, verdicts: Iterable[Verdict], asked: Collection[Query]
