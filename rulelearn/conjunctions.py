@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kgstore.graph import Floats, Mask, Rows
-from kgstore.rules.rule import MAX_ATOMS, VARIABLES, Atom, Body, Kind
+from kgstore.rules.rule import MAX_ATOMS, VARIABLES, Body, Kind
+from rulelearn.box_patterns import TOGETHER
 from rulelearn.evidence import Bits, Evidence, Finding, count
 from rulelearn.scoring import ease, joint_ease
 
 _STRONG, _BROAD = 24, 12  # patterns tried in conjunctions: the best, and those that most examples share
 _EXTENDED = 8  # pairs tried with a third pattern
-_TOGETHER = Atom(Kind.BOX, "box_same_image", (0, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +113,8 @@ def _merged(bodies: list[Body], arity: int) -> Body:
             variables = tuple(variable + shift * (variable >= arity) for variable in atom.variables)
             atoms.append(replace(atom, variables=variables))
     if arity == 2:  # a pair shares an image, which needs saying only when nothing else links the two
-        atoms = [atom for atom in atoms if atom != _TOGETHER]
-        atoms += [] if any(sorted(atom.variables) == [0, 1] for atom in atoms) else [_TOGETHER]
+        atoms = [atom for atom in atoms if atom != TOGETHER]
+        atoms += [] if any(sorted(atom.variables) == [0, 1] for atom in atoms) else [TOGETHER]
     return tuple(dict.fromkeys(atoms))
 
 

@@ -12,11 +12,12 @@ from kgstore.rules.rule import Body, Rule
 from rulelearn import network
 from rulelearn.episodes import Groundings, View
 from rulelearn.evidence import Evidence, Finding, Pool
-from rulelearn.scoring import ease, merit
+from rulelearn.scoring import EXTRA_FACT, ease, merit
 from rulelearn.walks import NO_HOP, edge_terrain
 
 _PROPOSALS = 40  # chains read from the attentions of each view
-_BOX_CHAINS = 6  # of those, how many with box hops are counted on the whole graph
+_TEMPER = 0.3  # a chain's attention is a product of several, and one faint factor should not rule it out
+_EDGE_CHAINS, _BOX_CHAINS = 15, 6  # how many of each view's are counted on the whole graph
 _SCREEN_IMAGES = 500
 _BATCH_ON_CPU, _BATCH_ON_GPU = 2, 128  # targets
 
@@ -50,11 +51,11 @@ class DifferentiableLearner:
                 learned = Learned()
                 if evidence in plain:
                     learned.votes.update(_votes(self._plain, *plain[evidence]))
-                    bodies = _proposals(self._plain, *plain[evidence])
-                    learned.of_edges.extend(evidence.joined(list({**bodies, **learned.votes})))
+                    bodies = self._screened(evidence, _proposals(self._plain, *plain[evidence]))[:_EDGE_CHAINS]
+                    learned.of_edges.extend(evidence.joined(list(dict.fromkeys([*bodies, *learned.votes]))))
                 if evidence in rich:
-                    bodies = _proposals(self._rich, *rich[evidence])
-                    learned.with_boxes.extend(evidence.joined(self._screened(evidence, bodies)))
+                    bodies = self._screened(evidence, _proposals(self._rich, *rich[evidence]))[:_BOX_CHAINS]
+                    learned.with_boxes.extend(evidence.joined(bodies))
                 yield learned
 
     def _attend(self, view: View, batch: Sequence[Evidence]) -> dict[Evidence, tuple[Groundings, Floats]]:
@@ -66,14 +67,14 @@ class DifferentiableLearner:
         }
 
     def _screened(self, evidence: Evidence, support: dict[Body, int]) -> list[Body]:
-        """Box hops are slow to count, so a sample of the images picks the chains that deserve it."""
+        """Best first, as a sample of the images suggests. Only the best deserve a count on the whole graph."""
 
         def promise(body: Body) -> float:
             covered = self._screen_pool[join.covered(self._screen, Rule(evidence.name, body))].sum()
             share = (covered + 0.5) / (self._screen_pool.sum() + 1)
             return float(merit(support[body], len(evidence.images), share)) * ease(body)
 
-        return sorted(support, key=promise, reverse=True)[:_BOX_CHAINS]
+        return sorted(support, key=promise, reverse=True)
 
 
 def _attention_on(tokens: Rows, hops: Floats, landmarks: Floats, lengths: Floats) -> Floats:
@@ -87,12 +88,10 @@ def _attention_on(tokens: Rows, hops: Floats, landmarks: Floats, lengths: Floats
 
 
 def _proposals(view: View, groundings: Groundings, attention: Floats) -> dict[Body, int]:
-    """The most attended chains, with their support."""
-    best = np.argsort(-(attention**_TAU) * groundings.support, kind="stable")[:_PROPOSALS]
+    """The chains with the most attention over the examples that they hold for, and their support."""
+    hops = (groundings.chains[:, :-1] != NO_HOP).sum(axis=1)
+    best = np.argsort(-(attention**_TEMPER) * groundings.support * EXTRA_FACT**hops, kind="stable")[:_PROPOSALS]
     return {view.terrain.body(groundings.chains[row]): int(groundings.support[row]) for row in best}
-
-
-_TAU = 0.1
 
 
 def _votes(view: View, groundings: Groundings, attention: Floats) -> list[Body]:

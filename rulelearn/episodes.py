@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats, Graph, Rows
-from kgstore.rules.geometry import BOX_PREDICATES
-from kgstore.rules.join import boxes_at, equal_keys, spans
+from kgstore.rules.join import equal_keys, spans
 from kgstore.rules.rule import Atom, Kind
+from rulelearn.box_patterns import BOX_LINKS, holding
 from rulelearn.chains import evenly
 from rulelearn.evidence import Evidence, Pool
 from rulelearn.walks import NO_HOP, Hops, Terrain, distinct_groups
@@ -19,11 +19,6 @@ VOCABULARY = 40  # kinds of hop, and landmarks, that one target attends to
 _MOST_EXAMPLES = 50
 _CONTRAST_IMAGES, _CONTRAST_HOPS = 1_000, 5_000
 _CROWDED = 200  # an image with more objects has no box hops
-_BOX_LINKS = tuple(
-    Atom(Kind.BOX, name, ends)
-    for name in ("box_matches", "box_beside", "box_above", "box_inside", "box_in_top", "box_in_bottom")
-    for ends in ([(0, 1)] if BOX_PREDICATES[name].symmetric else [(0, 1), (1, 0)])
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +48,7 @@ class Groundings:
 
 
 class View:
-    """A choice of hops and landmarks: annotated edges and classes, or with `boxes` their geometry and attributes too."""
+    """A choice of hops and landmarks: annotated edges and classes, and with `boxes` geometry and attributes too."""
 
     def __init__(self, pool: Pool, terrain: Terrain, edges: Hops, seed: int, *, boxes: bool) -> None:
         self._pool, self._edges, self._seed, self._boxes = pool, edges, seed, boxes
@@ -121,27 +116,22 @@ class View:
         if self._boxes:
             roomy = stops - starts <= _CROWDED
             rows = np.sort(np.concatenate([row for _, row in spans(starts[roomy], stops[roomy])]))
-            parts += _box_hops(graph, rows, len(self.terrain.links) - len(_BOX_LINKS))
+            parts += _box_hops(graph, rows, len(self.terrain.links) - len(BOX_LINKS))
         return Hops.of(parts)
 
 
 def _enriched(terrain: Terrain, graph: Graph) -> Terrain:
     attributes = tuple(Atom(Kind.ATTRIBUTE, name, (0,)) for name in graph.attributes)
     marks = sparse.hstack([terrain.marks, graph.bearers.tocsr()], format="csr")
-    return Terrain(terrain.links + _BOX_LINKS, terrain.landmarks + attributes, marks)
+    return Terrain(terrain.links + BOX_LINKS, terrain.landmarks + attributes, marks)
 
 
 def _box_hops(graph: Graph, rows: Rows, first_kind: int) -> list[tuple[Rows, Rows, Rows]]:
     parts = []
     for here, there in equal_keys(graph.image_of[rows], graph.image_of[rows]):
         ends = rows[here], rows[there]
-        boxes = [boxes_at(graph, end) for end in ends]
-        holding = {
-            name: test(*boxes) for name in {link.name for link in _BOX_LINKS} if (test := BOX_PREDICATES[name].test)
-        }
-        for kind, link in enumerate(_BOX_LINKS, first_kind):
-            source, target = (ends[variable][holding[link.name]] for variable in link.variables)
-            parts.append((source, np.full(len(source), kind), target))
+        for kind, pairs in enumerate(holding(*(graph.boxes[end].T for end in ends)), first_kind):
+            parts.append((ends[0][pairs], np.full(len(pairs), kind), ends[1][pairs]))
     return parts
 
 

@@ -23,8 +23,10 @@ from rulelearn.walks import MAX_HOPS
 SLOTS = 12  # soft rules that share out one target's examples
 
 _WIDTH = 32
-_STEPS = 30
-_RATE = 0.1
+_STEPS = 25
+_RATE = 0.04
+_SHARPNESS = 0.2  # of the logits, so that attentions start near uniform
+_ENTROPY = 0.2  # rewarded, so that a slot also ranks the chains next to its best
 _LENGTH_BIAS = 3.0  # a long chain's signal starts faint, so each slot leans toward one length
 _QUERIES = MAX_HOPS + 2  # a slot asks for each hop, a landmark and a length
 _TOKENS = (SLOTS * _QUERIES, VOCABULARY, VOCABULARY, MAX_HOPS)
@@ -101,7 +103,7 @@ class _Batch:
     def attentions(self, parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each slot's queries attend to the predicates' embeddings, and then score them."""
         queries, kinds, marks, lengths = _transformer(parameters).split(_TOKENS, dim=1)  # type: ignore[no-untyped-call]
-        queries = queries / _WIDTH**0.5 * _SHARP
+        queries = queries / _WIDTH**0.5 * _SHARPNESS
         for_hops, for_mark, for_length = queries.split([SLOTS * MAX_HOPS, SLOTS, SLOTS], dim=1)
         return (
             (for_hops @ kinds.mT + self._unused_kinds).softmax(-1).unflatten(1, (SLOTS, MAX_HOPS)),
@@ -114,7 +116,8 @@ class _Batch:
         satisfied = self._scores(hops, landmarks, lengths).tanh()
         rarity = (self._contrast @ satisfied + SMALL_SHARE).rsqrt()
         evidence = ((self._examples @ satisfied) * (self._to_examples @ rarity)).sum(dim=1)
-        return self._weights @ (evidence * _GAIN).log1p()
+        entropy = sum(-(part * (part + 1e-12).log()).sum() for part in (hops, landmarks, lengths))
+        return self._weights @ evidence.log1p() + entropy * (_ENTROPY / SLOTS)
 
     def _scores(self, hops: Tensor, landmarks: Tensor, lengths: Tensor) -> Tensor:
         """Eq. 4, shaped (objects, slots): the weighted count of walks from a landmark to each object."""
@@ -128,10 +131,6 @@ class _Batch:
             reached = self._to_first @ flow
             scores = scores + reached * (self._to_objects @ lengths[:, :, hop].contiguous())
         return scores
-
-
-_SHARP = 0.5
-_GAIN = 1.0
 
 
 def _transformer(parameters: Tensor) -> Tensor:

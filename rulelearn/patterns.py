@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
 
-from kgstore.graph import Graph, Rows, incidence
+from kgstore.graph import Graph, incidence
 from kgstore.rules.geometry import BOX_PREDICATES
-from kgstore.rules.join import boxes_at, expand
+from kgstore.rules.join import boxes_at
 from kgstore.rules.rule import Atom, Body, Kind
+from rulelearn.box_patterns import BOX_LINKS, TOGETHER, classes_in_scene, linked_classes
 
 X, Y = 0, 1
 
@@ -40,18 +42,18 @@ def object_patterns(graph: Graph) -> Patterns:
 
     An object's own class is not among them. Columns that hold for nothing are left out.
     """
-    blocks = [*_own_blocks(graph), *_edge_blocks(graph), *_box_blocks(graph)]
+    blocks = [_compact(*block) for source in (_own_blocks, _edge_blocks, _box_blocks) for block in source(graph)]
     matrix = sparse.hstack([matrix for _, matrix in blocks], format="csr")
-    bodies = [body for block, _ in blocks for body in block]
-    used, columns = _compact(matrix)
-    table = sparse.csr_array((matrix.data, columns, matrix.indptr), shape=(len(graph), len(used)))
-    return Patterns(table, tuple(bodies[column] for column in used))
+    return Patterns(matrix, tuple(body for bodies, _ in blocks for body in bodies))
 
 
-def _compact(matrix: sparse.csr_array) -> tuple[Rows, Rows]:
-    is_used = np.zeros(matrix.shape[1], dtype=bool)
+def _compact(bodies: list[Body], matrix: sparse.csr_array) -> _Block:
+    is_used = np.zeros(len(bodies), dtype=bool)
     is_used[matrix.indices] = True
-    return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1)[matrix.indices]
+    if is_used.all():
+        return bodies, matrix
+    entries = matrix.data, (np.cumsum(is_used, dtype=np.int32) - 1)[matrix.indices], matrix.indptr
+    return list(compress(bodies, is_used)), sparse.csr_array(entries, shape=(matrix.shape[0], int(is_used.sum())))
 
 
 def _own_blocks(graph: Graph) -> Iterator[_Block]:
@@ -77,25 +79,6 @@ def _edge_blocks(graph: Graph) -> Iterator[_Block]:
 
 
 def _box_blocks(graph: Graph) -> Iterator[_Block]:
-    links = [
-        Atom(Kind.BOX, name, variables)
-        for name, box in BOX_PREDICATES.items()
-        if box.arity == 2
-        for variables in ([(X, Y)] if box.symmetric else [(X, Y), (Y, X)])
-    ]
-    members = graph.members.tocsr()
-    named, class_of = members.nonzero()
-    by_image = incidence(graph.image_of[named], np.arange(len(named)), (len(graph.image_ids), len(named)))
-    shape = (len(graph), len(links) * len(graph.classes))
-    found_rows, found_columns = [], []
-    for here, member in expand(by_image, graph.image_of):
-        distinct = here != named[member]
-        here, member = here[distinct].astype(np.int32), member[distinct]
-        boxes = {X: boxes_at(graph, here), Y: boxes_at(graph, named[member])}
-        for index, link in enumerate(links):
-            test = BOX_PREDICATES[link.name].test
-            holds = test(*(boxes[variable] for variable in link.variables)) if test else slice(None)
-            found_rows.append(here[holds])
-            found_columns.append(class_of[member[holds]] + index * len(graph.classes))
-    bodies: list[Body] = [(link, Atom(Kind.CLASS, name, (Y,))) for link in links for name in graph.classes]
-    yield bodies, incidence(np.concatenate(found_rows), np.concatenate(found_columns), shape)
+    ends = [Atom(Kind.CLASS, name, (Y,)) for name in graph.classes]
+    yield [(TOGETHER, end) for end in ends], classes_in_scene(graph)
+    yield [(link, end) for link in BOX_LINKS for end in ends], linked_classes(graph)

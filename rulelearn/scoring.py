@@ -10,12 +10,12 @@ from kgstore.rules.rule import Atom, Body, Kind
 
 # A rule's lift is how much likelier the class's members are to satisfy it than other items are.
 _LIFTS = 2.0 ** np.arange(-1, 9)
-_LOG_PRIOR = -1.2 * np.abs(np.log(_LIFTS))
-SMALL_SHARE = 0.01  # below this share of the pool, being narrower earns a rule little more
+_LOG_PRIOR = -1.1 * np.abs(np.log(_LIFTS))
+SMALL_SHARE = 0.005  # below this share of the pool, being narrower earns a rule little more
 
 _EASE = {Kind.RELATION: 1.0, Kind.CLASS: 1.0, Kind.ATTRIBUTE: 0.97, Kind.BOX: 0.9}
-_EXTRA_FACT = 0.7
-_UNNAMED_VARIABLE = 0.85
+EXTRA_FACT = 0.7
+_UNNAMED_VARIABLE = 0.9
 
 
 def merit(support: ArrayLike, images: int, share: ArrayLike) -> Floats:
@@ -36,13 +36,13 @@ def ease(body: Body, arity: int = 1) -> float:
     """From 1 down: each further fact, box predicate and unnamed object makes a rule harder to judge."""
     free = {variable for atom in body for variable in atom.variables if variable >= arity}
     named = {atom.variables[0] for atom in body if atom.kind is Kind.CLASS}
-    factors = [_EASE[atom.kind] * _EXTRA_FACT for atom in body if _is_fact(atom, arity)]
-    return math.prod(factors) / _EXTRA_FACT * _UNNAMED_VARIABLE ** len(free - named)
+    factors = [_EASE[atom.kind] * EXTRA_FACT for atom in body if _is_fact(atom, arity)]
+    return math.prod(factors) / EXTRA_FACT * _UNNAMED_VARIABLE ** len(free - named)
 
 
 def joint_ease(first: Floats, second: Floats) -> Floats:
     """The ease of a conjunction, from that of its parts."""
-    return first * second * _EXTRA_FACT
+    return first * second * EXTRA_FACT
 
 
 def _is_fact(atom: Atom, arity: int) -> bool:

@@ -53,6 +53,16 @@ class BoxPredicate:
     arity: int
     test: Callable[..., Any] | None
     symmetric: bool = False
+    refines: str | None = None  # a predicate that holds wherever this one does
+
+
+def reach(a: Box) -> tuple[Any, Any, Any, Any]:
+    """The left, top, right and bottom of a margin round a box. Boxes whose margins are apart pass no test below."""
+    return a.centre - a.w * 0.81, a.middle - a.h * 0.66, a.centre + a.w * 0.81, a.middle + a.h * 0.66
+
+
+def _in_part(part: Callable[[Box, Box], Any]) -> BoxPredicate:
+    return BoxPredicate(2, lambda a, b: _inside(a, b) & part(a, b), refines="box_inside")
 
 
 def _inside(a: Box, b: Box) -> Any:
@@ -68,8 +78,8 @@ def _matches(a: Box, b: Box) -> Any:
 
 
 def _beside(a: Box, b: Box) -> Any:
-    gap, reach = abs(a.centre - b.centre), a.w + b.w
-    return (gap > reach * 0.35) & (gap < reach * 0.8) & (abs(a.middle - b.middle) < (a.h + b.h) * 0.25)
+    gap, span = abs(a.centre - b.centre), a.w + b.w
+    return (gap > span * 0.35) & (gap < span * 0.8) & (abs(a.middle - b.middle) < (a.h + b.h) * 0.25)
 
 
 def _above(a: Box, b: Box) -> Any:
@@ -90,7 +100,7 @@ BOX_PREDICATES: dict[str, BoxPredicate] = {
     "box_beside": BoxPredicate(2, _beside, symmetric=True),
     "box_above": BoxPredicate(2, _above),
     "box_inside": BoxPredicate(2, _inside),
-    "box_in_top": BoxPredicate(2, lambda a, b: _inside(a, b) & ((a.middle - b.y) * 3.0 < b.h)),
-    "box_in_middle": BoxPredicate(2, lambda a, b: _inside(a, b) & (abs(a.middle - b.middle) * 6.0 <= b.h)),
-    "box_in_bottom": BoxPredicate(2, lambda a, b: _inside(a, b) & ((b.bottom - a.middle) * 3.0 < b.h)),
+    "box_in_top": _in_part(lambda a, b: (a.middle - b.y) * 3.0 < b.h),
+    "box_in_middle": _in_part(lambda a, b: abs(a.middle - b.middle) * 6.0 <= b.h),
+    "box_in_bottom": _in_part(lambda a, b: (b.bottom - a.middle) * 3.0 < b.h),
 }

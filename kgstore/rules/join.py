@@ -51,15 +51,19 @@ def boxes_at(graph: Graph, rows: Rows) -> Box:
     return Box(*graph.boxes.take(rows, axis=0).T, *graph.image_sizes.take(graph.image_of[rows], axis=0).T)
 
 
-def spans(starts: Rows, stops: Rows, chunk: int = _CHUNK) -> Iterator[tuple[Rows, Rows]]:
-    """Every number in each range, beside the range's position, about `chunk` at a time. No range is split."""
-    lengths = stops - starts
+def runs(lengths: Rows, chunk: int) -> list[slice]:
+    """Consecutive positions whose lengths add up to about `chunk`. There is at least one run."""
     ends = np.cumsum(lengths)
     cuts = np.searchsorted(ends, np.arange(chunk, ends[-1] if len(ends) else 0, chunk))
-    for first, last in pairwise([0, *sorted(set(cuts.tolist())), len(ends)]):
-        position = np.repeat(np.arange(first, last), lengths[first:last])
-        skipped = ends[first - 1] if first else 0
-        yield position, np.arange(skipped, skipped + len(position)) + (stops[position] - ends[position])
+    return [slice(*run) for run in pairwise([0, *sorted(set(cuts.tolist()) - {0}), len(ends)])]
+
+
+def spans(starts: Rows, stops: Rows, chunk: int = _CHUNK) -> Iterator[tuple[Rows, Rows]]:
+    """Every number in each range, after the range's position, about `chunk` at a time. No range is split."""
+    lengths = stops - starts
+    for run in runs(lengths, chunk):
+        position = np.repeat(np.arange(run.start, run.stop), lengths[run])
+        yield position, np.arange(len(position)) + np.repeat(stops[run] - np.cumsum(lengths[run]), lengths[run])
 
 
 def equal_keys(wanted: Rows, keys: Rows, chunk: int = _CHUNK) -> Iterator[tuple[Rows, Rows]]:
