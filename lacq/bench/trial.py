@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from rulelearn.task import Target
 
 KNOWN, TARGETS = 50, 70
 TEST_SHARE = 0.1
-# With a second dataset as the oracle, the first is small: it keeps more test images, and only classes that it can score.
+# With a second dataset as the oracle, the first is small: it keeps more test images, and only classes with enough data.
 SMALL_TEST_SHARE, SMALL_RANKS, SMALL_MIN_OBJECTS = 0.3, 200, 30
 
 
@@ -85,18 +86,37 @@ class Trial:
         is_oracle = lots < (0 if corpus.oracle else ORACLE_SHARE)
         pool, test = part_of(corpus.snapshot, ~is_test & ~is_oracle), part_of(corpus.snapshot, is_test)
         witness = Witness(corpus.oracle or part_of(corpus.snapshot, is_oracle), pool, corpus.known)
-        names = tuple(name for name in corpus.targets if pool.named(name).sum() >= 2)
-        if not names:
-            raise InputError(f"the benchmark needs more than {KNOWN} names, since the {KNOWN} most frequent are known")
-        return cls(seed, names, items_of(pool, corpus), pool, witness, items_of(test, corpus), test)
+        trial = cls.of_parts(corpus, seed, pool, witness, test)
+        if not len(trial.tested_rows):
+            raise InputError(
+                f"too little data for the benchmark: beyond the {KNOWN} most frequent names, which are known, "
+                "it needs one with two objects in the pool's images and one in the test images"
+            )
+        return trial
+
+    @classmethod
+    def of_parts(cls, corpus: Corpus, seed: int, pool: Snapshot, witness: Witness, test: Snapshot) -> "Trial":
+        """The targets are the corpus's that have an example and one more object in the pool."""
+        items = items_of(pool, corpus)
+        seen = items.appearance.present if items.appearance else True
+        names = tuple(name for name in corpus.targets if (pool.named(name) & seen).sum() >= 2)
+        return cls(seed, names, items, pool, witness, items_of(test, corpus), test)
+
+    @cached_property
+    def tested_rows(self) -> Rows:
+        """The test objects of the target classes, with features if there are any."""
+        appearance = self.test_items.appearance
+        indices = [index for index, name in enumerate(self.test_truth.names) if name in self.names]
+        return np.flatnonzero(np.isin(self.test_truth.name_of, indices) & (appearance.present if appearance else True))
 
     def targets(self, examples: int) -> tuple[Target, ...]:
         """Each class with its examples: as many as asked for, but never more than half of its pool objects."""
         return tuple(Target(name, self._examples(name, examples)) for name in self.names)
 
-    def problem(self, targets: Sequence[Target]) -> Problem:
+    def problem(self, targets: Sequence[Target], **options: Any) -> Problem:
+        """`options` go to `learn_rules`."""
         items = self.items
-        candidates = learn_rules(items.graph, items.patterns, targets, seed=self.seed, pool=items.pool)
+        candidates = learn_rules(items.graph, items.patterns, targets, seed=self.seed, pool=items.pool, **options)
         return Problem(items, tuple(targets), candidates, self.seed)
 
     def ask(

@@ -1,0 +1,137 @@
+"""lacq's own rows of the GQA benchmark. The product's loop asks every question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from lacq.bench.measures import Outcome, label_quality, measures, outcome
+from lacq.bench.results import Row
+from lacq.bench.trial import Trial
+from lacq.budget import Budget
+from lacq.oracle import SyntheticOracle
+from lacq.questions import MIXES
+from lacq.questions.query import Query, Verdict
+from lacq.scoring import average_precision
+from lacq.session import Question
+from lacq.simulation import generator
+from lacq.strategies import DEFAULT, build_strategy
+from lacq.strategy import Problem, Strategy
+from rulelearn.task import Target
+
+LACQ, OBJECTS, AUTO = DEFAULT, "lacq, objects only", "lacq, auto"
+EXACT, ALONE, TOGETHER = "lacq, exact search only", "lacq, sample alone", "lacq, sample together"
+
+RULE_BUDGETS = (0, 5, 15)
+OBJECT_BUDGETS = (11, 34)  # the seconds of 5 and of 15 rule questions
+AUTO_SECONDS = 42
+ALONE_BUDGETS, ALONE_CLASSES = (0, 5), 10
+
+
+@dataclass(frozen=True)
+class _Transcriber(SyntheticOracle):
+    """Notes what it is asked, since a skipped question costs time but leaves no verdict."""
+
+    asked: list[Query] = field(default_factory=list)
+
+    def ask(self, question: Question) -> str:
+        self.asked.append(question.query)
+        return super().ask(question)
+
+
+@dataclass(frozen=True)
+class Interviews:
+    """Each target's questions in order, and all verdicts. A smaller budget would have asked the first of them."""
+
+    asked: Sequence[Sequence[Query]]
+    verdicts: Sequence[Verdict]
+
+    def first(self, budget: int) -> "Interviews":
+        asked = [queries[:budget] for queries in self.asked]
+        kept = {query for queries in asked for query in queries}
+        return Interviews(asked, [verdict for verdict in self.verdicts if verdict.query in kept])
+
+    @property
+    def seconds(self) -> float:
+        """The mean for a target."""
+        return sum(query.seconds for queries in self.asked for query in queries) / len(self.asked)
+
+
+@dataclass(frozen=True, eq=False)
+class Experiments:
+    """One seed and one number of examples."""
+
+    trial: Trial
+    examples: int
+    cache: Path
+
+    def rows(self, method: str) -> list[Row]:
+        """ALONE gives the rows of TOGETHER too."""
+        runs = {LACQ: self._rules, OBJECTS: self._objects, AUTO: self._auto, EXACT: self._exact, ALONE: self._alone}
+        return [{"method": method, **row} for row in runs[method]()]
+
+    def interview(self, strategy: Strategy, targets: Sequence[Target], mix: str, budget: Budget) -> Interviews:
+        oracles = [_Transcriber(self.trial.witness) for _ in targets]
+        verdicts = [
+            verdict
+            for target, oracle in zip(targets, oracles, strict=True)
+            for verdict in self.trial.ask(strategy, [target.name], MIXES[mix], budget, oracle)
+        ]
+        return Interviews([oracle.asked for oracle in oracles], verdicts)
+
+    def _rules(self) -> list[Row]:
+        return self._curve(self._strategy, "rules", RULE_BUDGETS)
+
+    def _objects(self) -> list[Row]:
+        return self._curve(self._strategy, "objects", OBJECT_BUDGETS)
+
+    def _exact(self) -> list[Row]:
+        problem = replace(self.trial.problem(self._targets, finders=["exact"]), cache=self.cache)
+        return self._curve(build_strategy(DEFAULT, problem), "rules", RULE_BUDGETS)
+
+    def _auto(self) -> list[Row]:
+        interviews = self.interview(self._strategy, self._targets, "auto", Budget(None, AUTO_SECONDS))
+        return [{"budget": None, **self._measures(self._strategy, interviews)}]
+
+    def _alone(self) -> list[Row]:
+        """Classifiers that never met cannot be compared by top-1 accuracy, so only the labels are scored."""
+        order = generator(self.trial.seed, "alone").permutation(len(self._targets))
+        sample = [self._targets[index] for index in order[:ALONE_CLASSES]]
+        problems = (replace(self._problem, targets=(target,)) for target in sample)
+        runs = {
+            ALONE: [self._outcomes(build_strategy(DEFAULT, one), one.targets, one.targets) for one in problems],
+            TOGETHER: [self._outcomes(self._strategy, self._targets, sample)],
+        }
+        rows = []
+        for method, parts in runs.items():
+            for budget in ALONE_BUDGETS:
+                outcomes = [one for part in parts for one in part[budget]]
+                mean = sum(average_precision(*one) for one in outcomes) / len(outcomes)
+                rows.append({"method": method, "budget": budget, "map": mean, **label_quality(outcomes)})
+        return rows
+
+    def _outcomes(
+        self, strategy: Strategy, learned: Sequence[Target], scored: Sequence[Target]
+    ) -> dict[int, list[Outcome]]:
+        interviews = self.interview(strategy, learned, "rules", Budget(ALONE_BUDGETS[-1]))
+        fits = ((budget, strategy.fit(interviews.first(budget).verdicts)) for budget in ALONE_BUDGETS)
+        return {budget: [outcome(self.trial, fit, target) for target in scored] for budget, fit in fits}
+
+    def _curve(self, strategy: Strategy, mix: str, budgets: Sequence[int]) -> list[Row]:
+        interviews = self.interview(strategy, self._targets, mix, Budget(budgets[-1]))
+        return [{"budget": budget, **self._measures(strategy, interviews.first(budget))} for budget in budgets]
+
+    def _measures(self, strategy: Strategy, interviews: Interviews) -> Row:
+        return {"seconds": interviews.seconds, **measures(self.trial, strategy.fit(interviews.verdicts), self._targets)}
+
+    @cached_property
+    def _targets(self) -> tuple[Target, ...]:
+        return self.trial.targets(self.examples)
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return replace(self.trial.problem(self._targets), cache=self.cache)
+
+    @cached_property
+    def _strategy(self) -> Strategy:
+        return build_strategy(DEFAULT, self._problem)
