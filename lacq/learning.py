@@ -34,6 +34,7 @@ def learn_class(
     seconds: float | None = None,
     examples: Examples | None = None,
     oracle: Oracle | Literal["terminal", "synthetic"] = "terminal",
+    by: str | None = None,
     questions: str | None = None,
     strategy: str | None = None,
     seed: int | None = None,
@@ -44,6 +45,7 @@ def learn_class(
 
     A class that was taught before keeps its examples and answers, and is asked only new questions.
     `budget` counts questions per class; it is 5 unless `seconds` limits the run instead.
+    `by` names the person at the terminal.
     """
     if not names:
         raise InputError("name at least one class to learn")
@@ -53,7 +55,7 @@ def learn_class(
     if oracle == "synthetic":
         oracle = _synthetic_oracle(workspace, lessons)
     elif oracle == "terminal":
-        oracle = TerminalOracle(workspace.snapshot().nameless)
+        oracle = TerminalOracle(workspace.snapshot().nameless, by)
     elif isinstance(oracle, str):
         raise InputError(f"there is no oracle {oracle!r}; choose terminal or synthetic")
     if not features_version(workspace):

@@ -14,7 +14,7 @@ from lacq.questions.objects import ObjectQuery
 from lacq.session import SKIP_KEY, Question, Respondent
 from lacq.text import plain
 
-_COMMANDS = {"skip": SKIP_KEY, "undo": UNDO_KEY, "quit": STOP_KEY}
+_COMMANDS = {SKIP_KEY: "skip", UNDO_KEY: "undo", STOP_KEY: "quit"}
 
 
 class NoInputError(InputError):
@@ -28,6 +28,14 @@ def current_user() -> str:
         return "user"
 
 
+def whereabouts(graph: Graph, object_id: str) -> str:
+    """Where to look for an object, for someone who is shown no picture."""
+    (row,) = graph.rows_of([object_id])
+    place = f"object {object_id} in image {graph.image_ids[int(graph.image_of[row])]}"
+    x, y, w, h = box = graph.boxes[row]
+    return place if np.isnan(box).any() else f"{place}, {w:g} x {h:g} at ({x:g}, {y:g})"
+
+
 class TerminalOracle:
     """Shows questions on stderr. Reads single keys from a terminal, and keys or words from a pipe."""
 
@@ -39,11 +47,11 @@ class TerminalOracle:
 
     def ask(self, question: Question) -> str:
         self._show(question)
-        words = {choice.value.casefold(): choice.key for choice in question.query.choices} | _COMMANDS
-        meanings = {key: word for word, key in words.items()}
+        meanings = {choice.key: choice.value for choice in question.query.choices} | _COMMANDS
         while True:
             reply = self._read().casefold()
-            key = reply if reply in meanings else words.get(reply)
+            commands = (key for key, word in _COMMANDS.items() if reply in (key, word))
+            key = question.query.key_for(reply) or next(commands, None)
             if key:
                 self._has_replied = True
                 click.echo(plain(meanings[key]), err=True)
@@ -57,17 +65,11 @@ class TerminalOracle:
         if question.rule:
             lines.append(plain(f"  {question.rule}   covers {question.coverage:,}"))
         if isinstance(query, ObjectQuery):
-            lines += [plain(f"  {self._whereabouts(object_id)}") for object_id in query.ids]
-        options = [f"[{choice.key}] {choice.value}{choice.hint and f' ({choice.hint})'}" for choice in query.choices]
+            lines += [plain(f"  {whereabouts(self._graph, object_id)}") for object_id in query.ids]
+        options = [f"[{choice.key}] {choice.label}" for choice in query.choices]
         lines.append(plain("  " + "  ".join(options)))
-        lines.append("  " + "  ".join(f"[{key}] {word}" for word, key in _COMMANDS.items()))
+        lines.append("  " + "  ".join(f"[{key}] {word}" for key, word in _COMMANDS.items()))
         click.echo("\n".join([*lines, "> "]), err=True, nl=False)
-
-    def _whereabouts(self, object_id: str) -> str:
-        (row,) = self._graph.rows_of([object_id])
-        place = f"object {object_id} in image {self._graph.image_ids[int(self._graph.image_of[row])]}"
-        x, y, w, h = box = self._graph.boxes[row]
-        return place if np.isnan(box).any() else f"{place}, {w:g} x {h:g} at ({x:g}, {y:g})"
 
     def _read(self) -> str:
         if sys.stdin.isatty():

@@ -28,6 +28,13 @@ class ExamplesType(click.ParamType[int | list[str]]):
         return ids or self.fail(f"{value!r} holds no object id", param, ctx)
 
 
+questions_option = click.option(
+    "--questions",
+    type=click.Choice(["rules", "similarity", "objects", "auto"]),
+    help="What to ask.  [default: rules; similarity without scenes; auto with --seconds]",
+)
+
+
 @click.command("learn-class")
 @click.argument("names", nargs=-1, required=True, metavar="NAME...")
 @click.option("--budget", type=click.IntRange(min=0), help="New questions per class.  [default: 5]")
@@ -38,12 +45,13 @@ class ExamplesType(click.ParamType[int | list[str]]):
     metavar=ExamplesType.name,
     help="How many to draw from withheld names, object ids, or a file with an id a line.  [default: 25]",
 )
-@click.option("--oracle", type=click.Choice(["terminal", "synthetic"]), default="terminal", help="Who answers.")
+@click.option("--oracle", type=click.Choice(["terminal", "synthetic"]), help="Who answers.  [default: terminal]")
+@click.option("--oracle-command", metavar="COMMAND", help="A program that reads a JSON question and prints its answer.")
 @click.option(
-    "--questions",
-    type=click.Choice(["rules", "similarity", "objects", "auto"]),
-    help="What to ask.  [default: rules; similarity without scenes; auto with --seconds]",
+    "--oracle-timeout", type=click.FloatRange(0, 86_400, min_open=True), default=60, help="Its seconds per question."
 )
+@click.option("--by", metavar="NAME", help="Whose answers these are.  [default: your user name, or the program's]")
+@questions_option
 @click.option("--strategy", metavar="NAME", help="How to learn: lacq, or paper for the first paper's recipe.")
 @click.option("--seed", type=click.IntRange(min=0), help="The same seed gives the same result.  [default: 0]")
 @json_option
@@ -60,12 +68,23 @@ def learn_class(settings: Settings, names: tuple[str, ...], as_json: bool, **opt
     """
     from cli import output, summaries
 
+    options["oracle"] = _oracle(options)
     with output.progress() as progress:
         classes = lacq.learn_class(settings.open(), *names, executor=settings.executor(), progress=progress, **options)
     if as_json:
         output.print_json({"classes": classes})
     else:
         summaries.show(classes)
+
+
+def _oracle(options: dict[str, Any]) -> object:
+    """The oracle that the options describe. Those that only a program needs are taken out of them."""
+    command, timeout = options.pop("oracle_command"), options.pop("oracle_timeout")
+    if command is None:
+        return options["oracle"] or "terminal"
+    if options["oracle"]:
+        raise click.UsageError("give --oracle or --oracle-command, not both")
+    return lacq.ProgramOracle(command, name=options["by"], timeout=timeout)
 
 
 COMMANDS = [learn_class]

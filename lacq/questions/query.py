@@ -17,6 +17,10 @@ class Choice:
     high: float
     hint: str = ""
 
+    @property
+    def label(self) -> str:
+        return f"{self.value} ({self.hint})" if self.hint else self.value
+
 
 @dataclass(frozen=True)
 class Query(ABC):
@@ -48,6 +52,11 @@ class Query(ABC):
     @abstractmethod
     def testimony(self, witness: Witness) -> Choice | None:
         """The reply of someone who knows the withheld names, or None if they cannot tell."""
+
+    def key_for(self, reply: str) -> str | None:
+        """The key of the choice that a reply gives by its key or its word, in any letter case."""
+        keys = {word.casefold(): c.key for c in self.choices for word in (c.label, c.value, c.key)}
+        return keys.get(reply.strip().casefold())
 
 
 @dataclass(frozen=True)

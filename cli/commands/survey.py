@@ -1,0 +1,71 @@
+"""`lacq survey`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import lacq
+from cli.commands.learn import questions_option
+from cli.context import Settings, json_option
+
+
+@click.group()
+def survey() -> None:
+    """Send questions out as a spreadsheet, and read the answers back.
+
+    \b
+    Example:
+      lacq survey export car -o survey.csv
+      lacq survey import survey.csv --by ana
+    """
+
+
+@survey.command()
+@click.argument("classes", nargs=-1, metavar="[CLASS]...")
+@click.option("--budget", type=click.IntRange(min=0), default=10, show_default=True, help="New questions per class.")
+@questions_option
+@click.option("--answered", is_flag=True, help="Add the questions that have an answer, for a second opinion.")
+@click.option(
+    "-o", "--output", "to", type=click.Path(dir_okay=False, path_type=Path), help="Write here, not to stdout."
+)
+@click.pass_obj
+def export(settings: Settings, classes: tuple[str, ...], **options: Any) -> None:
+    """Write questions as CSV, with a column to answer in.
+
+    \b
+    Example:
+      lacq survey export car bus --budget 10 -o survey.csv
+    """
+    from cli import output
+
+    with output.progress() as progress:
+        count = lacq.write_survey(settings.open(), *classes, progress=progress, **options)
+    output.note(f"Wrote {count:,} questions.")
+
+
+@survey.command("import")
+@click.argument("sheet", type=click.Path(path_type=Path))
+@click.option("--by", metavar="NAME", help="Who answered the rows that name nobody.  [default: your user name]")
+@json_option
+@click.pass_obj
+def import_(settings: Settings, sheet: Path, by: str | None, as_json: bool) -> None:
+    """Record a filled-in sheet as answers. Reading it again adds nothing.
+
+    \b
+    Example:
+      lacq survey import survey.csv --by ana
+    """
+    from cli import output
+
+    with output.progress() as progress:
+        report = lacq.read_survey(settings.open(), sheet, by=by, progress=progress)
+    if as_json:
+        output.print_json(report)
+        return
+    output.say(f"{report.recorded:,} answers recorded, {report.repeated:,} known already, {report.blank:,} left blank.")
+    for name, count in report.labelled.items():
+        output.say(f"{name}: {count:,} labelled.")
+
+
+COMMANDS = [survey]
