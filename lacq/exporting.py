@@ -1,51 +1,148 @@
 """Labels out of a workspace."""
 
-import sys
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from kgstore.files import atomic_write
-from kgstore.graph import Graph
-from kgstore.progress import Progress, silent
-from kgstore.writers import WRITERS
-from kgstore.writers.labelling import CLASS_LABELS, Labelling
+from kgstore.comparing import among, with_columns
+from kgstore.errors import InputError, LacqError
+from kgstore.progress import Progress, silent, stage
+from kgstore.scenes import Scenes
+from kgstore.writers import Writer, choose_writer
+from kgstore.writers.labelling import Labelling, Ranking
 from lacq.course import Course
 from lacq.executor import Executor
-from lacq.labels import Labels
+from lacq.labels import SOURCES, Labels
+from lacq.photos import photo_path
+from lacq.scoring import LABEL_THRESHOLD
 from lacq.workspace import Workspace
+
+Location = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class ExportReport:
+    format: str
+    path: Path | None  # None for stdout
+    labels: Mapping[str, int]  # by class or relation: how many reach the threshold
+    left_out: Mapping[str, int]  # by reason
 
 
 def export(
     workspace: Workspace,
     *classes: str,
     format: str = "csv",
-    to: str | PathLike[str] | None = None,
-    min_probability: float = 0.5,
+    to: Location | None = None,
+    min_probability: float = LABEL_THRESHOLD,
+    for_training: bool = False,
     executor: Executor | None = None,
     progress: Progress = silent,
-) -> None:
-    """Write the labels of some classes, or of all, to a file or to stdout."""
-    results = Course(workspace, executor=executor, progress=progress).results(classes)
-    graph = workspace.snapshot().nameless
-    labelling = Labelling(
-        tuple(results),
-        (),
-        lambda name: _rows(name, results[name].labels(name), graph, min_probability),
-        workspace.store.scenes,
-    )
-    if to is None:
-        sys.stdout.buffer.writelines(WRITERS[format](labelling))
-    else:
-        with atomic_write(Path(to)) as stream:
-            stream.writelines(WRITERS[format](labelling))
+) -> ExportReport:
+    """Write the labels of some classes, or of all, to a file, a folder or stdout.
+
+    With `for_training`, COCO and YOLO hold only boxes that have a class, in the form that detectors train on.
+    """
+    output = Output.checked(format, to, min_probability, for_training, workspace.path)
+    course = Course(workspace, executor=executor, progress=progress)
+    return output.write(_labelling(course, classes, min_probability, for_training), progress)
 
 
-def _rows(name: str, labels: Labels, graph: Graph, min_probability: float) -> pa.Table:
-    table = labels.table(graph, min_probability)
-    probabilities = table["probability"].cast(pa.float32()).cast(pa.string()).cast(pa.float64())
-    image_ids = graph.image_ids.take(graph.image_of[graph.rows_of(table["id"])])
-    return pa.table(
-        [table["id"], image_ids, pa.repeat(name, len(table)), probabilities, table["source"]], schema=CLASS_LABELS
+def label_table(workspace: Workspace, *classes: str, min_probability: float = LABEL_THRESHOLD) -> pa.Table:
+    """The rows of a CSV export, with every text exactly as it is stored."""
+    return table_of(_labelling(Course(workspace), classes, checked_probability(min_probability), for_training=False))
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where labels go, and in which format."""
+
+    format: str
+    path: Path | None
+    writer: Writer
+
+    @classmethod
+    def checked(
+        cls, format: str, to: Location | None, min_probability: float, for_training: bool, workspace: Path | None
+    ) -> "Output":
+        """Refuses a mistake before any slow work is done."""
+        checked_probability(min_probability)
+        path = None if to is None else outside(workspace, to)
+        return cls(format, path, choose_writer(format, path, for_training=for_training))
+
+    def write(self, labelling: Labelling, progress: Progress) -> ExportReport:
+        counts = Counter[str]()
+
+        def counted(name: str) -> Ranking:
+            ranking = labelling.ranking(name)
+            counts[name] = len(ranking)
+            return ranking
+
+        with stage(progress if self.path else silent, "Writing"):
+            self.writer.write(replace(labelling, ranking=counted), self.path)
+        return ExportReport(self.format, self.path, dict(counts), dict(+labelling.left_out))
+
+
+def outside(workspace: Path | None, to: Location) -> Path:
+    if workspace is not None and Path(to).resolve().is_relative_to(workspace.resolve()):
+        raise InputError(f"{to} is inside the workspace, whose files are lacq's own; choose another place")
+    return Path(to)
+
+
+def checked_probability(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise InputError(f"a probability lies between 0 and 1, and {value} does not")
+    return value
+
+
+def ranking_of(labels: Labels, min_probability: float) -> Ranking:
+    """The threshold applies to each probability as it is written: the shortest decimal that identifies it."""
+    close = np.flatnonzero(labels.probabilities >= np.float32(min_probability))
+    written = pa.array(labels.probabilities[close]).cast(pa.string()).cast(pa.float64()).to_numpy()
+    order = np.argsort(-written, kind="stable")[: np.count_nonzero(written >= min_probability)]
+    sources = pa.DictionaryArray.from_arrays(labels.sources[close[order]], SOURCES)
+    return Ranking(labels.objects[close[order]], written[order], sources)
+
+
+def table_of(labelling: Labelling) -> pa.Table:
+    names, schema = labelling.one_kind()
+    return pa.Table.from_batches(labelling.rows(names), schema)
+
+
+def showing(scenes: Scenes, known: tuple[str, ...]) -> Scenes:
+    """Without the names that a simulation withholds."""
+    names = scenes.objects["name"]
+    shown = pc.if_else(among(names, pa.array(known, pa.string())), names, None)
+    return replace(scenes, objects=with_columns(scenes.objects, name=shown))
+
+
+def _labelling(course: Course, names: tuple[str, ...], min_probability: float, for_training: bool) -> Labelling:
+    workspace, lessons = course.workspace, course.lessons(names)
+    classes, relations = (tuple(lesson.name for lesson in lessons if lesson.arity == arity) for arity in (1, 2))
+    snapshot, results = workspace.snapshot(), course.results(names)
+
+    def check_unchanged() -> None:
+        if workspace.store.version() != snapshot.version:
+            raise LacqError("an ingest changed the workspace during the export; run it again")
+
+    def scenes() -> Scenes:
+        stored, view = workspace.store.scenes(), course.view()
+        check_unchanged()
+        return showing(stored, view.known) if for_training and view.simulated else stored
+
+    check_unchanged()
+    return Labelling(
+        graph=snapshot.nameless,
+        classes=classes,
+        relations=relations,
+        ranking=lambda name: ranking_of(results[name].labels(name), min_probability),
+        scenes=scenes,
+        photograph=partial(photo_path, workspace.manifest.images),
+        for_training=for_training,
     )

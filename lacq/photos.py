@@ -6,13 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path, PureWindowsPath
 
-import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from kgstore.errors import InputError
+from kgstore.readers.photographs import SUFFIXES
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM")  # Pillow's EPS reader would run Ghostscript
+_SHAPE_TOLERANCE = 0.02
+
+Size = Sequence[float | None]
+"""The width and height that an image's boxes were drawn on. None or NaN is unknown."""
 
 
 class PhotoError(InputError):
@@ -35,18 +38,32 @@ def photo_path(folders: Iterable[str | PathLike[str]], image_id: str, file: str 
     return None
 
 
-def open_photo(path: Path) -> Image.Image:
-    """The photograph in RGB, turned upright as its EXIF data says."""
+def open_photo(path: Path, size: Size = (None, None)) -> Image.Image:
+    """The photograph in RGB, turned upright as its EXIF data says.
+
+    Where `size` shows that the boxes were drawn before that turn, it stays as stored, and `crop` turns each part.
+    """
     try:
-        with Image.open(path, formats=FORMATS) as stored:
-            photo = ImageOps.exif_transpose(stored)
-        return _eight_bit(photo).convert("RGB")
+        with Image.open(path, formats=FORMATS) as photo:
+            photo.load()
+            if not (_needs_quarter_turn(photo) and is_sideways(photo.size[::-1], size)):
+                ImageOps.exif_transpose(photo, in_place=True)
+            return _in_rgb(photo)
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise PhotoError(f"{path} cannot be read as a photograph: {error}") from error
 
 
+def is_sideways(pixels: tuple[int, int], size: Size) -> bool:
+    """Whether a photograph has the annotated shape only after a quarter turn."""
+    width, height = size
+    if not (width and height and width > 0 and height > 0):
+        return False
+    shape, annotated = math.log(pixels[0] / pixels[1]), math.log(width / height)
+    return abs(shape + annotated) < _SHAPE_TOLERANCE < abs(shape - annotated)
+
+
 def crop(
-    photo: Image.Image, box: Sequence[float], size: Sequence[float | None] = (None, None), *, padding: float = 0.0
+    photo: Image.Image, box: Sequence[float], size: Size = (None, None), *, padding: float = 0.0
 ) -> Image.Image | None:
     """The part of a photograph under a box (x, y, w, h), or None where there is no such part.
 
@@ -64,7 +81,8 @@ def crop(
         high = math.ceil(min((start + length + padding * length) * scale, pixels))
         spans.append((low, max(high, low + 1)))
     (left, right), (top, bottom) = spans
-    return photo.crop((left, top, right, bottom))
+    part = photo.crop((left, top, right, bottom))
+    return ImageOps.exif_transpose(part) if _needs_quarter_turn(photo) else part
 
 
 def _file_names(image_id: str, file: str | None) -> Iterator[str]:
@@ -77,6 +95,11 @@ def _file_names(image_id: str, file: str | None) -> Iterator[str]:
         yield image_id
 
 
-def _eight_bit(photo: Image.Image) -> Image.Image:
-    """Pillow would clip 16-bit grey to white."""
-    return Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8)) if photo.mode.startswith("I;16") else photo
+def _needs_quarter_turn(photo: Image.Image) -> bool:
+    return photo.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+
+
+def _in_rgb(photo: Image.Image) -> Image.Image:
+    if photo.mode.startswith("I;16"):  # Pillow would clip 16-bit grey to white
+        photo = photo.point(lambda value: value / 256)
+    return photo.convert("RGB")

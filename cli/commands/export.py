@@ -1,25 +1,108 @@
-"""`lacq export`."""
+"""`lacq export`, and the options and summary that `lacq predict` shares with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import lacq
-from cli.context import Settings
+from cli.context import Settings, json_option
+
+if TYPE_CHECKING:
+    from lacq.exporting import ExportReport
+
+Command = Callable[..., None]
+
+MODEL = "model"
+
+
+def output_options(*more_formats: str) -> Callable[[Command], Command]:
+    def known_format(name: str) -> str:
+        from kgstore.writers import WRITERS
+
+        return click.Choice([*WRITERS, *more_formats], case_sensitive=False).convert(name, None, None)
+
+    listed = "|".join(("csv", "jsonl", "gqa", "coco", "yolo", *more_formats))
+    options = (
+        click.option("--format", type=known_format, default="csv", metavar=listed, help="[default: csv]"),
+        click.option("-o", "--output", "to", type=click.Path(), help="The file or folder to write.  [default: stdout]"),
+        click.option(
+            "--min-probability",
+            type=click.FloatRange(0, 1),
+            default=0.5,
+            metavar="P",
+            help="Write the labels at or above this; 0 writes the whole pool.  [default: 0.5]",
+        ),
+        click.option("--for-training", is_flag=True, help="COCO or YOLO as detectors train on it: only plain boxes."),
+        json_option,
+    )
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def destination(to: str | None, as_json: bool) -> str | None:
+    if to in (None, "-") and as_json:
+        raise click.UsageError("--json prints a report on stdout, so the labels need -o; or use --format jsonl.")
+    return None if to == "-" else to
+
+
+def show(report: ExportReport, as_json: bool) -> None:
+    """Where the labels are on stdout, nothing else is."""
+    from cli import output
+
+    if as_json:
+        output.print_json(report)
+        return
+    if report.path is not None:
+        counts = ", ".join(f"{count:,} {name}" for name, count in report.labels.items())
+        output.note(f"Wrote {report.path}. Labels: {counts or 'none'}.")
+    for reason, count in report.left_out.items():
+        output.note(f"Left out {count:,} {reason}.")
 
 
 @click.command()
 @click.argument("classes", nargs=-1, metavar="[CLASS]...")
-@click.option("--format", type=click.Choice(["csv"]), default="csv", show_default=True)
-@click.option("-o", "--output", "to", type=click.Path(), help="Write here instead of to stdout.")
-@click.option("--min-probability", type=click.FloatRange(0, 1), default=0.5, show_default=True, metavar="P")
+@output_options(MODEL)
 @click.pass_obj
-def export(settings: Settings, classes: tuple[str, ...], format: str, to: str | None, min_probability: float) -> None:
-    """Write labels out.
+def export(settings: Settings, classes: tuple[str, ...], to: str | None, as_json: bool, **options: Any) -> None:
+    """Write the labels, or the trained model.
+
+    csv and jsonl have a row per label. gqa, coco and yolo hold the whole dataset, with guesses marked as such.
+    model is a folder for `lacq predict --model` and `lacq.load_model`.
 
     \b
     Example:
-      lacq export car --format csv -o cars.csv
+      lacq export car --format csv > cars.csv
+      lacq export --format coco -o labelled.json
+      lacq export --format yolo --for-training -o dataset/
+      lacq export --format model -o model/
     """
-    lacq.export(settings.open(), *classes, format=format, to=to, min_probability=min_probability)
+    from cli import output
+
+    to = destination(to, as_json)
+    workspace, executor = settings.open(), settings.executor()
+    if options["format"] != MODEL:
+        with output.progress() as progress:
+            report = lacq.export(workspace, *classes, to=to, executor=executor, progress=progress, **options)
+        show(report, as_json)
+        return
+    if to is None:
+        raise click.UsageError("A model is a folder; name it with -o DIR.")
+    from lacq.saved_model import save_model
+
+    with output.progress() as progress:
+        saved = save_model(workspace, *classes, to=to, executor=executor, progress=progress)
+    if as_json:
+        output.print_json({"format": MODEL, "path": to, "classes": saved})
+    else:
+        output.note(f"Wrote {to}. Classes: {', '.join(saved)}.")
 
 
 COMMANDS = [export]

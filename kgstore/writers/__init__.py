@@ -1,5 +1,65 @@
 """Writing labels. A new format is one module with a `write` function, and its line in `WRITERS`."""
 
-from kgstore.writers import csv
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
 
-WRITERS = {"csv": csv.write}
+from kgstore.errors import InputError, did_you_mean
+from kgstore.writers import coco, csv, gqa, jsonl, yolo
+from kgstore.writers.destinations import Member, check_destination, write_file, write_folder
+from kgstore.writers.labelling import Labelling
+
+
+@dataclass(frozen=True)
+class FileWriter:
+    chunks: Callable[[Labelling], Iterable[bytes]]
+    can_train: bool = False
+
+    def check(self, to: Path | None) -> None:
+        if to is not None:
+            check_destination(to, is_folder=False)
+
+    def write(self, labelling: Labelling, to: Path | None) -> None:
+        write_file(to, self.chunks(labelling))
+
+
+@dataclass(frozen=True)
+class FolderWriter:
+    members: Callable[[Labelling], Iterable[Member]]
+    can_train: bool = False
+
+    def check(self, to: Path | None) -> None:
+        check_destination(required_folder(to), is_folder=True)
+
+    def write(self, labelling: Labelling, to: Path | None) -> None:
+        write_folder(required_folder(to), self.members(labelling))
+
+
+Writer = FileWriter | FolderWriter
+
+WRITERS: dict[str, Writer] = {
+    "csv": FileWriter(csv.write),
+    "jsonl": FileWriter(jsonl.write),
+    "gqa": FileWriter(gqa.write),
+    "coco": FileWriter(coco.write, can_train=True),
+    "yolo": FolderWriter(yolo.write, can_train=True),
+}
+
+
+def choose_writer(format: str, to: Path | None, *, for_training: bool) -> Writer:
+    """A format's writer, once it is clear that it can do what is asked."""
+    if format not in WRITERS:
+        hint = did_you_mean(format, WRITERS) or f"; choose from {', '.join(WRITERS)}"
+        raise InputError(f"there is no format {format!r}{hint}")
+    writer = WRITERS[format]
+    if for_training and not writer.can_train:
+        able = " or ".join(name for name, other in WRITERS.items() if other.can_train)
+        raise InputError(f"--for-training applies to {able}, not to {format}")
+    writer.check(to)
+    return writer
+
+
+def required_folder(to: Path | None) -> Path:
+    if to is None:
+        raise InputError("this format is a folder; name it with -o DIR")
+    return to

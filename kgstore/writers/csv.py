@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.comparing import Column
-from kgstore.writers.labelling import CLASS_LABELS, RELATION_LABELS, Labelling
+from kgstore.writers.labelling import Labelling
 from kgstore.writers.text import as_bytes, as_text, joined
 
 _FORMULA = r"^[\t\r\n]|^[\s\pZ]*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}]"  # with the full-width forms
@@ -15,14 +15,9 @@ _SEPARATOR = r'[",;\t\r\n]'
 
 
 def write(labelling: Labelling) -> Iterator[bytes]:
-    """One file has one header, so relations are written only where there is no class."""
-    if labelling.classes or not labelling.relations:
-        names, schema = labelling.classes, CLASS_LABELS
-        labelling.left_out["learned relations, which need a CSV file of their own"] += len(labelling.relations)
-    else:
-        names, schema = labelling.relations, RELATION_LABELS
+    names, schema = labelling.one_kind()
     yield ",".join(schema.names).encode() + b"\n"
-    for block in labelling.blocks(names):
+    for block in labelling.rows(names):
         yield as_bytes(joined(pc.binary_join_element_wise(*map(_cells, block.columns), ","), "\n"))
 
 

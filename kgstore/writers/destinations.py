@@ -1,0 +1,124 @@
+"""Putting an export in place, whole or not at all."""
+
+import os
+import shutil
+import stat
+import sys
+import uuid
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from kgstore.errors import InputError
+from kgstore.files import atomic_write
+
+Member = tuple[str, Iterable[bytes] | Path]
+"""A place inside a folder, and its content or the file that it links to."""
+
+INVENTORY = ".lacq-export"
+
+
+def write_file(path: Path | None, chunks: Iterable[bytes]) -> None:
+    """None stands for stdout. A file that is replaced keeps its permissions, and a link keeps pointing at it."""
+    if path is None:
+        sys.stdout.flush()
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.writelines(chunks)
+        else:  # as in a notebook
+            sys.stdout.writelines(chunk.decode() for chunk in chunks)
+        sys.stdout.flush()
+    elif path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+        with path.open("wb") as pipe:
+            pipe.writelines(chunks)
+    else:
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666
+        with atomic_write(path.resolve(), mode=mode) as stream:
+            stream.writelines(chunks)
+
+
+def write_folder(path: Path, members: Iterable[Member]) -> None:
+    """It takes the place only of an empty folder, or of an earlier export that nobody has changed."""
+    check_destination(path, is_folder=True)
+    target = path.resolve()
+    new, old = (target.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
+    try:
+        new.mkdir()
+        _fill(new, members)
+        if target.exists():
+            check_destination(path, is_folder=True)
+            shutil.copymode(target, new)
+            target.rename(old)
+        new.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        for scratch in (new, old):
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def check_destination(path: Path, *, is_folder: bool) -> None:
+    if not path.resolve().parent.is_dir():
+        raise InputError(f"{path}: there is no folder {path.parent}")
+    if not path.exists():
+        return
+    if path.is_dir() != is_folder:
+        kinds = ("a file", "a folder")
+        raise InputError(f"{path} is {kinds[path.is_dir()]}, and this format is written as {kinds[is_folder]}")
+    if is_folder and path.samefile(Path.cwd()):
+        raise InputError(f"{path} is the current folder, which cannot be replaced; name a new one")
+    if is_folder and (stranger := next(_strangers(path), None)):
+        raise InputError(f"{path} holds {stranger!r}, which is not as lacq wrote it; choose a new or empty folder")
+
+
+def _fill(folder: Path, members: Iterable[Member]) -> None:
+    inventory, parents = {}, set()
+    for place, content in members:
+        path = folder / place
+        if (parent := place.rpartition("/")[0]) not in parents:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            parents.add(parent)
+        if isinstance(content, Path):
+            path.symlink_to(content)
+            inventory[place] = _checksum([bytes(content)])
+        else:
+            with path.open("xb") as stream:
+                inventory[place] = _checksum(content, stream.write)
+    (folder / INVENTORY).write_bytes(msgspec.json.encode(inventory))
+
+
+def _strangers(folder: Path) -> Iterator[str]:
+    """The files that an export did not write, or that have changed since."""
+    inventory: dict[str, int] = {}
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        inventory = msgspec.json.decode((folder / INVENTORY).read_bytes(), type=dict[str, int])
+    for place, path in _files(folder):
+        if place == INVENTORY and inventory:
+            continue
+        if place not in inventory or inventory[place] != _stored_checksum(path):
+            yield place
+
+
+def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files(Path(entry), f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name, Path(entry)
+
+
+def _stored_checksum(path: Path) -> int:
+    if path.is_symlink():
+        return _checksum([bytes(path.readlink())])
+    with path.open("rb") as stream:
+        return _checksum(stream)
+
+
+def _checksum(chunks: Iterable[bytes], use: Callable[[bytes], object] = len) -> int:
+    checksum = 0
+    for chunk in chunks:
+        use(chunk)
+        checksum = zlib.crc32(chunk, checksum)
+    return checksum

@@ -1,0 +1,83 @@
+"""A YOLO folder: `data.yaml`, a text file per image, and links to the photographs.
+
+A line is a class's number and a box's centre and size, as shares of the image. A guess adds its probability.
+Trainers refuse that sixth column, so their folder tells guesses from names in a COCO file, which ingest reads first.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PureWindowsPath
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import yaml
+
+from kgstore.boxes import boxes_of
+from kgstore.errors import InputError
+from kgstore.graph import Floats
+from kgstore.writers import coco
+from kgstore.writers.blocks import Block, Blocks
+from kgstore.writers.destinations import Member
+from kgstore.writers.labelling import Labelling
+from kgstore.writers.text import as_text, grouped, joined
+
+_DECIMALS = 6
+_UNSAFE = re.compile(
+    r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|^(?=classes$|(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE
+)
+_LONGEST_STEM = 200  # bytes
+
+
+def write(labelling: Labelling) -> Iterator[Member]:
+    graph = labelling.graph
+    if not np.any(~np.isnan(graph.boxes[:, 0]) & ~np.isnan(graph.image_sizes).any(axis=1)[graph.image_of]):
+        raise InputError("YOLO needs boxes in images of known width and height, and this data has none; try COCO")
+    labelling.left_out["learned relations, for which YOLO has no room"] += len(labelling.relations)
+    blocks, taken = Blocks(labelling), set[str]()
+    for block in blocks:
+        texts = _texts(block, blocks.classes, labelling).cast(pa.binary()).to_pylist()
+        for image_id, file, text in zip(*(block.images[key].to_pylist() for key in ("id", "file")), texts, strict=True):
+            stem = _stem(image_id, file, taken)
+            yield f"labels/{stem}.txt", [text]
+            if photograph := labelling.photograph(image_id, file):
+                yield f"images/{stem}{photograph.suffix}", photograph
+    about = {"train": "images", "val": "images", "names": dict(enumerate(blocks.classes.to_pylist()))}
+    yield "data.yaml", [yaml.safe_dump(about, sort_keys=False, encoding="utf-8")]
+    if labelling.for_training:
+        yield "sources.json", coco.write(replace(labelling, left_out=Counter()))
+
+
+def _texts(block: Block, classes: pa.Array, labelling: Labelling) -> pa.Array:
+    """Each image's lines."""
+    verdicts = block.boxes()
+    rows = verdicts["row"].to_numpy()
+    labelling.left_out["objects with neither a name nor a label"] += len(block.objects) - len(np.unique(rows))
+    sizes = np.column_stack([block.images[side].to_numpy() for side in ("width", "height")])
+    shares = _shares(boxes_of(block.objects)[rows], sizes[block.image_of[rows]])
+    is_placed = np.all(shares[:, 2:] > 0, axis=1)
+    labelling.left_out["objects with no box inside an image of known size"] += int(np.sum(~is_placed))
+    verdicts = verdicts.filter(is_placed)
+    numbers = [pc.index_in(verdicts["class"], value_set=classes), *map(pa.array, shares[is_placed].T)]
+    confidence = "" if labelling.for_training else joined(" ", as_text(verdicts["probability"])).fill_null("")
+    lines = joined(pc.binary_join_element_wise(*map(as_text, numbers), " "), confidence, "\n")
+    return grouped(lines, block.image_of[rows[is_placed]], len(block.images), "")
+
+
+def _shares(boxes: Floats, sizes: Floats) -> Floats:
+    """Trainers refuse a box that leaves its image, so it is cut at the edge."""
+    low, high = (np.clip(corner / sizes, 0, 1) for corner in (boxes[:, :2], boxes[:, :2] + boxes[:, 2:]))
+    return np.hstack([(low + high) / 2, high - low]).round(_DECIMALS)
+
+
+def _stem(image_id: str, file: str | None, taken: set[str]) -> str:
+    """The photograph's own, as far as any file system can hold it and no other image has it."""
+    wanted = _UNSAFE.sub("_", (file and PureWindowsPath(file).stem) or image_id)
+    stem = wanted = wanted.encode()[:_LONGEST_STEM].decode(errors="ignore")
+    number = len(taken)
+    while stem.casefold() in taken:
+        stem, number = f"{wanted}-{number}", number + 1
+    taken.add(stem.casefold())
+    return stem

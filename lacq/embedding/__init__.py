@@ -1,0 +1,1 @@
+"""Features from photographs. Only `encoder` imports torch."""

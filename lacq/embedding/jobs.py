@@ -1,0 +1,129 @@
+"""Embedding the boxes of some images. A job is plain JSON and needs no store, so any process can run it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from PIL import Image
+
+from kgstore.features import Features
+from kgstore.graph import Graph, Mask, positions
+from lacq.embedding.recipe import Recipe
+from lacq.photos import PhotoError, crop, is_sideways, open_photo, photo_path
+
+BATCH_SIZE = 32
+IMAGES_PER_JOB = 1000
+
+MISSING = "objects whose photograph is missing"
+UNREADABLE = "objects whose photograph is unreadable"
+SIDEWAYS = "objects whose photograph lies on its side, with no EXIF data to turn it"
+OUTSIDE = "objects whose box is outside the photograph"
+
+_MAX_THREADS = 16
+
+
+class Picture(msgspec.Struct, frozen=True):
+    """An image, and the boxes that are wanted from it."""
+
+    id: str
+    file: str | None
+    size: tuple[float | None, ...]
+    object_ids: list[str]
+    boxes: list[list[float]]
+
+
+class Job(msgspec.Struct, frozen=True):
+    recipe: Recipe
+    photographs: tuple[str, ...]  # folders
+    pictures: list[Picture]
+    batch_size: int = BATCH_SIZE
+
+
+class Trouble(msgspec.Struct, frozen=True):
+    """Objects of one image that got no vector."""
+
+    image_id: str
+    reason: str
+    objects: int
+
+
+_Crop = tuple[str, NDArray[np.uint8]]
+
+
+def pictures_of(graph: Graph, images: pa.Table, wanted: Mask) -> Iterator[list[Picture]]:
+    """The wanted objects, which have boxes, by image and in lists of one job's size."""
+    files = images["file"].take(positions(graph.image_ids, images["id"]))
+    rows = np.flatnonzero(wanted)
+    numbers, starts = np.unique(graph.image_of[rows], return_index=True)
+    pictures = (
+        Picture(
+            graph.image_ids[number].as_py(),
+            files[number].as_py(),
+            tuple(side if side > 0 else None for side in graph.image_sizes[number].tolist()),
+            graph.object_ids.take(own).to_pylist(),
+            graph.boxes[own].tolist(),
+        )
+        for number, own in zip(numbers, np.split(rows, starts[1:]), strict=False)
+    )
+    return iter(lambda: list(islice(pictures, IMAGES_PER_JOB)), [])
+
+
+def vectors_of(job: Job, troubles: list[Trouble], advance: Callable[[int], None]) -> Iterator[Features]:
+    """A batch at a time. `troubles` gains what is skipped, and `advance` is told of every object dealt with."""
+
+    def crops() -> Iterator[_Crop]:
+        for found, trouble in _read_ahead(job):
+            if trouble is not None:
+                troubles.append(trouble)
+                advance(trouble.objects)
+            yield from found
+
+    stream = crops()
+    while batch := list(islice(stream, job.batch_size)):
+        from lacq.embedding.encoder import encoder_for
+
+        ids, pixels = zip(*batch, strict=True)
+        yield Features(pa.array(ids, pa.string()), encoder_for(job.recipe)(np.stack(pixels)))
+        advance(len(ids))
+
+
+def _read_ahead(job: Job) -> Iterator[tuple[list[_Crop], Trouble | None]]:
+    """Threads decode photographs while the model runs, a bounded way in front of it."""
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    waiting: deque[tuple[int, Future[tuple[list[_Crop], Trouble | None]]]] = deque()
+    ahead = 0
+    with ThreadPoolExecutor(threads) as pool:
+        for picture in job.pictures:
+            waiting.append((len(picture.boxes), pool.submit(_crops, picture, job)))
+            ahead += len(picture.boxes)
+            while len(waiting) > threads and ahead > 3 * job.batch_size:
+                count, future = waiting.popleft()
+                ahead -= count
+                yield future.result()
+        yield from (future.result() for _, future in waiting)
+
+
+def _crops(picture: Picture, job: Job) -> tuple[list[_Crop], Trouble | None]:
+    count = len(picture.boxes)
+    path = photo_path(job.photographs, picture.id, picture.file)
+    if path is None:
+        return [], Trouble(picture.id, MISSING, count)
+    try:
+        photo = open_photo(path, picture.size)
+    except PhotoError:
+        return [], Trouble(picture.id, UNREADABLE, count)
+    if is_sideways(photo.size, picture.size):
+        return [], Trouble(picture.id, SIDEWAYS, count)
+    parts = (crop(photo, box, picture.size, padding=job.recipe.padding) for box in picture.boxes)
+    found = [
+        (object_id, np.asarray(part.resize((job.recipe.side,) * 2, Image.Resampling.BICUBIC, reducing_gap=3)))
+        for object_id, part in zip(picture.object_ids, parts, strict=True)
+        if part is not None
+    ]
+    return found, Trouble(picture.id, OUTSIDE, count - len(found)) if len(found) < count else None

@@ -1,0 +1,130 @@
+"""The trained model as a folder of safetensors and JSON, which needs no store.
+
+`model.json` describes the whole, and the subfolders 0, 1, ... hold each cohort's classifier.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+
+import msgspec
+from safetensors import SafetensorError
+
+from kgstore.errors import InputError
+from kgstore.progress import Progress, silent
+from kgstore.writers.destinations import Member, check_destination, write_folder
+from lacq.course import Course
+from lacq.embedding.provenance import recipe_of
+from lacq.embedding.recipe import Recipe
+from lacq.executor import Executor
+from lacq.exporting import Location, outside
+from lacq.stored_features import load_features
+from lacq.strategy import Classifier
+from lacq.synonyms import load_synonyms
+from lacq.view import View
+from lacq.workspace import Workspace
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+
+# By name, so that only those in use are imported. Each has a `load(folder)`.
+CLASSIFIERS = {
+    "lacq": "lacq.model.learner:Model",
+    "paper": "lacq.papers.commonsense.classifier:PaperClassifier",
+    "similarity": "lacq.similarity.classifier:SimilarityClassifier",
+}
+
+
+class Description(msgspec.Struct, frozen=True):
+    format: int
+    classes: tuple[str, ...]
+    cohorts: tuple[View, ...]  # what each classifier may see, in the order of teaching
+    dimensions: int | None  # of the features that it was trained on
+    embedding: Recipe | None  # where lacq made those features
+    synonyms: dict[str, str]
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class _Kind(msgspec.Struct):
+    kind: str
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A description, and the folder of each cohort's classifier."""
+
+    description: Description
+    folders: tuple[Path, ...]
+
+    @classmethod
+    def of(cls, course: Course, names: Sequence[str]) -> "SavedModel":
+        """The up-to-date model of some classes, or of all, where it lies in the workspace."""
+        lessons = course.lessons(names)
+        classes = tuple(lesson.name for lesson in lessons if lesson.arity == 1)
+        if names and len(classes) < len(lessons):
+            raise InputError("a saved model labels boxes, not relations; name only classes")
+        if not classes:
+            raise InputError("no class has been learned yet; `lacq learn-class` teaches one")
+        results, features = course.results(classes), load_features(course.workspace)
+        cohorts = {results[name].model: c.basis.view for c in course.cohorts() for name in c.names if name in results}
+        description = Description(
+            format=FORMAT,
+            classes=classes,
+            cohorts=tuple(cohorts.values()),
+            dimensions=None if features is None else features.vectors.shape[1],
+            embedding=recipe_of(course.workspace, features),
+            synonyms=load_synonyms(course.workspace),
+        )
+        return cls(description, tuple(cohorts))
+
+    @classmethod
+    def at(cls, folder: Path) -> "SavedModel":
+        path = folder / DESCRIPTION
+        if not path.is_file():
+            raise InputError(f"there is no model in {folder}; `lacq export --format model -o DIR` saves one")
+        try:
+            found = msgspec.json.decode(path.read_bytes(), type=_Versioned).format
+            if found > FORMAT:
+                raise InputError(f"{path} has format {found}, and this lacq reads up to format {FORMAT}; upgrade lacq")
+            description = msgspec.json.decode(path.read_bytes(), type=Description)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+        return cls(description, tuple(folder / str(number) for number in range(len(description.cohorts))))
+
+    def classifiers(self) -> tuple[Classifier, ...]:
+        loaded = tuple(map(_classifier, self.folders))
+        if lacking := set(self.description.classes).difference(*(classifier.classes for classifier in loaded)):
+            raise InputError(f"the model is damaged: none of its classifiers knows {min(lacking)!r}")
+        return loaded
+
+    def members(self) -> Iterator[Member]:
+        yield DESCRIPTION, [msgspec.json.format(msgspec.json.encode(self.description)), b"\n"]
+        for number, folder in enumerate(self.folders):
+            for file in sorted(folder.iterdir()):
+                yield f"{number}/{file.name}", [file.read_bytes()]
+
+
+def save_model(
+    workspace: Workspace, *classes: str, to: Location, executor: Executor | None = None, progress: Progress = silent
+) -> tuple[str, ...]:
+    """Write the model of some classes, or of all, as a folder. Returns the classes that it labels."""
+    folder = outside(workspace.path, to)
+    check_destination(folder, is_folder=True)
+    model = SavedModel.of(Course(workspace, executor=executor, progress=progress), classes)
+    write_folder(folder, model.members())
+    return model.description.classes
+
+
+def _classifier(folder: Path) -> Classifier:
+    try:
+        kind = msgspec.json.decode((folder / DESCRIPTION).read_bytes(), type=_Kind).kind
+        if kind not in CLASSIFIERS:
+            raise InputError(f"{folder} holds a classifier of the kind {kind!r}, which this lacq does not know")
+        classifier: Classifier = resolve_name(CLASSIFIERS[kind]).load(folder)
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError, msgspec.DecodeError) as error:
+        raise InputError(f"the model in {folder} is damaged: {error}") from error
+    return classifier
