@@ -12,7 +12,7 @@ from kgstore.graph import Floats, Rows
 OWN_NOISE = 0.6  # likeness to one anchor that appearance does not show
 SHARED_NOISE = 0.2  # the same, shared by anchors that look alike
 FLATTENING = 0.15  # people weigh the axes on which classes differ more evenly than appearance does
-ODDNESS = 0.25  # an anchor far from all others is seldom the answer; plain distance would make this 0.5
+ODDNESS = 0.15  # an anchor far from all others is seldom the answer; plain distance would make this 0.5
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgstore.graph import Floats, Rows
+from kgstore.graph import Rows
 from lacq.items import Appearance, Items
 from lacq.similarity.anchors import Anchors
 from lacq.similarity.comparisons import Comparer
-from lacq.similarity.pool import MOST_SHARE, Pool, expected_share
+from lacq.similarity.pool import Pool, expected_share
 from lacq.similarity.practice import FOLDS, practise
 from lacq.similarity.space import Space, fit_spaces, principal_axes
 from lacq.simulation import generator
@@ -18,7 +18,6 @@ ANCHOR_SAMPLE, POOL_SAMPLE = 20_000, 10_000
 LEAST_PER_ANCHOR = 40  # kept however many anchors there are
 LEAST_FOR_SCATTER = 200  # known points beyond the first of each class
 ASSUMED_SHARE = 0.1  # where too few classes are known to judge it
-LARGEST_CLASS = 10  # a new class is expected to be at most this many times the median known one
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +51,16 @@ def fit_background(items: Items, appearance: Appearance, targets: Collection[str
     (space,) = fit_spaces(basis, basis_class, axes, (settings.shrinkage,))
     anchors = Anchors.of(space.points(vectors), class_of, settings.spread)
     points = space.points(appearance.at(rows))
-    share = _share(points, anchors, sizes / max(len(whole_pool), 1)) if basis is vectors else ASSUMED_SHARE
+    can_judge = basis is vectors and len(rows) > 0
+    share = expected_share(points, anchors, float(np.median(sizes)) / len(whole_pool)) if can_judge else ASSUMED_SHARE
     comparer = Comparer([items.known[index] for index in known], anchors)
     return Background(
-        space, comparer, Pool(points, share, settings.calibration), rows, len(rows) / max(len(whole_pool), 1)
+        space,
+        comparer,
+        Pool(points, share, settings.calibration, settings.boldness),
+        rows,
+        len(rows) / max(len(whole_pool), 1),
     )
-
-
-def _share(points: Floats, anchors: Anchors, of_known: Floats) -> float:
-    """What the pool's mean suggests, within what the sizes of the known classes make plausible."""
-    if not len(points):
-        return ASSUMED_SHARE
-    plausible = np.clip(expected_share(points, anchors), of_known.min(), LARGEST_CLASS * np.median(of_known))
-    return min(float(plausible), MOST_SHARE)
 
 
 def _first_of_each(class_of: Rows, count: int) -> Rows:

@@ -13,7 +13,7 @@ from lacq.similarity.anchors import Anchors
 
 SLIP = 0.08  # the chance of a wrong answer, however plain the question
 WAVER = 0.25  # a difference in likeness too small to be judged reliably
-KIN_PULL = 0.6  # a class takes after the anchor that it is most like, by more than the link accounts for
+KIN_PULL = 0.7  # a class takes after the anchor that it is most like, by more than the link accounts for
 KIN_SHARPNESS = 2.5
 
 _GRID = np.linspace(-5, 5, 101)  # in standard deviations
@@ -68,7 +68,7 @@ class Belief:
         """The linear map from coordinates and kinship to a centre. Kin count for less as examples accumulate."""
         axes = self.anchors.axes
         kin = (kinship @ self.anchors.centres) @ axes.T * (self._variances / self.anchors.variances)
-        return np.asarray((coordinates + KIN_PULL * kin) @ axes)
+        return np.asarray((coordinates + KIN_PULL * self.anchors.spread.along**0.5 * kin) @ axes)
 
     def covariance(self, anchors: Rows) -> Floats:
         """Shaped (state, anchors): how the state varies with the likeness to some anchors."""

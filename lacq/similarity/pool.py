@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from kgstore.graph import Floats
 from lacq.similarity.anchors import Anchors, unit
 from lacq.similarity.belief import Belief
 
 ROUNDS = 4  # of self-training
-SHARPENING = 2.0  # calibrated probabilities are too timid to pull apart classes that overlap
 POOL_WORTH, PRIOR_WORTH = 12.0, 5.0  # in examples: what a large pool and the anchors each tell of a centre
 HALF_WORTH = 20.0  # members in a pool that is worth half as much as a large one
-LEEWAY = 1.5  # log-odds by which a class may be moved toward its expected share; a clear cluster outweighs it
 MOST_NAMED = 0.9  # of the pool; the rest is always left to classes that nobody has named
 MOST_SHARE = 0.5
+_LOG_SIZES = np.linspace(-2.5, 2.5, 41)  # of a new class, relative to a typical known one
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Lines:
         return np.asarray(points @ self.weights.T.astype(points.dtype) + self.biases.astype(points.dtype))
 
     def probabilities(self, points: Floats) -> Floats:
-        return chances(self.logits(points))
+        """Shaped (points, classes). "None of these" has a log-odds of 0, and is left out."""
+        return np.asarray(softmax(np.pad(self.logits(points), ((0, 0), (1, 0))), axis=1)[:, 1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,7 @@ class Pool:
     points: Floats
     share: float
     calibration: Calibration
+    boldness: float  # multiplies slope and share in self-training, since calibrated classes that overlap stay timid
 
     @cached_property
     def mean(self) -> Floats:
@@ -60,39 +62,30 @@ class Pool:
         reaches = np.array([belief.reach for belief in beliefs])
         worths = np.array([PRIOR_WORTH + belief.examples for belief in beliefs])[:, None]
         for _ in range(rounds):
-            won = self._lines(centres, reaches, SHARPENING).probabilities(self.points)
+            won = self._lines(centres, reaches, self.boldness).probabilities(self.points)
             weight = POOL_WORTH / (won.sum(axis=0)[:, None] + HALF_WORTH)
             centres = (worths * believed + weight * (won.T @ self.points)) / (
                 worths + weight * won.sum(axis=0)[:, None]
             )
         return self._lines(centres, reaches, 1.0)
 
-    def _lines(self, centres: Floats, reaches: Floats, sharpening: float) -> Lines:
-        share = min(self.share, MOST_NAMED / len(centres))
-        weights = sharpening * self.calibration.slope * reaches[:, None] * unit(centres - self.mean)
+    def _lines(self, centres: Floats, reaches: Floats, boldness: float) -> Lines:
+        share = min(boldness * self.share, MOST_NAMED / len(centres))
+        weights = boldness * self.calibration.slope * reaches[:, None] * unit(centres - self.mean)
         prior = np.log(share / (1 - share * len(centres)))
-        lines = Lines(weights, prior - sharpening * self.calibration.bar * reaches**2 - weights @ self.mean)
-        if not len(self.points):
-            return lines
-        logits, moves = lines.logits(self.points), np.zeros(len(centres), self.points.dtype)
-        for _ in range(6):
-            moves = np.clip(moves + np.log(share / (chances(logits + moves).mean(axis=0) + 1e-12)), -LEEWAY, LEEWAY)
-        return Lines(weights, lines.biases + moves)
+        return Lines(weights, prior - boldness * self.calibration.bar * reaches**2 - weights @ self.mean)
 
 
-def chances(logits: Floats) -> Floats:
-    """A softmax over each row and a log-odds of 0 for "none of these", which is left out."""
-    top = logits.max(axis=1, keepdims=True, initial=0)
-    odds = np.exp(logits - top)
-    return np.asarray(odds / (odds.sum(axis=1, keepdims=True) + np.exp(-top)))
+def expected_share(points: Floats, anchors: Anchors, of_known: float) -> float:
+    """The share of the pool that a new class has, if a typical known class would be `of_known` of it.
 
-
-def expected_share(points: Floats, anchors: Anchors) -> float:
-    """The share of these points that a typical class among them has, judged by how far their mean is from the origin.
-
-    The mean of K equal classes strays from the origin by 1/K of the squared length of one centre.
+    The pool's mean tells more: that of K equal classes strays from the origin by 1/K of a centre's squared length.
     """
-    dimensions = points.shape[1]
-    length = ((anchors.centres**2).sum(axis=1) - dimensions / anchors.counts).mean()
-    stray = (points.mean(axis=0) ** 2).sum() - dimensions / len(points) - dimensions / anchors.counts.sum()
-    return float(stray / max(length, 1e-9) - 1 / len(anchors))
+    shares = np.minimum(of_known * np.exp(_LOG_SIZES), MOST_SHARE)
+    energies = np.linalg.svdvals(anchors.centres) ** 2 / len(anchors)
+    freedom = energies.sum() ** 2 / (energies**2).sum()
+    length = max(energies.sum() - (points.shape[1] / anchors.counts).mean(), 1e-9)
+    sampling = points.shape[1] * (1 / len(points) + 1 / anchors.counts.sum())
+    ratios = (points.mean(axis=0) ** 2).sum() / (length * (shares + 1 / len(anchors)) + sampling)
+    posterior = softmax(freedom / 2 * (np.log(ratios + 1e-12) - ratios) - _LOG_SIZES**2 / 2)  # chi-squared, log-normal
+    return float(np.exp(posterior @ np.log(shares)))

@@ -1,7 +1,7 @@
 """Choosing settings by learning known classes from a few examples, as if they were new."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -18,7 +18,10 @@ FOLDS, MOST_CLASSES, MOST_POINTS = 4, 60, 40
 SHOTS = (2, 2, 2, 8)  # a draw of examples for each, in each fold
 LEAST_POINTS = 12
 SHRINKAGES = (0.1, 0.25, 0.45, 0.7, 0.95)
-SPREADS = tuple(Spread(along, across) for along, across in product((0.1, 0.3, 1.0), (0.02, 0.05, 0.15, 0.5)))
+# Answers move a centre along the anchors' axes, and practice asks nothing, so `along` is kept from going too low.
+SPREADS = tuple(Spread(along, across) for along, across in product((0.2, 0.45, 1.0), (0.02, 0.05, 0.15, 0.5)))
+BOLDNESSES = (3.0, 1.5, 0.5)
+NEAR_ENOUGH = 1.01  # practice pools are small and understate what a pool is worth, so a near tie goes to the bolder
 _SHARPNESSES = np.geomspace(0.2, 6, 9, dtype=np.float32)[:, None, None]
 
 
@@ -27,8 +30,9 @@ class Settings:
     """The defaults stand where there are too few known classes to practise on."""
 
     shrinkage: float = 0.7
-    spread: Spread = field(default_factory=lambda: Spread(across=0.15))
-    calibration: Calibration = field(default_factory=Calibration)
+    spread: Spread = field(default=Spread(across=0.15))
+    calibration: Calibration = field(default=Calibration())
+    boldness: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +70,10 @@ def practise(vectors: Floats, class_of: Rows, axes: Floats, random: np.random.Ge
     shrinkage = min(SHRINKAGES, key=lambda shrinkage: _loss(by_shrinkage[shrinkage], Spread()))
     drills = by_shrinkage[shrinkage]
     spread = min(SPREADS, key=lambda spread: _loss(drills, spread))
-    untrained = _calibrate(drills, spread, Calibration(), rounds=0)
-    return Settings(shrinkage, spread, _calibrate(drills, spread, untrained, rounds=ROUNDS))
+    untrained, _ = _calibrated(drills, Settings(shrinkage, spread), rounds=0)
+    tried = [_calibrated(drills, replace(untrained, boldness=boldness), rounds=ROUNDS) for boldness in BOLDNESSES]
+    least = min(loss for _, loss in tried)
+    return next(settings for settings, loss in tried if loss <= NEAR_ENOUGH * least)
 
 
 def _loss(drills: list[_Drill], spread: Spread) -> float:
@@ -81,13 +87,13 @@ def _loss(drills: list[_Drill], spread: Spread) -> float:
     return total
 
 
-def _calibrate(drills: list[_Drill], spread: Spread, start: Calibration, rounds: int) -> Calibration:
-    """A logistic regression of membership, with half of the targets learned and the rest left unnamed in the pool."""
+def _calibrated(drills: list[_Drill], settings: Settings, rounds: int) -> tuple[Settings, float]:
+    """Regress membership, with half of the targets learned and the rest unnamed in the pool; and give the loss."""
     inputs, priors, truths = [], [], []
     for drill in drills:
-        for draw, (beliefs, points, target_of) in enumerate(drill.draws(spread)):
+        for draw, (beliefs, points, target_of) in enumerate(drill.draws(settings.spread)):
             named = np.arange(draw % 2, len(beliefs), 2)
-            pool = Pool(points, 1 / max(len(beliefs), 3), start)
+            pool = Pool(points, 1 / max(len(beliefs), 3), settings.calibration, settings.boldness)
             directions = unit(pool.lines([beliefs[target] for target in named], rounds).weights)
             for target, direction in zip(named, directions, strict=True):
                 reach = beliefs[target].reach
@@ -104,5 +110,5 @@ def _calibrate(drills: list[_Drill], spread: Spread, start: Calibration, rounds:
             table
         )
 
-    slope, bar = minimize(loss, [start.slope, start.bar], jac=True, bounds=[(1e-3, None), (0, None)]).x
-    return Calibration(float(slope), float(bar))
+    found = minimize(loss, astuple(settings.calibration), jac=True, bounds=[(1e-3, None), (0, None)])
+    return replace(settings, calibration=Calibration(*found.x.tolist())), float(found.fun)
