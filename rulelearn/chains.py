@@ -1,11 +1,12 @@
 """The exact search over chains of annotated edges."""
 
+from itertools import islice
+
 import numpy as np
 
-from kgstore.graph import Rows
-from kgstore.rules.rule import Body
+from kgstore.graph import Floats, Rows
 from rulelearn.evidence import Evidence, Finding, Pool
-from rulelearn.scoring import ease, merit
+from rulelearn.scoring import chain_ease, merit
 from rulelearn.walks import NO_HOP, distinct_groups, edge_terrain
 
 _SAMPLE = 4_000  # objects of the pool on which a chain's coverage is first estimated
@@ -33,14 +34,12 @@ class ChainSearch:
         origins, chains = self._terrain.chains(self._hops, starts)
         keys, first, which = np.unique(self._terrain.keys(chains), return_index=True, return_inverse=True)
         chains, images = chains[first], evidence.pool.graph.image_of[starts]
-        promise = merit(distinct_groups(which, images[origins], len(keys)), len(set(images)), self._share(keys))
+        support = distinct_groups(which, images[origins], len(keys))
+        promise = merit(support, len(set(images)), self._share(keys), chain_ease(chains))
         long_enough = np.flatnonzero(chains[:, shortest - 1] != NO_HOP)
-        scored: list[tuple[float, Body]] = []
-        for row in long_enough[np.argsort(-promise[long_enough], kind="stable")[: 4 * most]]:
-            if evidence.allows(body := self._terrain.body(chains[row])):
-                scored.append((-promise[row] * ease(body), body))
-        return evidence.joined([body for _, body in sorted(scored)[:most]])
+        bodies = map(self._terrain.body, chains[long_enough[np.argsort(-promise[long_enough], kind="stable")]])
+        return evidence.joined(list(islice(filter(evidence.allows, bodies), most)))
 
-    def _share(self, keys: Rows) -> Rows:
+    def _share(self, keys: Rows) -> Floats:
         place = np.where(np.isin(keys, self._keys), self._keys.searchsorted(keys), -1)
         return np.asarray((self._counts[place] + 0.5) / (self._sampled + 1))

@@ -57,12 +57,13 @@ def _singles(evidence: Evidence, limit: int) -> tuple[list[Body], _Level]:
     best = np.argsort(-merits, kind="stable")[:limit]
     broad = np.argsort(-evidence.support(hits) * (merits > 0), kind="stable")[:_BROAD]
     kept = [row for row in np.union1d(best, broad) if evidence.allows(pool.patterns.bodies[columns[row]])]
-    eases = {row: ease(pool.patterns.bodies[columns[row]], pool.arity) for row in kept}
-    kept.sort(key=lambda row: -merits[row] * eases[row])
-    kept_ease = np.array([eases[row] for row in kept])
-    bits = np.array([pool.column(column) for column in columns[kept]])
-    level = _Level([(index,) for index in range(len(kept))], bits, hits[kept], kept_ease, merits[kept] * kept_ease)
-    return [pool.patterns.bodies[column] for column in columns[kept]], level
+    columns, hits = columns[kept], hits[kept]
+    eases = np.array([ease(pool.patterns.bodies[column], pool.arity) for column in columns])
+    merits = evidence.merit(hits, pool.sizes[columns], eases)
+    order = np.argsort(-merits, kind="stable")
+    bits = np.array([pool.column(column) for column in columns[order]])
+    level = _Level([(index,) for index in range(len(kept))], bits, hits[order], eases[order], merits[order])
+    return [pool.patterns.bodies[column] for column in columns[order]], level
 
 
 def _extended(evidence: Evidence, shorter: _Level, seeds: _Level, partners: dict[int, Mask], limit: int) -> _Level:
@@ -78,7 +79,7 @@ def _extended(evidence: Evidence, shorter: _Level, seeds: _Level, partners: dict
         sizes[left == row] = count(seeds.bits[right[left == row]] & shorter.bits[row])
     hits = shorter.hits[left] & seeds.hits[right]
     eases = joint_ease(shorter.ease[left], seeds.ease[right])
-    scores = evidence.merit(hits, sizes) * eases
+    scores = evidence.merit(hits, sizes, eases)
     better = np.flatnonzero(scores > np.maximum(shorter.score[left], seeds.score[right]))
     best = better[np.argsort(-scores[better], kind="stable")[:limit]]
     bits, all_parts = shorter.bits[left[best]] & seeds.bits[right[best]], list(tried)

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kgstore.graph import Floats, Rows
+from kgstore.graph import Floats
 from kgstore.rules import join
 from kgstore.rules.rule import Body, Rule
 from rulelearn import network
 from rulelearn.episodes import Groundings, View
 from rulelearn.evidence import Evidence, Finding, Pool
-from rulelearn.scoring import EXTRA_FACT, ease, merit
-from rulelearn.walks import NO_HOP, edge_terrain
+from rulelearn.scoring import chain_ease, ease, merit
+from rulelearn.walks import edge_terrain
 
-_PROPOSALS = 40  # chains read from the attentions of each view
-_TEMPER = 0.3  # a chain's attention is a product of several, and one faint factor should not rule it out
+_PROPOSALS = 50  # chains read from the attentions of each view
+_TEMPER = 0.1  # a chain's attention is a product of several, and one faint factor should not rule it out
 _EDGE_CHAINS, _BOX_CHAINS = 15, 6  # how many of each view's are counted on the whole graph
 _SCREEN_IMAGES = 500
 _BATCH_ON_CPU, _BATCH_ON_GPU = 2, 128  # targets
@@ -62,7 +62,7 @@ class DifferentiableLearner:
         prepared = {evidence: pair for evidence in batch if (pair := view.episode(evidence))}
         attentions = network.train([episode for episode, _ in prepared.values()], self._device) if prepared else []
         return {
-            evidence: (groundings, _attention_on(groundings.tokens, *attention))
+            evidence: (groundings, attention.on(groundings.tokens))
             for (evidence, (_, groundings)), attention in zip(prepared.items(), attentions, strict=True)
         }
 
@@ -72,25 +72,16 @@ class DifferentiableLearner:
         def promise(body: Body) -> float:
             covered = self._screen_pool[join.covered(self._screen, Rule(evidence.name, body))].sum()
             share = (covered + 0.5) / (self._screen_pool.sum() + 1)
-            return float(merit(support[body], len(evidence.images), share)) * ease(body)
+            return float(merit(support[body], len(evidence.images), share, ease(body)))
 
         return sorted(support, key=promise, reverse=True)
 
 
-def _attention_on(tokens: Rows, hops: Floats, landmarks: Floats, lengths: Floats) -> Floats:
-    """Each chain's weight in Eq. 4, summed over the slots."""
-    length = (tokens[:, :-1] != NO_HOP).sum(axis=1)
-    weight = (lengths[:, length - 1] * landmarks[:, tokens[:, -1]]).astype(np.float64)
-    for hop in range(hops.shape[1]):
-        chains = np.flatnonzero(length > hop)
-        weight[:, chains] *= hops[:, hop, tokens[chains, length[chains] - 1 - hop]]
-    return np.asarray(weight.sum(axis=0))
-
-
 def _proposals(view: View, groundings: Groundings, attention: Floats) -> dict[Body, int]:
     """The chains with the most attention over the examples that they hold for, and their support."""
-    hops = (groundings.chains[:, :-1] != NO_HOP).sum(axis=1)
-    best = np.argsort(-(attention**_TEMPER) * groundings.support * EXTRA_FACT**hops, kind="stable")[:_PROPOSALS]
+    best = np.argsort(-(attention**_TEMPER) * groundings.support * chain_ease(groundings.chains), kind="stable")[
+        :_PROPOSALS
+    ]
     return {view.terrain.body(groundings.chains[row]): int(groundings.support[row]) for row in best}
 
 

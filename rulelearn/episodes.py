@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kgstore.graph import Floats, Graph, Rows
+from kgstore.graph import Floats, Graph, Mask, Rows
 from kgstore.rules.join import equal_keys, spans
 from kgstore.rules.rule import Atom, Kind
 from rulelearn.box_patterns import BOX_LINKS, holding
 from rulelearn.chains import evenly
 from rulelearn.evidence import Evidence, Pool
-from rulelearn.walks import NO_HOP, Hops, Terrain, distinct_groups
+from rulelearn.walks import ANYTHING, NO_HOP, Hops, Terrain, distinct_groups
 
 VOCABULARY = 40  # kinds of hop, and landmarks, that one target attends to
 
@@ -31,6 +31,7 @@ class Episode:
     second: sparse.csr_array  # (pairs, objects)
     reverse: sparse.csr_array  # (pairs, pairs)
     marks: sparse.csr_array  # (objects, VOCABULARY)
+    anything: Mask  # (VOCABULARY,): the landmark that every object bears, if it is in use
     examples: sparse.csr_array  # (examples, objects)
     contrast: sparse.csr_array  # (1, objects): the mean over the sample of the pool
     weights: Floats  # (examples,): each image counts once
@@ -103,6 +104,7 @@ class View:
             second=_ones(every_pair, second, (len(pairs), size)),
             reverse=_ones(forth, back, (len(pairs), len(pairs))),
             marks=_ones(marked[known], landmarks[mark[known]], (size, VOCABULARY)),
+            anything=np.arange(VOCABULARY) == landmarks[ANYTHING],
             examples=_ones(np.arange(len(starts)), nodes.searchsorted(starts), (len(starts), size)),
             contrast=_ones(np.zeros_like(contrast), contrast, (1, size)) / max(len(self._contrast), 1),
             weights=weights,
@@ -135,7 +137,7 @@ def _box_hops(graph: Graph, rows: Rows, first_kind: int) -> list[tuple[Rows, Row
     return parts
 
 
-def _commonest(symbols: Rows, image: Rows, allowed: Rows) -> Rows:
+def _commonest(symbols: Rows, image: Rows, allowed: Mask) -> Rows:
     """A token for each of the symbols that most images' chains use, and NO_HOP for the others and for NO_HOP."""
     walk, place = np.nonzero(symbols != NO_HOP)
     support = distinct_groups(symbols[walk, place], image[walk], len(allowed)) * allowed

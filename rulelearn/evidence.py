@@ -121,20 +121,21 @@ class Evidence:
     def support(self, hits: Mask) -> Rows:
         return np.asarray(np.logical_or.reduceat(hits, self._image_starts, axis=-1).sum(axis=-1))
 
-    def merit(self, hits: Mask, in_pool: Rows) -> Floats:
+    def merit(self, hits: Mask, in_pool: Rows, eases: Floats | float = 1.0) -> Floats:
         """Zero for a body that holds no more often in the examples' images than in the rest of the pool."""
         others = in_pool - (hits & self._in_pool).sum(axis=-1)
         share = (others + 0.5) / (len(self.pool.rows) - self._in_pool.sum() + 1)
         support = self.support(hits)
-        return np.where(support > share * len(self.images), merit(support, len(self.images), share), 0)
+        return np.where(support > share * len(self.images), merit(support, len(self.images), share, eases), 0)
 
     def findings(self, bodies: list[Body], bits: Bits, hits: Mask) -> list[Finding]:
         """The bodies that have any merit, with their counts."""
         in_pool = count(bits)
         coverage = in_pool + (hits & ~self._in_pool).sum(axis=-1)
-        rows = zip(bodies, bits, self.support(hits), coverage, self.merit(hits, in_pool), strict=True)
+        merits = self.merit(hits, in_pool, np.array([ease(body, self.pool.arity) for body in bodies]))
+        rows = zip(bodies, bits, self.support(hits), coverage, merits, strict=True)
         return [
-            Finding(body, cover, int(support), int(covered), float(worth) * ease(body, self.pool.arity))
+            Finding(body, cover, int(support), int(covered), float(worth))
             for body, cover, support, covered, worth in rows
             if worth > 0
         ]

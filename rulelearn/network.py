@@ -7,6 +7,7 @@ precision, so the order of a sum, which varies with batch, threads and device, n
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,33 +16,51 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from kgstore.graph import Floats
+from kgstore.graph import Floats, Rows
 from rulelearn.episodes import VOCABULARY, Episode
 from rulelearn.scoring import SMALL_SHARE
-from rulelearn.walks import MAX_HOPS
+from rulelearn.walks import MAX_HOPS, NO_HOP
 
-SLOTS = 12  # soft rules that share out one target's examples
+SLOTS = 12  # soft rules learned side by side for one target
 
 _WIDTH = 32
 _STEPS = 25
-_RATE = 0.04
+_RATE = 0.07
 _SHARPNESS = 0.2  # of the logits, so that attentions start near uniform
-_ENTROPY = 0.2  # rewarded, so that a slot also ranks the chains next to its best
-_LENGTH_BIAS = 3.0  # a long chain's signal starts faint, so each slot leans toward one length
+_EVENNESS = 0.4  # of the weights that a slot gives the examples
+_ENTROPY = 0.15  # rewarded, so that a slot also ranks the chains next to its best
+_LENGTH_BIAS = 8.0  # a long chain's signal starts faint, so each slot leans toward one length
 _QUERIES = MAX_HOPS + 2  # a slot asks for each hop, a landmark and a length
 _TOKENS = (SLOTS * _QUERIES, VOCABULARY, VOCABULARY, MAX_HOPS)
 _MATRICES = 5  # query, key, value, and the two of the feed-forward layer
+
+
+@dataclass(frozen=True, eq=False)
+class Attentions:
+    """What one episode's slots have learned."""
+
+    hops: Floats  # (slots, MAX_HOPS, VOCABULARY), counted from the landmark
+    landmarks: Floats  # (slots, VOCABULARY)
+    lengths: Floats  # (slots, MAX_HOPS)
+    merits: Floats  # (slots,)
+
+    def on(self, tokens: Rows) -> Floats:
+        """Each chain's weight in Eq. 4, summed over the slots in proportion to their merit."""
+        length = (tokens[:, :-1] != NO_HOP).sum(axis=1)
+        weight = self.merits.clip(1e-6).astype(np.float64)[:, None] * self.lengths[:, length - 1]
+        weight *= self.landmarks[:, tokens[:, -1]]
+        for hop in range(MAX_HOPS):
+            chains = np.flatnonzero(length > hop)
+            weight[:, chains] *= self.hops[:, hop, tokens[chains, length[chains] - 1 - hop]]
+        return np.asarray(weight.sum(axis=0))
 
 
 def default_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def train(episodes: Sequence[Episode], device: str) -> list[tuple[Floats, Floats, Floats]]:
-    """Each episode's attentions: on hops (slots, MAX_HOPS, VOCABULARY), on landmarks, and on lengths.
-
-    Hops are counted from the landmark. Nothing is read back from the device until the last step.
-    """
+def train(episodes: Sequence[Episode], device: str) -> list[Attentions]:
+    """Nothing is read back from the device until the last step."""
     batch = _Batch(episodes, device)
     shape = (sum(_TOKENS) + _MATRICES * _WIDTH, _WIDTH)
     start = np.stack([np.random.default_rng(episode.seed).standard_normal(shape) for episode in episodes])
@@ -55,8 +74,9 @@ def train(episodes: Sequence[Episode], device: str) -> list[tuple[Floats, Floats
             square.lerp_(gradient.square(), 0.1)
             rate = _RATE * math.sqrt(1 - 0.9**step) / (1 - 0.8**step)
             parameters.addcdiv_(mean, square.sqrt() + 1e-8, value=rate)
-    hops, landmarks, lengths = (part.float().numpy(force=True) for part in batch.attentions(parameters))
-    return list(zip(hops, landmarks, lengths, strict=True))
+    attentions = batch.attentions(parameters.detach())
+    parts = (part.float().numpy(force=True) for part in (*attentions, batch.merits(*attentions)[0]))
+    return [Attentions(*own) for own in zip(*parts, strict=True)]
 
 
 class _Product(torch.autograd.Function):
@@ -94,10 +114,10 @@ class _Batch:
         self._examples = _Blocks([episode.examples for episode in episodes], device)
         self._contrast = _Blocks([episode.contrast for episode in episodes], device)
         self._to_objects = _Blocks([_column(episode.marks.shape[0]) for episode in episodes], device)
-        self._to_examples = _Blocks([_column(len(episode.weights)) for episode in episodes], device)
-        self._weights = torch.tensor(np.concatenate([episode.weights for episode in episodes]), device=device)
-        unused = np.array([[e.kinds_of_pair.sum(axis=0) == 0, e.marks.sum(axis=0) == 0] for e in episodes])
-        self._unused_kinds, self._unused_marks = torch.tensor(unused * -1e4, device=device)[:, :, None].unbind(1)
+        self._of_examples = _Blocks([_column(len(episode.weights)).T for episode in episodes], device)
+        self._weights = torch.tensor(np.concatenate([_resampled(episode) for episode in episodes]), device=device)
+        self._kind_bias = torch.tensor(np.array([_unused(e.kinds_of_pair) for e in episodes]), device=device)
+        self._mark_bias = torch.tensor(np.array([_mark_bias(episode) for episode in episodes]), device=device)
         self._leaning = torch.tensor(_LENGTH_BIAS * np.eye(MAX_HOPS)[np.arange(SLOTS) % MAX_HOPS], device=device)
 
     def attentions(self, parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -106,18 +126,23 @@ class _Batch:
         queries = queries / _WIDTH**0.5 * _SHARPNESS
         for_hops, for_mark, for_length = queries.split([SLOTS * MAX_HOPS, SLOTS, SLOTS], dim=1)
         return (
-            (for_hops @ kinds.mT + self._unused_kinds).softmax(-1).unflatten(1, (SLOTS, MAX_HOPS)),
-            (for_mark @ marks.mT + self._unused_marks).softmax(-1),
+            (for_hops @ kinds.mT + self._kind_bias).softmax(-1).unflatten(1, (SLOTS, MAX_HOPS)),
+            (for_mark @ marks.mT + self._mark_bias).softmax(-1),
             (for_length @ lengths.mT + self._leaning).softmax(-1),
         )
 
-    def objective(self, hops: Tensor, landmarks: Tensor, lengths: Tensor) -> Tensor:
-        """Each example should satisfy some slot that the rest of the pool seldom does."""
+    def merits(self, hops: Tensor, landmarks: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Shaped (episodes, slots): a soft form of `scoring.merit`, and the size of its terms."""
         satisfied = self._scores(hops, landmarks, lengths).tanh()
-        rarity = (self._contrast @ satisfied + SMALL_SHARE).rsqrt()
-        evidence = ((self._examples @ satisfied) * (self._to_examples @ rarity)).sum(dim=1)
-        entropy = sum(-(part * (part + 1e-12).log()).sum() for part in (hops, landmarks, lengths))
-        return self._weights @ evidence.log1p() + entropy * (_ENTROPY / SLOTS)
+        recall, chance = self._of_examples @ ((self._examples @ satisfied) * self._weights), self._contrast @ satisfied
+        rarity = (chance + SMALL_SHARE).rsqrt()
+        return (recall - chance) * rarity, (recall + chance) * rarity
+
+    def objective(self, *attentions: Tensor) -> Tensor:
+        """Each slot's merit relative to its own scale, since a long chain's signal starts faint."""
+        merits, scale = self.merits(*attentions)
+        entropy = torch.stack([-(part * (part + 1e-12).log()).sum() for part in attentions[:2]]).sum()
+        return (merits / (scale.detach() + 1e-12)).sum() + _ENTROPY * entropy
 
     def _scores(self, hops: Tensor, landmarks: Tensor, lengths: Tensor) -> Tensor:
         """Eq. 4, shaped (objects, slots): the weighted count of walks from a landmark to each object."""
@@ -131,6 +156,23 @@ class _Batch:
             reached = self._to_first @ flow
             scores = scores + reached * (self._to_objects @ lengths[:, :, hop].contiguous())
         return scores
+
+
+def _unused(tokens: sparse.csr_array) -> Floats:
+    """Shaped (1, VOCABULARY): logits that rule out the columns with no entry."""
+    return np.where(tokens.sum(axis=0), 0.0, -1e4)[None]
+
+
+def _mark_bias(episode: Episode) -> Floats:
+    """Any landmark at all matches most walks and would draw every slot, so only one slot of each length may use it."""
+    return np.asarray(_unused(episode.marks) - 50.0 * np.outer(np.arange(SLOTS) >= MAX_HOPS, episode.anything))
+
+
+def _resampled(episode: Episode) -> Floats:
+    """Shaped (examples, slots). Each slot weighs the examples differently, and so finds a different chain."""
+    weights = np.random.default_rng([*episode.seed, 1]).gamma(_EVENNESS, size=(len(episode.weights), SLOTS))
+    weights *= episode.weights[:, None]
+    return np.asarray(weights / weights.sum(axis=0))
 
 
 def _transformer(parameters: Tensor) -> Tensor:

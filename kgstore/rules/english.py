@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from kgstore.rules import phrases
 from kgstore.rules.nouns import Noun
@@ -115,8 +116,12 @@ class _Telling:
     def facts(self, variable: int, plural: bool) -> list[Phrase]:
         """All that is left to say about a variable. Facts that run on come last, so that "and" is clear."""
         atoms = self._claim([atom for atom in self._untold if variable in atom.variables])
-        atoms.sort(key=lambda atom: (self._runs_on(atom), len(atom.variables), atom.kind is Kind.BOX))
-        return [self._fact(atom, variable, plural) for atom in atoms]
+        facts = [phrases.quality(atom) for atom in atoms if len(atom.variables) == 1]
+        links = sorted((atom for atom in atoms if len(atom.variables) == 2), key=self._runs_on)
+        for phrase, alike in groupby(links, key=lambda atom: phrases.link(atom, variable)):
+            others = [other for atom in alike for other in atom.variables if other != variable]
+            facts += self._linked(phrase, others, plural)
+        return facts
 
     def introduce(self, variable: int, *, bare: bool = False) -> _Mention:
         """The first mention: a red car, another car, something."""
@@ -144,15 +149,20 @@ class _Telling:
             return self._fixed[variable]
         return self.again(variable) if variable in self._nouns else self.introduce(variable)
 
-    def _fact(self, atom: Atom, variable: int, plural: bool) -> Phrase:
-        if len(atom.variables) == 1:
-            return phrases.quality(atom)
-        (other,) = set(atom.variables) - {variable}
-        is_new = other not in self._nouns and other not in self._heads
-        mention = self._mention(other)
-        phrase = phrases.link(atom, variable).about(mention.text, plural)
-        more = self.facts(other, mention.plural) if is_new else []
-        return phrase.followed_by(str(_Clause(_Mention("that", mention.plural), more)) if more else "")
+    def _linked(self, phrase: Phrase, others: list[int], plural: bool) -> list[Phrase]:
+        """One phrase serves all the objects that need no clause of their own: has a wheel and a door."""
+        plain, running_on = [], []
+        for other in others:
+            is_new = other not in self._nouns and other not in self._heads
+            mention = self._mention(other)
+            if is_new and (more := self.facts(other, mention.plural)):
+                clause = _Clause(_Mention("that", mention.plural), more)
+                running_on.append(phrase.about(mention.text, plural).followed_by(clause))
+            else:
+                plain.append(mention.text)
+        if phrase == Phrase("have") and plain == ["something"]:
+            plain = ["something as a part"]
+        return [phrase.about(_listed(plain), plural), *running_on] if plain else running_on
 
     def _runs_on(self, link: Atom) -> bool:
         """Whether the link's other end needs a clause of its own."""

@@ -1,7 +1,7 @@
 """What one atom says about one of its variables, as an English verb phrase."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from kgstore.rules.nouns import Noun, spaced, vocabulary
 from kgstore.rules.rule import Atom, Kind
@@ -25,8 +25,8 @@ class Phrase:
         place = re.sub(r"\bits\b", "their", re.sub(r"\bit\Z", "them", self.place)) if plural else self.place
         return Phrase(self.verb, " ".join(filter(None, [self.words, other, place])))
 
-    def followed_by(self, words: str) -> "Phrase":
-        return replace(self, words=f"{self.words} {words}") if words else self
+    def followed_by(self, words: object) -> "Phrase":
+        return Phrase(self.verb, f"{self.words} {words}")
 
 
 _SHAPES = {
@@ -44,9 +44,9 @@ _BOX_LINKS = {  # said of the first box, and of the second
     "box_beside": (Phrase("be", "side by side with"),) * 2,
     "box_above": (Phrase("be", "just above"), Phrase("be", "just below")),
     "box_inside": (Phrase("be", "inside the outline of"), Phrase("have", "", "inside its outline")),
-    "box_in_top": (Phrase("be", "within the top part of"), Phrase("have", "", "within its top part")),
-    "box_in_middle": (Phrase("be", "within the middle part of"), Phrase("have", "", "within its middle part")),
-    "box_in_bottom": (Phrase("be", "within the bottom part of"), Phrase("have", "", "within its bottom part")),
+    "box_in_top": (Phrase("be", "in the upper part of"), Phrase("have", "", "in its upper part")),
+    "box_in_middle": (Phrase("be", "in the middle part of"), Phrase("have", "", "in its middle part")),
+    "box_in_bottom": (Phrase("be", "in the lower part of"), Phrase("have", "", "in its lower part")),
 }
 _OWNING = Phrase("have"), Phrase("belong", "to")
 _PART = Phrase("be", "part of"), Phrase("have")
@@ -60,11 +60,10 @@ _RELATIONS = {
     "belongs to": _OWNING[::-1],
     "contain": _CONTAINING,
     "contains": _CONTAINING,
-    "full of": (Phrase("be", "full of"), Phrase("fill")),
+    "full of": (Phrase("be", "full of"), Phrase("be", "filling")),
     "filled with": (Phrase("be", "filled with"), Phrase("be", "filling")),
     "taller than": (Phrase("be", "taller than"), Phrase("be", "shorter than")),
-    **{f"covered {by}": (Phrase("be", f"covered {by}"), Phrase("cover")) for by in ("by", "in", "with")},
-    "surrounded by": (Phrase("be", "surrounded by"), Phrase("surround")),
+    **{f"covered {by}": (Phrase("be", f"covered {by}"), Phrase("be", "covering")) for by in ("in", "with")},
 }
 _REWORDED = {
     "attach to": "attached to",
@@ -113,7 +112,7 @@ def quality(atom: Atom) -> Phrase:
     word = spaced(atom.name)
     if word in _MATERIALS:
         return Phrase("be", f"made of {word}")
-    return Phrase("be", f"of the {word} kind" if word in _TOPICS else _STATES.get(word, word))
+    return Phrase("be", f"{word}-related" if word in _TOPICS else _STATES.get(word, word))
 
 
 def adjective(atom: Atom) -> str | None:
@@ -140,6 +139,8 @@ def relation(name: str) -> tuple[Phrase, Phrase]:
     if re.fullmatch("[a-z]+ing", words):
         participle = _PARTICIPLES.get(words, re.sub(r"(?<=[^aeiou])ying$", "iing", words).removesuffix("ing") + "ed")
         return Phrase("be", words), Phrase("be", f"{participle} by")
+    if passive := re.fullmatch("([a-z]{3,})ed by", words):
+        return Phrase("be", words), Phrase("be", f"{re.sub('i$', 'y', passive[1])}ing")
     return Phrase("be", words), Phrase("have", "", f"{words} it")
 
 
