@@ -1,0 +1,102 @@
+// Starting a class by picking examples. An example is a list of ids: an object's, or a pair's.
+
+import { get, post } from "../api.js";
+import { count, fill, h, roving } from "../dom.js";
+import { describe, facts, figure, keyOf } from "../picture.js";
+import { act, checkbox, heading, link, load, notice, pager, segments, toast } from "../widgets.js";
+
+const DRAWN = 5;
+const LIKE_AT_MOST = 20;
+
+export function startScreen({ workspace, name }) {
+  const picked = new Map();
+  const search = { text: "", unnamed: workspace.unnamed > 0, like: [] };
+  let view = workspace.photographs && workspace.has_boxes ? "scenes" : "objects";
+  const results = h("div.results");
+  const status = h("div.picked", { role: "status" });
+
+  function pickable(selector, ids, label, ...children) {
+    const key = keyOf(ids);
+    const toggle = () => {
+      if (!picked.delete(key)) picked.set(key, ids);
+      showPicked();
+    };
+    return h(`button${selector}`, { type: "button", value: key, ariaLabel: label, ariaPressed: picked.has(key), onclick: toggle }, children);
+  }
+
+  const sceneBox = (box) => pickable(".box.pick", [box.id], `${box.name ?? "Unnamed"} box ${box.id}`, box.name && h("span.label", box.name));
+  const scene = (picture) => roving(h("div.scene", { role: "group", ariaLabel: `Image ${picture.image}` }, figure(picture, sceneBox)));
+  const object = (picture) => pickable(".tile", picture.ids, describe(picture), figure(picture), facts(picture));
+
+  function drawResults(found) {
+    if (!found.total) return notice("Nothing matches", "Search by a known class, an attribute or a relation. Every word has to apply.");
+    const pictures = view === "scenes" ? h("div.scenes", found.pictures.map(scene)) : roving(h("div.tiles", found.pictures.map(object)));
+    const total = count(found.total, view === "scenes" ? "image" : "object") + (search.like.length ? ", most like your examples first" : "");
+    return [h("p.caption", total), pictures, pager(results, found, find)];
+  }
+
+  function find(page = 0) {
+    return load(results, () => get(view, { ...search, page }), drawResults);
+  }
+
+  function change(changes) {
+    Object.assign(search, changes);
+    words.value = search.text;
+    drawViews();
+    find();
+  }
+
+  function findAlike() {
+    view = "objects";
+    change({ text: "", like: [...picked.values()].flat().slice(-LIKE_AT_MOST) });
+  }
+
+  const alike = h("button", { type: "button", onclick: findAlike }, "More like these");
+  const clear = h("button.quiet", { type: "button", onclick: () => (picked.clear(), showPicked(), title.focus()) }, "Clear");
+  const draw = h("button.quiet", { type: "button", title: "Only in a simulation", onclick: () => begin(DRAWN) }, `Draw ${DRAWN} from withheld names`);
+
+  function showPicked() {
+    for (const button of results.querySelectorAll("[aria-pressed]")) button.ariaPressed = picked.has(button.value);
+    fill(status, picked.size ? h("b", count(picked.size, "example")) : h("span.muted", "No examples yet"));
+    alike.hidden = !picked.size || !workspace.has_features;
+    clear.hidden = !picked.size;
+    draw.hidden = picked.size > 0 || !workspace.is_simulation;
+  }
+
+  function begin(drawn) {
+    const chosen = title.value.trim();
+    if (!chosen) return toast("give the class a name"), title.focus();
+    act(tray, async () => {
+      await post("classes", { name: chosen, examples: [...picked.values()], draw: drawn });
+      location.hash = link(chosen, "questions");
+    });
+  }
+
+  const words = h("input", { type: "search", ariaLabel: "Search", placeholder: "Search by what is around it, or its colour", maxLength: 200 });
+  const views = h("div");
+  const drawViews = () =>
+    workspace.has_boxes && fill(views, segments("Show", { scenes: "Images", objects: "Objects" }, view, (value) => ((view = value), find())));
+  const title = h("input", { value: name, ariaLabel: "Name of the class", placeholder: "Name the class", maxLength: 200 });
+  const tray = h(
+    "form.tray",
+    { onsubmit: (event) => (event.preventDefault(), begin(0)) },
+    h("div.row", status, alike, clear, draw),
+    h("div.row.naming", title, h("button.primary", name ? "Add examples" : "Start")),
+  );
+  drawViews();
+  showPicked();
+  find();
+  return [
+    heading(name ? `More examples of ${name}` : "Teach a new class", "Pick a few examples of it. One is enough to begin, and questions do the rest."),
+    h(
+      "form.toolbar",
+      { role: "search", onsubmit: (event) => (event.preventDefault(), change({ text: words.value, like: [] })) },
+      h("div.row.search", words, h("button", "Search")),
+      views,
+      workspace.unnamed > 0 && checkbox("Only unnamed", true, (unnamed) => change({ unnamed })),
+    ),
+    h("div.row.suggestions", workspace.has_boxes && workspace.suggestions.map((text) => h("button.chip", { onclick: () => change({ text, like: [] }) }, text))),
+    results,
+    tray,
+  ];
+}

@@ -1,0 +1,90 @@
+"""A class's rules side by side: what was said of each, and how they overlap and conflict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+import numpy as np
+
+from kgstore.errors import InputError
+from kgstore.graph import Rows
+from kgstore.rules.cypher import literal
+from kgstore.rules.parser import parse_rule
+from kgstore.stores import EMBEDDED
+from lacq.browsing import BrowserLink, browse_link
+from lacq.journal import verdicts_of
+from lacq.moving import preview_id
+from lacq.questions.rules import PrecisionQuery
+from lacq.review.classroom import Classroom
+from lacq.review.opinions import Opinions, opinions
+from lacq.rulebook import RuleRow, list_rules
+
+FOR, AGAINST, NEITHER = 1, -1, 0
+_USUALLY, _RARELY = 0.45, 0.15  # where those levels begin and end
+
+
+@dataclass(frozen=True)
+class RuleLine:
+    """`overlap` is the share of its matches that another rule covers; `conflict`, that an opposing rule does."""
+
+    rule: str
+    question: str
+    coverage: int
+    precision: float | None
+    overlap: float
+    conflict: float
+    opinions: list[Opinions]
+
+
+def rule_table(room: Classroom, name: str) -> list[RuleLine]:
+    with room.lease:
+        rows, items = _rules(room, name), room.course.cohorts_of([name])[name].items
+    shares = overlaps([items.covered(parse_rule(row.rule)) for row in rows], [_side(row) for row in rows], len(items))
+    return [
+        RuleLine(row.rule, row.question, row.coverage, row.precision, *share, opinions(row.answers))
+        for row, share in zip(rows, shares, strict=True)
+    ]
+
+
+def overlaps(covered: Sequence[Rows], sides: Sequence[int], items: int) -> list[tuple[float, float]]:
+    """Each rule's overlap and conflict."""
+    votes = {side: np.zeros(items, dtype=np.int32) for side in (FOR, AGAINST, NEITHER)}
+    for rows, side in zip(covered, sides, strict=True):
+        votes[side][rows] += 1
+    shared = votes[FOR] + votes[AGAINST] + votes[NEITHER] > 1
+    return [
+        (float(shared[rows].mean()), float((votes[-side][rows] > 0).mean()) if side else 0.0) if len(rows) else (0, 0)
+        for rows, side in zip(covered, sides, strict=True)
+    ]
+
+
+def rule_link(room: Classroom, name: str, rule: str) -> BrowserLink:
+    """Draws one rule in Neo4j Browser, with its classes and answers. On the embedded store this starts a Neo4j."""
+    workspace = room.workspace
+    with room.lease, room.training:
+        if all(row.rule != rule for row in _rules(room, name)):
+            raise InputError(f"{name!r} has no rule {rule!r}")
+        link = browse_link(workspace, name, progress=room.report)
+    shown_id = preview_id(workspace) if workspace.manifest.store == EMBEDDED else workspace.manifest.id
+    query = (
+        f"MATCH p = (r:Rule {{workspace: {literal(shown_id)}}})--(n)\n"
+        f"WHERE r.text = {literal(rule)} AND NOT coalesce(n.withdrawn, false)\nRETURN p"
+    )
+    url = urlsplit(link.url)
+    form = urlencode(dict(parse_qsl(url.query), arg=query), quote_via=quote)
+    return replace(link, url=url._replace(query=form).geturl(), query=query)
+
+
+def _rules(room: Classroom, name: str) -> list[RuleRow]:
+    with room.training:
+        room.labels(name)  # retrain with what the classroom has already computed
+        return list_rules(room.workspace, name)
+
+
+def _side(row: RuleRow) -> int:
+    """By its precision as answered, or else as estimated."""
+    said = verdicts_of(answer for answer in row.answers if answer.kind == PrecisionQuery.kind)
+    precision = (said[0].low + said[0].high) / 2 if said else row.precision
+    if precision is None:
+        return NEITHER
+    return FOR if precision >= _USUALLY else AGAINST if precision < _RARELY else NEITHER

@@ -1,0 +1,133 @@
+"""Estimating precision from a person's replies about a few random labels.
+
+The model learns from the replies, so they cannot also test the model that follows. The sample is therefore drawn
+once, before any reply, and the estimate is of the labels as they stood then.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from scipy.stats import hypergeom
+
+from kgstore.errors import InputError
+from kgstore.files import atomic_write
+from kgstore.graph import Mask, Rows
+from kgstore.records import Answer
+from lacq.journal import verdicts_of
+from lacq.labels import MODEL, Labels
+from lacq.questions import query_of
+from lacq.questions.objects import ObjectQuery
+from lacq.review.classroom import Classroom
+from lacq.review.pictures import Picture
+from lacq.scoring import LABEL_THRESHOLD
+from lacq.simulation import generator
+from lacq.workspace import digest
+
+SIZE = 20
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What is kept of a check. Its replies are ordinary answers."""
+
+    sample: tuple[tuple[str, ...], ...]
+    population: int
+    only_photographed: bool
+
+
+@dataclass(frozen=True)
+class Estimate:
+    right: int
+    wrong: int
+    unsure: int
+    precision: float | None
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class SpotCheck:
+    """It has an estimate only when it is complete, since stopping at a number that one likes would bias it."""
+
+    size: int
+    done: int
+    population: int
+    only_photographed: bool
+    text: str | None
+    picture: Picture | None
+    estimate: Estimate | None
+
+
+def begin_check(room: Classroom, name: str, size: int = SIZE) -> SpotCheck:
+    """Draw a sample, unless one is being answered."""
+    with room.lease, room.training:
+        if (running := spot_check(room, name)) and not running.estimate:
+            return running
+        labels, gallery = room.labels(name), room.gallery()
+        rows, only_photographed = checkable(labels, gallery.photographed)
+        if not len(rows):
+            raise InputError(f"the model labels nothing as {name!r} yet, so there is nothing to check")
+        (lesson,) = room.course.lessons([name])
+        rng = generator(lesson.seed, "spot check", name, str(len(room.workspace.store.answers())))
+        chosen = labels.objects[rng.choice(rows, min(size, len(rows)), replace=False)]
+        draw = Draw(
+            tuple(tuple(gallery.graph.object_ids.take(o).to_pylist()) for o in chosen), len(rows), only_photographed
+        )
+        _file(room, name).parent.mkdir(exist_ok=True)
+        with atomic_write(_file(room, name)) as stream:
+            stream.write(msgspec.json.encode(draw))
+        return _state(room, name, draw, room.answers(name))
+
+
+def spot_check(room: Classroom, name: str) -> SpotCheck | None:
+    """The class's latest check, if it has had one."""
+    with room.lease:
+        answers, file = room.answers(name), _file(room, name)
+        return _state(room, name, msgspec.json.decode(file.read_bytes(), type=Draw), answers) if file.exists() else None
+
+
+def checkable(labels: Labels, photographed: Mask) -> tuple[Rows, bool]:
+    """The model's own labels. Where only some have a photograph, a person can judge only those, and is told so."""
+    rows = np.flatnonzero((labels.sources == MODEL) & (labels.probabilities >= LABEL_THRESHOLD))
+    seen = rows[photographed[labels.objects[rows, 0]]]
+    return (seen, True) if 0 < len(seen) < len(rows) else (rows, False)
+
+
+def estimate(replies: Sequence[float | None], population: int) -> Estimate:
+    """The exact interval for a draw without replacement. An unsure reply counts against each end in turn."""
+    right = sum(reply is not None and reply > 0.5 for reply in replies)
+    wrong = sum(reply is not None and reply < 0.5 for reply in replies)
+
+    def fewest(seen: int) -> int:
+        """The fewest of a kind that the population can plausibly hold, given that the sample holds `seen`."""
+        tail = (1 - CONFIDENCE) / 2
+        return bisect_left(
+            range(population), True, key=lambda k: hypergeom.sf(seen - 1, population, k, len(replies)) > tail
+        )
+
+    precision = right / (right + wrong) if right + wrong else None
+    low, high = fewest(right) / population, 1 - fewest(wrong) / population
+    return Estimate(right, wrong, len(replies) - right - wrong, precision, low, high)
+
+
+def _state(room: Classroom, name: str, draw: Draw, answers: list[Answer]) -> SpotCheck:
+    gallery = room.gallery()
+    answers = [answer for answer in answers if answer.source != "synthetic"]
+    queries, asked = [ObjectQuery(name, ids) for ids in draw.sample], set(map(query_of, answers))
+    rows = gallery.graph.rows_of([object_id for ids in draw.sample for object_id in ids]).reshape(len(queries), -1)
+    waiting = [place for place, query in enumerate(queries) if query not in asked and rows[place].min() >= 0]
+    about = len(queries), len(queries) - len(waiting), draw.population, draw.only_photographed
+    if waiting:
+        (picture,) = gallery.pictures(rows[waiting[:1]], rows.shape[1])
+        return SpotCheck(*about, queries[waiting[0]].text, picture, None)
+    said = {verdict.query: (verdict.low + verdict.high) / 2 for verdict in verdicts_of(answers)}
+    return SpotCheck(*about, None, None, estimate([said.get(query) for query in queries], draw.population))
+
+
+def _file(room: Classroom, name: str) -> Path:
+    return room.workspace.path / "checks" / f"{digest(name)}.json"
