@@ -1,6 +1,7 @@
 """Comparing the rows of Arrow tables."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from kgstore.graph import Mask, Rows
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def mask(condition: Column) -> Mask:
@@ -17,6 +18,8 @@ def mask(condition: Column) -> Mask:
 
 
 def among(values: Column, others: Column) -> Mask:
+    if not len(values) or not len(others):  # Arrow would hash one side all the same
+        return np.zeros(len(values), dtype=bool)
     return mask(pc.is_in(values, value_set=others))
 
 

@@ -70,11 +70,11 @@ def merge(stored: Scenes, new: Scenes, *, replace: bool = False, whole_images: b
 def of_images(scenes: Scenes, image_ids: Column) -> Scenes:
     """Some of the images, whole."""
     is_wanted = among(scenes.images["id"], image_ids)
-    if is_wanted.all():
-        return scenes
-    objects = scenes.objects.filter(among(scenes.objects["image_id"], image_ids))
-    edges = scenes.edges.filter(among(scenes.edges["subject_id"], objects["id"]))
-    return Scenes(scenes.images.filter(is_wanted), objects, edges)
+    if not is_wanted.all():
+        objects = scenes.objects.filter(among(scenes.objects["image_id"], image_ids))
+        edges = scenes.edges.filter(among(scenes.edges["subject_id"], objects["id"]))
+        scenes = Scenes(scenes.images.filter(is_wanted), objects, edges)
+    return Scenes(*map(_without_empty_batches, (scenes.images, scenes.objects, scenes.edges)))
 
 
 def with_references(new: Scenes, stored: Scenes) -> Scenes:
@@ -128,7 +128,7 @@ def _merged_edges(
     """All edges, the added ones and the removed ones."""
     both = pa.concat_tables([stored, new])
     _, subjects, targets = codes(objects["id"], both["subject_id"], both["object_id"])
-    old_keys, new_keys = np.split(edge_keys(subjects, *codes(both["relation"]), targets), [len(stored)])
+    old_keys, new_keys = np.split(edge_keys(subjects, codes(both["relation"])[0], targets), [len(stored)])
     image_of, redrawn_images = codes(objects["image_id"], redrawn)
     image_of = np.append(image_of, -1)
     subject_image, target_image = (
@@ -143,6 +143,11 @@ def _merged_edges(
 def _is_among(keys: Rows, others: Rows) -> Mask:
     ordered = np.append(np.sort(others), -1)  # lighter on memory than np.isin
     return np.asarray(ordered[np.searchsorted(ordered[:-1], keys)] == keys)
+
+
+def _without_empty_batches(table: pa.Table) -> pa.Table:
+    """Ladybug takes an empty batch for the end of the table."""
+    return pa.Table.from_batches([batch for batch in table.to_batches() if len(batch)], table.schema)
 
 
 def _chained(*columns: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -109,7 +109,7 @@ def staged_features(workspace: Workspace, features: Features | None) -> Iterator
 
 
 def load_descriptions(workspace: Workspace) -> Mapping[str, Floats]:
-    """Each class's attribute vector, with NaN where a value is missing. Only an oracle may read these."""
+    """Each class's attribute vector. Only an oracle may read these."""
     path = workspace.path / DESCRIPTIONS
     if not path.exists():
         return {}

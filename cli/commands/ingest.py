@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 @click.option("--replace", is_flag=True, help="Take the new content of ids that are already in the workspace.")
 @click.option("--dry-run", is_flag=True, help="Check and report, but change nothing.")
 @json_option
-@click.pass_context
-def ingest(ctx: click.Context, path: str | None, as_json: bool, **options: Any) -> None:
+@click.pass_obj
+def ingest(settings: Settings, /, path: str | None, as_json: bool, **options: Any) -> None:
     """Load a file, folder or zip.
 
     Reads GQA, Visual Genome, VRD, COCO, a detector's COCO results, YOLO, CSV or Parquet tables,
@@ -42,7 +42,6 @@ def ingest(ctx: click.Context, path: str | None, as_json: bool, **options: Any) 
 
     if path is None and not any(options[name] for name in ("features", "images", "known", "synonyms")):
         raise click.UsageError("Missing argument 'PATH'.")
-    settings: Settings = ctx.obj
     with output.progress() as progress:
         report = lacq.ingest(settings.path, path, progress=progress, **options)
     if as_json:

@@ -15,7 +15,19 @@ from kgstore.features import Features
 from kgstore.graph import Floats
 from kgstore.merging import with_references
 from kgstore.progress import Progress, silent
-from kgstore.readers import arrays, awa, coco, detections, gqa, tables, visual_genome, vrd, vrd_graphs, yolo
+from kgstore.readers import (
+    arrays,
+    awa,
+    coco,
+    coco_results,
+    detections,
+    gqa,
+    tables,
+    visual_genome,
+    vrd,
+    vrd_graphs,
+    yolo,
+)
 from kgstore.readers.draft import Draft, Reader, Reading
 from kgstore.readers.json_files import refuse_if_broken
 from kgstore.readers.source import File, Source, open_source
@@ -24,7 +36,19 @@ from kgstore.scenes import Scenes
 
 __all__ = ["READERS", "Dataset", "read_dataset", "read_features"]
 
-READERS: tuple[Reader, ...] = (gqa, vrd, vrd_graphs, visual_genome, coco, awa, tables, yolo, detections, arrays)
+READERS: tuple[Reader, ...] = (
+    gqa,
+    vrd,
+    vrd_graphs,
+    visual_genome,
+    coco,
+    awa,
+    tables,
+    yolo,
+    coco_results,
+    detections,
+    arrays,
+)
 """The first that recognises any file reads the source."""
 
 KNOWN_IN_BENCHMARKS = 50
@@ -40,7 +64,7 @@ class Dataset:
     features: Features | None = None
     left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
     known: tuple[str, ...] | None = None  # what the format's own simulation leaves known
-    descriptions: Mapping[str, Floats] = field(default_factory=dict)  # for the oracle only; NaN where missing
+    descriptions: Mapping[str, Floats] = field(default_factory=dict)  # for the oracle only
     whole_images: bool = False
     photographs: Path | None = None
     notes: tuple[str, ...] = ()
@@ -58,7 +82,9 @@ def read_dataset(
     """Recognise, read and check a file, folder or zip. Edges, proposals and features may refer to `stored`."""
     stored, synonyms = stored or Scenes.empty(), synonyms or {}
     with open_source(Path(path)) as source:
-        reading = Reading(source, stored, progress, *(Path(given) if given else None for given in (features, images)))
+        reading = Reading(
+            source, stored, progress, Path(features) if features else None, Path(images) if images else None
+        )
         reader, files = _recognise(source, reading)
         draft = reader.read(files, reading)
     progress("Checking", 0, None)

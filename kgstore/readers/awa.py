@@ -89,7 +89,8 @@ def _read_descriptions(file: File | None, classes: list[str]) -> dict[str, Float
 def _descriptions(file: File, matrix: Any, classes: list[str]) -> dict[str, Floats]:
     if matrix.ndim != 2 or len(matrix) != len(classes):
         raise file.error(f"the attributes are shaped {matrix.shape}, but there are {len(classes)} classes")
-    return dict(zip(classes, np.where(matrix < 0, np.nan, matrix), strict=True))  # -1 marks a missing value
+    given = np.ma.masked_where(~(matrix >= 0), matrix)  # -1 marks a missing value, and the other classes' mean fills it
+    return dict(zip(classes, np.where(given.mask, given.mean(axis=0).filled(0), matrix), strict=True))
 
 
 def _read_mat(features: File, splits: File) -> Draft:

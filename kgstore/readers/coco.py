@@ -1,4 +1,4 @@
-"""COCO detection JSON, and a detector's results in COCO's layout."""
+"""COCO detection JSON, together with any detector's results beside it."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgstore.comparing import Column, among, kept, with_columns
-from kgstore.readers.columns import as_id, box_columns, id_column, joined, repeated, stacked, table
+from kgstore.comparing import among, kept, with_columns
+from kgstore.readers import coco_results
+from kgstore.readers.columns import as_id, id_column, joined, repeated, stacked, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record, opening
-from kgstore.readers.proposals import as_proposals, matching_images
 from kgstore.readers.source import File, Source
 from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
 
@@ -52,11 +52,6 @@ class _Annotation(Record):
     relations: tuple[_Relation, ...] = ()
 
 
-class _Result(Record):
-    image_id: Id
-    bbox: tuple[float, float, float, float]
-
-
 class _Sections(Record):
     images: list[msgspec.Raw]
     annotations: list[msgspec.Raw] = msgspec.field(default_factory=list)
@@ -64,10 +59,12 @@ class _Sections(Record):
 
 
 def recognise(source: Source) -> list[File]:
-    def is_ours(first: bytes, keys: set[bytes]) -> bool:
-        return keys >= {b"image_id", b"bbox"} if first == b"[" else first == b"{" and bool(keys & SECTIONS)
+    def is_ours(file: File) -> bool:
+        first, keys = opening(file)
+        return first == b"{" and bool(keys & SECTIONS) and not file.name.startswith("captions_")
 
-    return [file for file in source.ending(".json") if is_ours(*opening(file)) and not _is_captions(file)]
+    files = list(filter(is_ours, source.ending(".json")))
+    return files and files + coco_results.recognise(source)
 
 
 def read(files: list[File], reading: Reading) -> Draft:
@@ -77,11 +74,7 @@ def read(files: list[File], reading: Reading) -> Draft:
     if len(parts) > 1 and (_collide(scenes.images, "file") or _collide(scenes.objects, "image_id")):
         reading.notes.append("The files number their ids separately, so each id starts with its file's name.")
         scenes = stacked(_prefixed(part, file.place[: -len(".json")]) for file, part in parts.items())
-    return Draft(_with_results(scenes, results, reading) if results else scenes)
-
-
-def _is_captions(file: File) -> bool:
-    return file.name.startswith("captions_")
+    return Draft(coco_results.with_results(scenes, results, reading) if results else scenes)
 
 
 def _read_annotations(file: File, reading: Reading) -> Scenes:
@@ -173,25 +166,3 @@ def _prefixed(scenes: Scenes, prefix: str) -> Scenes:
         longer(scenes.objects, "id", "image_id"),
         longer(scenes.edges, "subject_id", "object_id"),
     )
-
-
-def _with_results(scenes: Scenes, files: list[File], reading: Reading) -> Scenes:
-    batches = chain.from_iterable(JsonFile(file).listed(_Result, reading.progress) for file in files)
-    boxes = stacked(map(_results, batches)).objects
-    known = pa.concat_tables([scenes.images, reading.stored.images])
-    image_ids: Column = matching_images(boxes["image_id"], known)
-    others = pa.concat_tables([scenes.objects, reading.stored.objects])
-    proposals = as_proposals(with_columns(boxes, image_id=image_ids), others, reading)
-    mentioned = image_ids.unique()
-    if unknown := int((~among(mentioned, known["id"])).sum()):
-        reading.notes.append(
-            f"No annotation file lists {unknown:,} of the proposals' images, so their size is unknown."
-        )
-    images = table(IMAGES, id=mentioned.filter(~among(mentioned, scenes.images["id"])))
-    return stacked([scenes, Scenes(images, proposals, EDGES.empty_table())])
-
-
-def _results(results: list[_Result]) -> Scenes:
-    boxes = np.fromiter(chain.from_iterable([result.bbox for result in results]), float)
-    objects = table(OBJECTS, image_id=id_column([result.image_id for result in results]), **box_columns(boxes))
-    return Scenes(IMAGES.empty_table(), objects, EDGES.empty_table())

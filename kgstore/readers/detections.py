@@ -1,7 +1,8 @@
 """GQA's object features: HDF5 files of detections, matched to objects by the overlap of their boxes."""
 
+import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -70,7 +71,7 @@ def match_detections(index: File, scenes: Scenes, reading: Reading) -> Features:
 
 
 def _matches(
-    index: File, wanted: list[tuple[_Entry, Rows]], boxes: Floats, reading: Reading
+    index: File, wanted: Sequence[tuple[_Entry, Rows]], boxes: Floats, reading: Reading
 ) -> Iterator[tuple[Rows, Floats]]:
     import h5py
 
@@ -92,10 +93,10 @@ def _matches(
 
 def _datasets(file: File, content: Any) -> tuple[Any, Any]:
     features, corners = content["features"], content["bboxes"]
-    shape, box_shape = getattr(features, "shape", ()), getattr(corners, "shape", ())
+    shape, box_shape = (getattr(part, "shape", None) or (0,) for part in (features, corners))
     if len(shape) != 3 or box_shape != (*shape[:2], 4) or corners.dtype.kind not in "fiu":
         raise file.error(f"features {shape} and bboxes {box_shape} must be (images, rows, N) and (images, rows, 4)")
-    if shape[1] * max(shape[2], 4) > MAX_VALUES_PER_IMAGE:
+    if math.prod(shape[1:]) + math.prod(box_shape[1:]) > MAX_VALUES_PER_IMAGE:
         raise file.error(f"one image has more than the limit of {MAX_VALUES_PER_IMAGE:,} values")
     return features, corners
 

@@ -2,6 +2,7 @@
 
 import re
 from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 
@@ -53,7 +54,7 @@ def read(files: list[File], reading: Reading) -> Draft:
 def _scenes(keys: list[str], scenes: list[_Scene]) -> Scenes:
     members = [scene.objects for scene in scenes]
     objects = list(chain.from_iterable(map(dict.values, members)))
-    outgoing = [o.relations.values() if type(o.relations) is dict else o.relations or () for o in objects]
+    outgoing: list[Any] = [o.relations.values() if type(o.relations) is dict else o.relations or () for o in objects]
     relations = list(chain.from_iterable(outgoing))
     image_ids = pa.array(keys, pa.string())
     ids = pa.array(list(chain.from_iterable(members)), pa.string())

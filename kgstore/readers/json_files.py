@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from kgstore.progress import Progress
-from kgstore.readers.source import HEAD, File
+from kgstore.readers.source import File
 
 MAX_FILE = 4 << 30
 MAX_RECORD = 64 << 20
-BATCH_BYTES = 1 << 18  # what a batch decodes to stays in the processor's cache
+MAX_WITHOUT_KEY = 16 << 20
+BATCH_BYTES = 1 << 17  # what a batch decodes to stays in the processor's cache
 
 T = TypeVar("T")
 Id = str | int | float
@@ -31,8 +32,7 @@ def opening(file: File) -> tuple[bytes, set[bytes]]:
 
 def refuse_if_broken(file: File) -> None:
     """A file that no reader recognises may be a failed download of one that belongs to the dataset."""
-    if len(file.head) < HEAD // 2 or not file.head.startswith((b"{", b"[")) or b'":' not in file.head:
-        JsonFile(file).decode(msgspec.Raw)
+    JsonFile(file).decode(msgspec.Raw)
 
 
 class JsonFile:
@@ -48,8 +48,10 @@ class JsonFile:
         """The whole file. Parts typed as `msgspec.Raw` are only checked for syntax, and take no memory."""
         content = memoryview(self._map)[3 if self._map[:3] == b"\xef\xbb\xbf" else 0 :]
         try:
+            if shape is not msgspec.Raw:
+                self._refuse_bare_values()
             return msgspec.json.decode(content, type=shape, strict=False)
-        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError, MemoryError) as error:
             raise self.file.error(self._explain(error)) from error
         finally:
             self._release()
@@ -82,8 +84,14 @@ class JsonFile:
             except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
                 raise self.file.error(f"{place(start + len(batch))}: {self._explain(error)}") from error
             yield batch
-            if start // step % 64 == 63:
+            if start // step % 256 == 255:
                 self._release()
+
+    def _refuse_bare_values(self) -> None:
+        """A long run of them is no dataset, and listing it would take dozens of times the file's size."""
+        for start in range(0, len(self._map) - MAX_WITHOUT_KEY, MAX_WITHOUT_KEY):
+            if self._map.find(b":", start, start + MAX_WITHOUT_KEY) < 0:
+                raise self.file.error(f"there is no key in the {MAX_WITHOUT_KEY >> 20} MB from byte {start:,} on")
 
     def _release(self) -> None:
         """Pages that have been read would otherwise count as this process's memory."""
@@ -93,6 +101,8 @@ class JsonFile:
     def _explain(self, error: Exception) -> str:
         if isinstance(error, RecursionError):
             return "the JSON is nested too deeply; the limit is several hundred levels"
+        if isinstance(error, MemoryError):
+            return "its records do not fit in memory"
         if isinstance(error, UnicodeDecodeError):
             return "the text is not UTF-8; save the file as UTF-8"
         if "truncated" in str(error):

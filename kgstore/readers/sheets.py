@@ -51,8 +51,10 @@ def read_sheet(file: File, header: Header, wanted: Collection[str]) -> pa.Table:
     places = [header.names.index(name) for name in names]
     try:
         sheet = _read_csv(file, header, places) if header.delimiter else _read_parquet(file, places)
+    except UnicodeDecodeError as error:
+        raise file.error("the text is not UTF-8; save the file as UTF-8") from error
     except (pa.ArrowException, OSError) as error:
-        raise file.error("the text is not UTF-8; save it as UTF-8" if "UTF8" in str(error) else error) from error
+        raise file.error(error) from error
     sheet = pa.table([_trimmed(column) if header.delimiter else column for column in sheet.columns], names)
     if all(column.null_count for column in sheet.columns):
         is_filled = pa.repeat(False, len(sheet))
@@ -74,17 +76,22 @@ def _read_csv(file: File, header: Header, places: list[int]) -> pa.Table:
         return "error"
 
     keys = [str(place) for place in range(len(header.names))]
+    wanted = [keys[place] for place in places]
     with file.open() as stream:
         start = stream.read(HEAD)
     if len(start) < HEAD and not b"".join(start.splitlines()[header.line :]).strip():
-        return pa.table({keys[place]: pa.array([], pa.string()) for place in places})  # Arrow refuses a lone header
+        return pa.table({key: pa.array([], pa.string()) for key in wanted})  # Arrow refuses a lone header
     try:
-        return pyarrow.csv.read_csv(
+        sheet = pyarrow.csv.read_csv(
             file.path(),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=MAX_ROW, skip_rows=header.line, column_names=keys),
-            pyarrow.csv.ParseOptions(header.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=MAX_ROW, skip_rows=header.line, column_names=keys, encoding="utf-8-sig"
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+            ),
             pyarrow.csv.ConvertOptions(
-                include_columns=[keys[place] for place in places], column_types=dict.fromkeys(keys, pa.string())
+                include_columns=[*wanted, keys[-1]], column_types=dict.fromkeys(keys, pa.string())
             ),
         )
     except pa.ArrowInvalid as error:
@@ -93,20 +100,45 @@ def _read_csv(file: File, header: Header, places: list[int]) -> pa.Table:
         if "straddl" in str(error):
             raise file.error(f"a row is longer than the limit of {MAX_ROW >> 20} MB; is a quote not closed?") from error
         raise
+    _refuse_open_quote(file, sheet.columns[-1])
+    return sheet.remove_column(len(wanted))
+
+
+def _refuse_open_quote(file: File, last_column: pa.ChunkedArray) -> None:
+    """Arrow lets a quote that is never closed swallow the rest of the file."""
+    if len(last_column) and "\n" in (cell := last_column[-1].as_py()):
+        with file.path().open("rb") as stream:
+            stream.seek(max(0, file.path().stat().st_size - HEAD))
+            if not stream.read().rstrip().endswith(b'"'):
+                raise file.error(f"the quote before {cell[:20]!r} is not closed; is the file cut off?")
 
 
 def _read_parquet(file: File, places: list[int]) -> pa.Table:
+    """Text is first read as dictionaries, so that its full size is known before it takes any room."""
     import pyarrow.parquet as pq
 
     limit = max(ALWAYS_EXPANDED, MAX_EXPANSION * file.path().stat().st_size)
-    with pq.ParquetFile(file.path()) as content:
+    too_large = file.error(f"the table expands past the limit of {MAX_EXPANSION} times the file's size")
+    about = pq.read_metadata(file.path())
+    groups = map(about.row_group, range(about.num_row_groups))
+    chunks = [group.column(column) for group in groups for column in range(about.num_columns)]
+    if sum(chunk.total_uncompressed_size + 8 * chunk.num_values for chunk in chunks) > limit:
+        raise too_large
+    with pq.ParquetFile(file.path(), read_dictionary={chunk.path_in_schema for chunk in chunks}) as content:
         names = [content.schema_arrow.names[place] for place in places]
-        batches, size = [], 0
-        for batch in content.iter_batches(batch_size=1 << 14, columns=names):
-            batches.append(batch)
-            if (size := size + batch.nbytes) > limit:
-                raise file.error(f"the table expands past the limit of {MAX_EXPANSION} times the file's size")
-        return pa.Table.from_batches(batches) if batches else content.schema_arrow.empty_table().select(names)
+        parts = [content.read_row_group(group, names) for group in range(about.num_row_groups)]
+        sheet = pa.concat_tables(parts) if parts else content.schema_arrow.empty_table().select(names)
+    if sum(_text_size(chunk) for column in sheet.columns for chunk in column.chunks) > limit:
+        raise too_large
+    return sheet
+
+
+def _text_size(values: pa.Array) -> int:
+    if isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return _text_size(values.flatten())
+    if not isinstance(values, pa.DictionaryArray):
+        return 0
+    return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:

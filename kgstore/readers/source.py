@@ -71,7 +71,7 @@ class File:
         if len(content) > limit:
             raise self.error(f"the file is larger than the limit of {limit >> 20} MB")
         try:
-            return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+            return content.decode().removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
             raise self.error(f"byte {error.start} is not UTF-8; save the file as UTF-8") from error
 

@@ -1,31 +1,22 @@
-"""Visual Genome: image_data, objects, relationships, attributes and scene_graphs, alone or together.
+"""Visual Genome: image_data, objects, relationships, attributes and scene_graphs, alone or together."""
 
-One object may appear in several files, and many times in one. Its entry in a list of objects counts first,
-then the stored object, and last a copy inside a relationship or a list of attributes.
-"""
-
-import unicodedata
-from collections.abc import Mapping
 from itertools import chain
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgstore.checking import EDGES_BY_IMAGE
-from kgstore.comparing import Column, among, codes, is_first, mask, with_columns
-from kgstore.graph import Rows
+from kgstore.comparing import among, with_columns
 from kgstore.readers.columns import id_column, repeated, stacked, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record, opening
+from kgstore.readers.mentions import COPIED, LISTED, MENTIONS, STORED, joined_mentions, normalised, tidy
 from kgstore.readers.name_lists import read_groups
 from kgstore.readers.source import File, Source
-from kgstore.scenes import IMAGES, OBJECTS, Scenes
+from kgstore.scenes import IMAGES, Scenes
 
 FORMAT = "Visual Genome"
-LISTED, STORED, COPIED = range(3)
-MENTIONS = pa.schema([*OBJECTS, ("rank", pa.int8()), ("merged_ids", pa.list_(pa.string()))])
 
 
 class _Object(Record):
@@ -77,23 +68,26 @@ def read(files: list[File], reading: Reading) -> Draft:
         return Draft(raw)
     reading.progress("Joining objects", 0, None)
     names, relations = (_aliases(reading.source, files[0], f"{kind}_alias.txt") for kind in ("object", "relationship"))
-    mentions = with_columns(raw.objects, name=_normalised(raw.objects["name"], names))
-    stored = reading.stored.objects.filter(among(reading.stored.objects["id"], mentions["id"].drop_null()))
+    mentions = with_columns(raw.objects, name=normalised(raw.objects["name"], names))
+    stored = reading.stored.objects.filter(among(reading.stored.objects["id"], mentions["id"]))
     stored = stored.filter(among(stored["image_id"], raw.images["id"]))
     stored = stored.append_column("rank", pa.repeat(pa.scalar(STORED, pa.int8()), len(stored)))
-    objects, edges = _joined(pa.concat_tables([mentions, stored], promote_options="default"), raw.edges, reading)
+    objects, edges = joined_mentions(
+        pa.concat_tables([mentions, stored], promote_options="default"), raw.edges, reading.left_out
+    )
     known = [(name, "first") for name in IMAGES.names[1:]]
     images = raw.images.group_by("id", use_threads=False).aggregate(known).rename_columns(IMAGES.names)
-    edges = with_columns(edges, relation=_normalised(edges["relation"], relations))
+    edges = with_columns(edges, relation=normalised(edges["relation"], relations))
     return Draft(Scenes(images, objects, edges), is_benchmark=True)
 
 
 def _scenes(images: list[_Image]) -> Scenes:
-    image_ids = id_column([_either(image.image_id, image.id) for image in images])
+    image_ids = id_column([image.id if image.image_id is None else image.image_id for image in images])
     urls = [image.url or image.image_url for image in images]
     relationships = [relationship for image in images for relationship in image.relationships]
     listed = [image.objects for image in images]
     copied = [image.attributes + _inline(image.relationships) for image in images]
+    mentions = [_mentions(image_ids, found, rank) for found, rank in ((listed, LISTED), (copied, COPIED)) if any(found)]
     return Scenes(
         table(
             IMAGES,
@@ -102,7 +96,7 @@ def _scenes(images: list[_Image]) -> Scenes:
             height=[image.height for image in images],
             file=[url and url.rpartition("/")[2] for url in urls],
         ),
-        pa.concat_tables([_mentions(image_ids, listed, LISTED), _mentions(image_ids, copied, COPIED)]),
+        pa.concat_tables(mentions) if mentions else MENTIONS.empty_table(),
         table(
             EDGES_BY_IMAGE,
             subject_id=id_column([_id(r.subject) if r.subject else r.subject_id for r in relationships]),
@@ -114,7 +108,9 @@ def _scenes(images: list[_Image]) -> Scenes:
 
 
 def _inline(relationships: list[_Relationship]) -> list[_Object]:
-    return list({_id(end): end for r in reversed(relationships) for end in (r.object, r.subject) if end}.values())
+    """The first copy of each object."""
+    ends = [end for r in reversed(relationships) for end in (r.object, r.subject) if end is not None]
+    return list({end.object_id or end.id: end for end in ends}.values())
 
 
 def _mentions(image_ids: pa.Array, members: list[list[_Object]], rank: int) -> pa.Table:
@@ -140,67 +136,12 @@ def _id(end: _Object) -> Id | None:
     return end.id if end.object_id is None else end.object_id
 
 
-def _either(one: Id | None, other: Id | None) -> Id | None:
-    return other if one is None else one
-
-
-def _joined(mentions: pa.Table, edges: pa.Table, reading: Reading) -> tuple[pa.Table, pa.Table]:
-    """One row for each object, and the edges, with merged ids replaced by the id that took them over."""
-    mentions = mentions.take(np.argsort(mentions["rank"].to_numpy(), kind="stable")).combine_chunks()
-    heirs = mentions.select(["image_id", "id"]).take(pc.list_parent_indices(mentions["merged_ids"]))
-    former = pc.list_flatten(mentions["merged_ids"])
-
-    def current(rows: pa.Table, column: str) -> Column:
-        is_former = among(rows[column], former)
-        if not is_former.any():
-            return rows[column]
-        found = rows.select(["image_id", column]).filter(is_former)
-        heir = pc.index_in(_pairs(found["image_id"], found[column]), value_set=_pairs(heirs["image_id"], former))
-        ids = pc.coalesce(heirs["id"].take(heir), found[column]).combine_chunks()
-        return pc.replace_with_mask(rows[column], pa.array(is_former), ids)
-
-    ids = current(mentions, "id")
-    is_merged = mask(pc.not_equal(ids, mentions["id"]))
-    if is_merged.any():
-        reading.left_out["objects that were merged into others"] += len(mentions["id"].filter(is_merged).unique())
-        mentions = with_columns(mentions, id=ids).take(np.argsort(is_merged, kind="stable"))
-    (image_of,), (id_of,) = codes(mentions["image_id"]), codes(mentions["id"])
-    keys = (id_of.astype(np.int64) + 1) * (int(image_of.max(initial=0)) + 2) + image_of
-    _, first, object_of = np.unique(keys, return_index=True, return_inverse=True)
-    objects = with_columns(mentions.select(OBJECTS.names).take(first), attributes=_attributes(mentions, object_of))
-    return objects, with_columns(edges, subject_id=current(edges, "subject_id"), object_id=current(edges, "object_id"))
-
-
-def _pairs(image_ids: Column, ids: Column) -> Column:
-    return pc.binary_join_element_wise(image_ids, ids, "\n")
-
-
-def _attributes(mentions: pa.Table, object_of: Rows) -> pa.Array:
-    """For each object, the distinct attributes of all its mentions."""
-    words = _normalised(pc.list_flatten(mentions["attributes"]), {})
-    bearers = object_of[np.asarray(pc.list_parent_indices(mentions["attributes"]))]
-    keep = is_first(bearers * len(words) + codes(words)[0]) & mask(pc.not_equal(words, ""))
-    rows = np.flatnonzero(keep)[np.argsort(bearers[keep], kind="stable")]
-    starts = np.searchsorted(bearers[rows], np.arange(object_of.max(initial=-1) + 2)).astype(np.int32)
-    return pa.ListArray.from_arrays(starts, words.take(rows).combine_chunks())
-
-
-def _normalised(words: pa.ChunkedArray, aliases: Mapping[str, str]) -> pa.ChunkedArray:
-    distinct = words.unique().drop_null()
-    tidy = [aliases.get(word, word) for word in map(_tidy, distinct.to_pylist())]
-    return pa.array(tidy, pa.string()).take(pc.index_in(words, value_set=distinct))
-
-
-def _tidy(word: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", word).lower().split())
-
-
 def _aliases(source: Source, file: File, name: str) -> dict[str, str]:
     """Groups overlap in the published files. A word stays with its first group, and groups are never chained."""
     listing = source.beside(file, name)
     aliases: dict[str, str] = {}
     for group in read_groups(listing) if listing else []:
-        first = aliases.get(_tidy(group[0]), _tidy(group[0]))
+        first = aliases.get(tidy(group[0]), tidy(group[0]))
         for word in group:
-            aliases.setdefault(_tidy(word), first)
+            aliases.setdefault(tidy(word), first)
     return aliases

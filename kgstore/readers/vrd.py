@@ -3,6 +3,7 @@
 import re
 from itertools import chain
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -18,7 +19,7 @@ VOCABULARIES = ("objects.json", "predicates.json")
 SIZES = "image_metadata.json"
 
 
-class _Object(Record, frozen=True):
+class _Object(msgspec.Struct, frozen=True, gc=False):
     category: int
     bbox: tuple[float, float, float, float]  # ymin, ymax, xmin, xmax
 

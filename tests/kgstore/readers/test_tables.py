@@ -1,0 +1,103 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from kgstore.errors import InputError
+from kgstore.readers import read_dataset
+from tests.kgstore.readers import samples
+from tests.kgstore.readers.samples import STREET, write_rows
+
+
+def read_text(folder, text, encoding="utf-8"):
+    (folder / "objects.csv").write_text(text, encoding=encoding)
+    return read_dataset(folder)
+
+
+def with_numbers(rows, form):
+    return [[form(cell) if isinstance(cell, int) else cell for cell in row] for row in rows]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda rows: [[name.upper() for name in rows[0]], *rows[1:]],
+        lambda rows: [[name.replace("_", " ").title() for name in rows[0]], *rows[1:]],
+        lambda rows: [["My data; from Monday, 3 May"], [], *rows],
+        lambda rows: [rows[0], [], [""] * len(rows[0]), ["", ""], *rows[1:], [" "]],
+        lambda rows: [[*reversed(row), ""] for row in rows],
+        lambda rows: [[f" {cell} " for cell in row] for row in rows],
+        lambda rows: with_numbers(rows, float),
+    ],
+    ids=["capitals", "words", "title", "empty rows", "other order", "padding", "floats"],
+)
+def test_tables_as_people_save_them(save, delimiter, tmp_path):
+    samples.csv_tables(tmp_path, STREET)
+    clean = read_dataset(tmp_path)
+    for name, rows in zip(("objects.csv", "relations.csv"), samples.table_rows(STREET), strict=True):
+        write_rows(tmp_path / name, save(rows), delimiter=delimiter)
+    assert read_dataset(tmp_path) == clean
+
+
+def test_only_ids_are_required_and_they_stay_text(tmp_path):
+    dataset = read_text(tmp_path, "object_id,image_id,name,label\n007,NA,,x\n7.10,NA,null,y\n")
+    assert dataset.scenes.objects.select(["id", "image_id", "name", "x"]).to_pydict() == {
+        "id": ["007", "7.10"],
+        "image_id": ["NA", "NA"],
+        "name": [None, "null"],
+        "x": [None, None],
+    }
+    assert dataset.notes == ("Columns of objects.csv that were not read: label.",)
+
+
+def test_decimal_commas_and_missing_numbers(tmp_path):
+    dataset = read_text(tmp_path, "object_id;image_id;x;y;w;h\n1;1;1,5;1,250;3;4\n2;1;NA;NA;;\n")
+    assert dataset.scenes.objects.select(["x", "y"]).to_pydict() == {"x": [1.5, None], "y": [1.25, None]}
+
+
+@pytest.mark.parametrize("cell", ["a b;c", "a b|c", "a b, c", '["a b", "c"]', "['a b', 'c']"])
+def test_attributes_in_one_cell(cell, tmp_path):
+    file = write_rows(tmp_path / "any name.csv", [["object_id", "image_id", "attributes"], [1, 1, cell]])
+    assert read_dataset(file).scenes.objects["attributes"].to_pylist() == [["a b", "c"]]
+
+
+def test_parquet_with_typed_columns(tmp_path):
+    columns = {
+        "Object_ID": [1.0],
+        "image_id": [2],
+        "name": pa.array(["car"]).dictionary_encode(),
+        "attributes": [["a"]],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "objects.parquet")
+    row = read_dataset(tmp_path).scenes.objects.to_pylist()[0]
+    assert (row["id"], row["image_id"], row["name"], row["attributes"]) == ("1", "2", "car", ["a"])
+
+
+def test_parquet_that_expands_without_bound_is_refused(tmp_path):
+    long = pa.DictionaryArray.from_arrays(pa.repeat(0, 100_000), ["x" * 1_000_000])
+    pq.write_table(pa.table({"object_id": long, "image_id": long}), tmp_path / "objects.parquet", store_schema=False)
+    with pytest.raises(InputError, match="expands past the limit"):
+        read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("object_id,image_id\n", "no image or object"),
+        ("id,picture\n1,2\n", "no header has object_id and image_id"),
+        ("object_id,image_id,name\n1,1,car\n2,1", "row 3 has 2 cells, and the header 3"),
+        ('object_id,image_id,name\n1,1,"car\n2,1,bus\n', "quote"),
+        ("object_id,image_id,name,Name\n1,1,a,b\n", "two columns named 'name'"),
+        ("object_id,image_id\n1,1\n2,\n", r"row 2 under the header \(object '2'\) has no image_id"),
+        ("object_id,image_id\n1,1\n1,2\n", "object '1' appears twice, with image_id '1' and '2'"),
+        ("object_id,image_id\n1.23457E+11,1\n", "a spreadsheet has rounded"),
+        ("object_id,image_id,x,y\n1,1,2,3\n", "only x, y"),
+        ("object_id,image_id,x,y,w,h\n1,1,2,3,4,5\n2,1,2,top,4,5\n", r"\(object '2'\): y is 'top', not a number"),
+        ("object_id;image_id;x;y;w;h\n1;1;1,250;3;4;5\n", "1,250 may mark decimals or thousands"),
+        ("object_id,image_id,name\n1,1,café\n", "not UTF-8"),
+    ],
+)
+def test_faults_and_ambiguities_name_their_cause(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read_text(tmp_path, text, encoding="latin-1")
