@@ -13,6 +13,7 @@ from lacq.bench.measures import label_counts, measures
 from lacq.bench.results import Row, digest
 from lacq.papers.commonsense import lal, maml
 from lacq.papers.commonsense.inputs import Learner
+from lacq.papers.commonsense.network import Training
 from lacq.papers.commonsense.recipe import Recipe, random_order
 from lacq.papers.commonsense.trainer import NOTHING, Labels, Trainer
 from lacq.questions.objects import ObjectQuery
@@ -52,6 +53,8 @@ class Baselines:
 
     arena: Arena
     budgets: Sequence[int]  # ascending, from 0
+    training: Training = field(default_factory=Training)
+    meta_training: maml.MetaTraining = field(default_factory=maml.MetaTraining)
     practice: lal.Practice = field(default_factory=lal.Practice)
     _measured: dict[str, Row] = field(default_factory=dict)
 
@@ -68,10 +71,8 @@ class Baselines:
 
     @cached_property
     def trainers(self) -> dict[Learner, Trainer]:
-        arena, validation = self.arena, list(self.arena.validation.values())
-        return {
-            kind: Trainer(arena.trial.items, arena.targets, arena.trial.seed, kind, validation) for kind in LEARNERS
-        }
+        trial, targets, validation = self.arena.trial, self.arena.targets, list(self.arena.validation.values())
+        return {kind: Trainer(trial.items, targets, trial.seed, kind, validation, self.training) for kind in LEARNERS}
 
     def _measures(self, lesson: Lesson) -> Row:
         """Methods have the same labels at budget 0 and once a pool is used up, and then share the work."""
@@ -88,7 +89,7 @@ class Baselines:
 
     def _maml(self, trainer: Trainer) -> Iterator[Lesson]:
         random = generator(trainer.seed, "MAML")
-        body = maml.meta_train(trainer.pretrained, trainer.known, maml.MetaTraining(), random)
+        body = maml.meta_train(trainer.pretrained, trainer.known, self.meta_training, random)
         return self._random(replace(trainer, body=body))
 
     def _entropy(self, trainer: Trainer) -> Iterator[Lesson]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import sklearn
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 from kgstore.graph import Floats, Mask
 from lacq.papers.commonsense.network import Labelled
@@ -15,46 +16,50 @@ from lacq.papers.commonsense.network import Labelled
 class Practice:
     """How the regressor's training data is simulated, and how large the forests are."""
 
-    episodes: int = 40
+    episodes: int = 80
     labels_tried: int = 8  # in each episode
     trees: int = 12
-    leaf: int = 10  # the regressor's smallest leaf
+    leaf: int = 30  # the regressor's smallest leaf
 
 
 class Forest:
-    """A binary random forest, and the features of its state that LAL reads."""
+    """A binary random forest, and the features of its state that LAL reads.
 
-    def __init__(self, inputs: Floats, is_member: Mask, trees: int, seed: int) -> None:
+    An item's count in each bootstrap sample depends only on its position. One more item then changes nothing else,
+    whereas scikit-learn's forest would draw every sample anew, and that noise drowns the item's effect.
+    """
+
+    def __init__(self, inputs: Floats, is_member: Mask, trees: int) -> None:
         self._inputs, self._is_member = inputs, is_member
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            self._forest = RandomForestClassifier(trees, random_state=seed).fit(inputs, is_member)
+        self._counts = np.random.default_rng(0).poisson(1, (len(inputs), trees)).T.astype(float, order="C")
+        self._counts[~self._counts.any(axis=1)] = 1
+        with sklearn.config_context(skip_parameter_validation=True):
+            self._trees = [
+                DecisionTreeRegressor(max_features="sqrt", random_state=seed)
+                .fit(inputs, is_member, counts, False)
+                .tree_
+                for seed, counts in enumerate(self._counts)
+            ]
 
     def votes(self, inputs: Floats) -> Floats:
         """The share of the trees that say yes."""
-        votes = [tree.tree_.value[:, 0, 1][tree.tree_.apply(inputs)] for tree in self._forest.estimators_]
-        return np.asarray(np.mean(votes, axis=0))
+        return np.asarray(self._each_vote(inputs).mean(axis=0))
 
     def features(self, votes: Floats, pool_votes: Floats) -> Floats:
         """A row for each candidate: its vote and the trees' variance on it, then the forest's own state."""
-        trees = self._forest.estimators_
+        out_of_bag = np.sum((self._each_vote(self._inputs) - 0.5) * (self._counts == 0), axis=0) > 0
         state = [
             self._is_member.mean(),
             len(self._is_member),
-            self._out_of_bag_accuracy(),
-            np.mean([tree.tree_.compute_feature_importances() for tree in trees], axis=0).std(),
+            np.mean(out_of_bag == self._is_member),
+            np.mean([tree.compute_feature_importances() for tree in self._trees], axis=0).std(),
             np.mean(pool_votes * (1 - pool_votes)),
-            np.mean([tree.get_depth() for tree in trees]),
+            np.mean([tree.max_depth for tree in self._trees]),
         ]
         return np.column_stack([votes, votes * (1 - votes), np.tile(state, (len(votes), 1))])
 
-    def _out_of_bag_accuracy(self) -> float:
-        """scikit-learn's own warns for every item that so few trees have all seen."""
-        lead = np.zeros(len(self._inputs))
-        for tree, seen in zip(self._forest.estimators_, self._forest.estimators_samples_, strict=True):
-            vote = tree.predict(self._inputs, check_input=False) - 0.5
-            vote[seen] = 0
-            lead += vote
-        return float(np.mean((lead > 0) == self._is_member))
+    def _each_vote(self, inputs: Floats) -> Floats:
+        return np.array([tree.predict(inputs)[:, 0] for tree in self._trees])
 
 
 class Policy:
@@ -68,7 +73,7 @@ class Policy:
 
     def gains(self, inputs: Floats, is_member: Mask, candidates: Floats) -> Floats:
         """The predicted fall in error from labelling each candidate, for a forest trained on these inputs."""
-        forest = Forest(inputs, is_member, self._practice.trees, 0)
+        forest = Forest(inputs, is_member, self._practice.trees)
         votes = forest.votes(candidates)
         distinct, index = np.unique_inverse(votes)
         return np.asarray(self._regressor.predict(forest.features(distinct, votes))[index])
@@ -88,14 +93,15 @@ class Policy:
         size = int(2 ** random.uniform(0, 6))
         inputs, labels = draw(size, int(size * 2 ** random.uniform(0, 2)))
         pool, pool_labels = draw(round(2000 * share), round(2000 * (1 - share)))
-        held_out, truth = draw(200, 200)
-        forest = Forest(inputs, labels, trees, 0)
+        held_out, truth = draw(200, 400)
+        weights = np.where(truth, share / 200, (1 - share) / 400)
+        forest = Forest(inputs, labels, trees)
         votes = forest.votes(pool)
         tried = [
             random.choice(np.flatnonzero(votes == vote))
             for vote in random.choice(np.unique(votes), self._practice.labels_tried)
         ]
-        before = np.mean((forest.votes(held_out) - truth) ** 2)
-        for row, features in zip(tried, forest.features(votes[tried], votes), strict=True):
-            grown = Forest(np.vstack([inputs, pool[row]]), np.append(labels, pool_labels[row]), trees, 0)
-            yield features, float(before - np.mean((grown.votes(held_out) - truth) ** 2))
+        grown = (Forest(np.vstack([inputs, pool[row]]), np.append(labels, pool_labels[row]), trees) for row in tried)
+        errors = np.array([np.average((each.votes(held_out) - truth) ** 2, weights=weights) for each in grown])
+        # Only the order within an episode matters, so take out what its candidates share.
+        return zip(forest.features(votes[tried], votes), (errors.mean() - errors) * len(inputs) ** 0.5, strict=True)

@@ -14,7 +14,7 @@ from lacq.papers.commonsense.network import Labelled, Weights, logits, with_head
 class MetaTraining:
     """Each episode learns `ways` known classes from `shots` items each, and is judged on as many others."""
 
-    episodes: int = 300
+    episodes: int = 200
     ways: int = 20
     shots: int = 5
     inner_steps: int = 2

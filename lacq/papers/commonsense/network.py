@@ -24,7 +24,7 @@ class Training:
     steps: int = 300
     batch: int = 256
     rate: float = 0.003
-    decay: float = 0.1
+    decay: float = 0.6
     noise: float = 0.7  # the spread of the random factor on each input, as in dropout
     refusal_weight: float = 1.0
 
