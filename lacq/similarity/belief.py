@@ -13,6 +13,7 @@ from lacq.similarity.anchors import Anchors
 
 SLIP = 0.08  # the chance of a wrong answer, however plain the question
 WAVER = 0.25  # a difference in likeness too small to be judged reliably
+MOST_VOICES = 3  # people share their views, so more of them agreeing add nothing
 KIN_PULL = 0.7  # a class takes after the anchor that it is most like, by more than the link accounts for
 KIN_SHARPNESS = 2.5
 
@@ -83,7 +84,7 @@ class Belief:
         column = self.covariance(np.array([first, second])) @ [1, -1]
         deviation = np.sqrt(column[self._rank + first] - column[self._rank + second])
         chance = chance_of_first((self.likeness[first] - self.likeness[second] + deviation * _GRID) / WAVER)
-        weights = _DENSITY * softmax(voices * (for_first * np.log(chance) + (1 - for_first) * np.log1p(-chance)))
+        weights = _DENSITY * (chance**for_first * (1 - chance) ** (1 - for_first)) ** min(voices, MOST_VOICES)
         mean = weights @ _GRID / weights.sum()
         variance = weights @ (_GRID - mean) ** 2 / weights.sum()
         step = column / deviation

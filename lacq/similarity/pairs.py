@@ -34,11 +34,12 @@ def best_pair(belief: Belief, asked: Collection[Indices] = (), skipped: Collecti
 
     `skipped` are those of `asked` that got no answer. The lower index is first, so the order hints at nothing.
     """
-    more = len(asked) // 20  # the lists grow faster than their pairs are used up
+    more = len(asked) // 20  # a long interview looks further afield
     listed = np.argsort(-belief.likeness, kind="stable")[: SHORTLIST + more]
-    near, far = np.triu_indices(min(NEAREST + more, len(listed)), 1, len(listed))
-    if not len(near):
+    if len(listed) < 2:
         return None
+    enough = 2 * len(asked) // (len(listed) - 1) + 1  # to leave a pair unasked, if any is
+    near, far = np.triu_indices(min(max(NEAREST + more, enough), len(listed)), 1, len(listed))
     coordinates, likeness = np.split(belief.covariance(listed), [len(belief.anchors.axes)])
     kinship = belief.kinship
     moves = belief.centre_of(coordinates.T, KIN_SHARPNESS * kinship * (likeness - kinship @ likeness).T)

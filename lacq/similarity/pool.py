@@ -83,7 +83,7 @@ def expected_share(points: Floats, anchors: Anchors, of_known: float) -> float:
     """
     shares = np.minimum(of_known * np.exp(_LOG_SIZES), MOST_SHARE)
     energies = np.linalg.svdvals(anchors.centres) ** 2 / len(anchors)
-    freedom = energies.sum() ** 2 / (energies**2).sum()
+    freedom = energies.sum() ** 2 / max((energies**2).sum(), 1e-12)
     length = max(energies.sum() - (points.shape[1] / anchors.counts).mean(), 1e-9)
     sampling = points.shape[1] * (1 / len(points) + 1 / anchors.counts.sum())
     ratios = (points.mean(axis=0) ** 2).sum() / (length * (shares + 1 / len(anchors)) + sampling)
