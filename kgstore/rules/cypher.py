@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from kgstore.rules.geometry import BOX_PREDICATES, Box
 from kgstore.rules.rule import VARIABLES, Atom, Kind, Rule
 
-OWN_TYPES = ("IN_IMAGE", "DEFINES", "USES", "ANSWERS", "ABOUT", "LABELLED", "RESEMBLES", "LEARNED")
+_OWN_TYPES = ("IN_IMAGE", "DEFINES", "USES", "ANSWERS", "ABOUT", "LABELLED", "RESEMBLES", "LEARNED")
 _PLAIN_WORDS = re.compile(r"[a-z0-9]+( [a-z0-9]+)*")
 _UNSAFE_IN_TYPE = re.compile(r"[`\\%\x00-\x1f]")
 _UNSAFE_IN_STRING = re.compile(r"[\\'&#%\x00-\x1f\x7f\x85\u2028\u2029]")  # Browser cuts a link's query at & and #
@@ -16,24 +16,19 @@ _UNSAFE_IN_STRING = re.compile(r"[\\'&#%\x00-\x1f\x7f\x85\u2028\u2029]")  # Brow
 Bind = Callable[[str], str]
 """Turns a user's text into a Cypher expression: a parameter, or an escaped literal."""
 
-EdgePattern = Callable[[str, Bind], str]
+EdgePattern = Callable[[str], str]
 """How a store matches the annotated edges with a name: what stands between the square brackets."""
 
 
 def relation_type(name: str) -> str:
     """`in front of` is IN_FRONT_OF. A name that this would make ambiguous is kept as it is, in quotes."""
     shouted = name.upper().replace(" ", "_")
-    if _PLAIN_WORDS.fullmatch(name) and shouted not in OWN_TYPES:
+    if _PLAIN_WORDS.fullmatch(name) and shouted not in _OWN_TYPES:
         return shouted
     return '"' + _UNSAFE_IN_TYPE.sub(lambda found: quote(found[0]), name) + '"'
 
 
-def relation_name(spelling: str) -> str:
-    """The inverse of `relation_type`."""
-    return unquote(spelling[1:-1]) if spelling.startswith('"') else spelling.lower().replace("_", " ")
-
-
-def typed_edge(name: str, bind: Bind) -> str:
+def typed_edge(name: str) -> str:
     return f":`{relation_type(name)}`"
 
 
@@ -87,7 +82,7 @@ class Matcher:
     image_conditions: list[str] = field(default_factory=list)
 
     def count(self, rule: Rule) -> str:
-        return f"{self.match(rule)}\nWITH DISTINCT {', '.join(f'{node}' for node in _head(rule))}\nRETURN count(*)"
+        return f"{self.match(rule)}\nWITH DISTINCT {', '.join(_head(rule))}\nRETURN count(*)"
 
     def match(self, rule: Rule) -> str:
         """Clauses that bind one variable after another, the most selective first."""
@@ -138,7 +133,7 @@ class Matcher:
 
     def _pattern(self, atom: Atom) -> str:
         subject, target = map(_node, atom.variables)
-        return f"({subject})-[{self.edge(atom.name, self.bind)}]->({target})"
+        return f"({subject})-[{self.edge(atom.name)}]->({target})"
 
     def _condition(self, atom: Atom) -> str | None:
         nodes = [_node(variable) for variable in atom.variables]

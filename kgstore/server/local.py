@@ -31,6 +31,7 @@ _SETTINGS = {
     "client.allow_telemetry": "false",
     "server.bolt.telemetry.enabled": "false",
     "server.directories.import": "import",
+    "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",  # otherwise stopping idles for ten seconds
     "db.tx_log.preallocate": "false",
     "db.tx_log.rotation.retention_policy": "keep_none",
 }

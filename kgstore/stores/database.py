@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from kgstore.graph import Rows
 from kgstore.progress import Progress
-from kgstore.rules.cypher import Bind
 from kgstore.scenes import Scenes
 
 T = TypeVar("T")
@@ -30,7 +29,7 @@ class Database(Protocol):
     def write(self, work: Callable[[Run], T]) -> T:
         """Do some work in one transaction. It may be tried again, even after it has been committed."""
 
-    def edge(self, name: str, bind: Bind) -> str:
+    def edge(self, name: str) -> str:
         """What stands between square brackets to match the annotated edges with this name."""
 
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:

@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 from kgstore.errors import StoreError
 from kgstore.graph import positions
 from kgstore.progress import Progress
-from kgstore.rules.cypher import Bind
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from kgstore.stores.database import Run, with_counts
 
@@ -40,8 +39,9 @@ CREATE NODE TABLE Rule({_KEYED}, title STRING, text STRING, head STRING, questio
 CREATE NODE TABLE Answer({_KEYED}, title STRING, target STRING, kind STRING, subject STRING[], text STRING,
     value STRING, low DOUBLE, high DOUBLE, `by` STRING, source STRING, `at` STRING, seconds DOUBLE, number INT64,
     withdrawn BOOL);
+CREATE NODE TABLE RelationName(name STRING PRIMARY KEY, code INT32);
 CREATE REL TABLE IN_IMAGE(FROM Object TO Image);
-CREATE REL TABLE RELATION(FROM Object TO Object, name STRING);
+CREATE REL TABLE RELATION(FROM Object TO Object, code INT32);
 CREATE REL TABLE LEARNED(FROM Object TO Object, probability DOUBLE, source STRING, name STRING);
 CREATE REL TABLE LABELLED(FROM Object TO Class, probability DOUBLE, source STRING);
 CREATE REL TABLE DEFINES(FROM Rule TO Class);
@@ -53,15 +53,16 @@ _DELETE_IMAGES = (
     "UNWIND $ids AS id MATCH (o:Object)-[:IN_IMAGE]->(:Image {id: id}) DETACH DELETE o",
     "UNWIND $ids AS id MATCH (i:Image {id: id}) DETACH DELETE i",
 )
+_CODED_EDGES = EDGES.set(1, pa.field("relation", pa.int32()))
 _EXPORTS = (
     ("MATCH (i:Image) RETURN i.id, i.width, i.height, i.file", IMAGES),
     ("MATCH (o:Object)-[:IN_IMAGE]->(i:Image) RETURN o.id, i.id, o.name, o.x, o.y, o.w, o.h, o.attributes", OBJECTS),
-    ("MATCH (a:Object)-[r:RELATION]->(b:Object) RETURN a.id, r.name, b.id", EDGES),
+    ("MATCH (a:Object)-[r:RELATION]->(b:Object) RETURN a.id, r.code, b.id", _CODED_EDGES),
 )
 
 
 class Embedded:
-    """A `Database` in `folder`. Relations share one table, with their name as a property."""
+    """A `Database` in `folder`. Relations share one table, in which a number stands for each name."""
 
     def __init__(self, folder: Path, workspace: str) -> None:
         self.workspace, self._file = workspace, folder / "graph.lbug"
@@ -90,8 +91,9 @@ class Embedded:
             self.read("COMMIT")
             return result
 
-    def edge(self, name: str, bind: Bind) -> str:
-        return f":RELATION {{name: {bind(name)}}}"
+    def edge(self, name: str) -> str:
+        codes = self.read("MATCH (r:RelationName {name: $name}) RETURN r.code", name=name)
+        return f":RELATION {{code: {codes[0][0] if codes else -1}}}"
 
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
         objects, edges = scenes.objects, scenes.edges
@@ -102,7 +104,6 @@ class Embedded:
             "Image": _with(images, workspace=self.workspace, since=0, until=pa.scalar(None, pa.int64())),
             "Object": _with(objects.drop_columns("image_id"), workspace=self.workspace),
             "IN_IMAGE": objects.select(["id", "image_id"]),
-            "RELATION": edges.select(["subject_id", "object_id", "relation"]),
         }
 
         def work(run: Run) -> None:
@@ -110,10 +111,11 @@ class Embedded:
             if replaced := stored.filter(pc.is_in(stored, images["id"].combine_chunks())).to_pylist():
                 for query in _DELETE_IMAGES:
                     run(query, ids=replaced)
+            codes = self._codes(edges["relation"])
+            tables["RELATION"] = edges.drop_columns("relation").append_column("code", codes)
             for done, (name, table) in enumerate(tables.items()):
                 progress("Loading", done, len(tables))
-                if len(table):
-                    run(f"COPY {name} FROM $rows", rows=table)
+                self._copy(name, table)
             commit(run)
             run("MATCH (w:Workspace) SET w.loads = w.loads + 1")
 
@@ -122,14 +124,15 @@ class Embedded:
 
     def scenes(self, load: int) -> Scenes:
         with self._turn:
-            return Scenes(*(self._table(query, schema) for query, schema in _EXPORTS))
+            images, objects, edges = (self._table(query, schema) for query, schema in _EXPORTS)
+            return Scenes(images, objects, edges.set_column(1, "relation", self._relations().take(edges["relation"])))
 
     def label(self, run: Run, name: str, labels: pa.Table) -> None:
         if labels["other_id"].null_count:
             rows = labels.set_column(1, "class", pa.repeat(f"{self.workspace}:{name}", len(labels)))
-            run("COPY LABELLED FROM $rows", rows=rows)
+            self._copy("LABELLED", rows)
         else:
-            run("COPY LEARNED FROM $rows", rows=_with(labels, name=name))
+            self._copy("LEARNED", _with(labels, name=name))
 
     def clear(self) -> None:
         with self._turn:
@@ -155,6 +158,25 @@ class Embedded:
         with self._errors():
             self._connection.close()
             self._database.close()
+
+    def _copy(self, name: str, table: pa.Table) -> None:
+        """Ladybug takes an empty chunk for the end of a table, and would drop the rest without a word."""
+        if batches := [batch for batch in table.to_batches(1 << 17) if len(batch)]:
+            self.read(f"COPY {name} FROM $rows", rows=pa.Table.from_batches(batches))
+
+    def _relations(self) -> pa.Array:
+        """The relations' names, by code."""
+        rows = self.read("MATCH (r:RelationName) RETURN r.name ORDER BY r.code")
+        return pa.array([name for (name,) in rows], pa.string())
+
+    def _codes(self, relations: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Each relation's code. New names get the next ones."""
+        stored = self._relations()
+        names = pc.unique(pa.concat_arrays([stored, pc.unique(relations)]))
+        if new := range(len(stored), len(names)):
+            rows = pa.table({"name": names.take(list(new)), "code": pa.array(new, pa.int32())})
+            self._copy("RelationName", rows)
+        return pc.index_in(relations, names)
 
     def _table(self, query: str, schema: pa.Schema) -> pa.Table:
         with self._result(query, {}) as result:

@@ -14,9 +14,9 @@ from neo4j._exceptions import BoltError  # raised when the port is not Bolt's
 
 from kgstore.errors import StoreError
 from kgstore.progress import Progress
-from kgstore.rules.cypher import Bind, typed_edge
+from kgstore.rules.cypher import typed_edge
 from kgstore.scenes import Scenes
-from kgstore.stores import neo4j_bulk
+from kgstore.stores import neo4j_bulk, neo4j_packs
 from kgstore.stores.database import Run
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ _CONNECT_SECONDS = 1.5
 _RETRY_SECONDS = 0.5  # the driver waits a second between tries, so there are two
 
 # A constraint binds only nodes that have its property, and `lacq_key` is lacq's alone.
-_KEYED = ("Workspace", "Class", "Rule", "Answer", "Load")
+_KEYED = ("Workspace", "Class", "Rule", "Answer", "Load", "Pack")
 _CONSTRAINTS = {f"lacq_{label.lower()}": f"FOR (n:{label}) REQUIRE n.lacq_key IS UNIQUE" for label in _KEYED}
 
 
@@ -72,14 +72,14 @@ class Neo4j:
             if not commit:
                 transaction.rollback()
 
-    def edge(self, name: str, bind: Bind) -> str:
-        return typed_edge(name, bind)
+    def edge(self, name: str) -> str:
+        return typed_edge(name)
 
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
         neo4j_bulk.load(self, scenes, commit, progress)
 
     def scenes(self, load: int) -> Scenes:
-        return neo4j_bulk.export(self, load)
+        return neo4j_packs.read(self.read, load)
 
     def label(self, run: Run, name: str, labels: pa.Table) -> None:
         neo4j_bulk.label(run, name, labels)

@@ -1,9 +1,10 @@
-"""Moving many rows into and out of Neo4j.
+"""Writing many rows into Neo4j.
 
 A load is too large for one transaction. Its images are written with `since`, the load's number, and those that
 they replace get it as `until`. Readers go by the workspace's count of loads, so one commit switches them all.
 """
 
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,15 +17,15 @@ import pyarrow.compute as pc
 from kgstore.errors import StoreError
 from kgstore.graph import Rows, positions
 from kgstore.progress import Progress
-from kgstore.rules.cypher import OWN_TYPES, relation_name, relation_type
-from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
-from kgstore.stores import queries
-from kgstore.stores.database import Run, table_of, with_counts
+from kgstore.rules.cypher import relation_type
+from kgstore.scenes import BOX_COLUMNS, Scenes
+from kgstore.stores import neo4j_packs, queries
+from kgstore.stores.database import Run, with_counts
 
 if TYPE_CHECKING:
     from kgstore.stores.neo4j import Neo4j
 
-BATCH = 20_000  # objects and edges in a transaction
+BATCH = 10_000  # objects and edges in a transaction
 _THREADS = 2
 _SWEEP = 100  # images deleted in a transaction
 
@@ -34,7 +35,7 @@ _STORED = "MATCH (i:Image {workspace: $workspace})"
 _CREATE = """
 UNWIND $images AS r
 CREATE (i:Image {id: r[0], title: r[0], width: r[1], height: r[2], file: r[3], objects: r[4], relations: r[5],
-    workspace: $workspace, since: $number})
+    workspace: $workspace, since: $number, pack: $pack})
 WITH collect(i) AS images
 CALL (images) {
     UNWIND $objects AS r
@@ -60,11 +61,6 @@ _LABEL_OBJECTS = f"{_LABELLED} CREATE (o)-[:LABELLED {{probability: r[2], source
 _LABEL_PAIRS = f"""{_LABELLED}
 MATCH (other:Object {{workspace: $workspace, id: r[1]}})-[:IN_IMAGE]->(i)
 CREATE (o)-[:LEARNED {{name: $name, probability: r[2], source: r[3]}}]->(other) RETURN count(*)"""
-_EXPORT = f"""
-{queries.IMAGES}
-RETURN [i.id, i.width, i.height, i.file],
-    [(o)-[:IN_IMAGE]->(i) | [o.id, i.id, o.name, o.x, o.y, o.w, o.h, coalesce(o.attributes, [])]],
-    [(i)<-[:IN_IMAGE]-(a)-[r:{"&".join(f"!{name}" for name in OWN_TYPES)}]->(b) | [a.id, type(r), b.id]]"""
 
 
 def load(database: "Neo4j", scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
@@ -91,18 +87,6 @@ def load(database: "Neo4j", scenes: Scenes, commit: Callable[[Run], None], progr
         _tidy(database, number)
 
 
-def export(database: "Neo4j", loads: int) -> Scenes:
-    rows = database.read(_EXPORT, loads=loads)
-    edges = table_of([edge for row in rows for edge in row[2]], EDGES)
-    types = edges["relation"].combine_chunks().dictionary_encode()
-    names = pa.array(map(relation_name, types.dictionary.to_pylist()), pa.string())
-    return Scenes(
-        table_of([row[0] for row in rows], IMAGES),
-        table_of([each for row in rows for each in row[1]], OBJECTS),
-        edges.set_column(1, "relation", names.take(types.indices)),
-    )
-
-
 def label(run: Run, name: str, labels: pa.Table) -> None:
     query = _LABEL_OBJECTS if labels["other_id"].null_count else _LABEL_PAIRS
     if run(query, name=name, rows=_rows(labels))[0][0] != len(labels):
@@ -126,41 +110,53 @@ def _only_loader(database: "Neo4j") -> Iterator[None]:
 
 
 def _stage(database: "Neo4j", scenes: Scenes, number: int, progress: Progress) -> None:
-    edges = scenes.edges
-    image_of = positions(scenes.objects["image_id"], scenes.images["id"].combine_chunks())
-    order = np.argsort(image_of, kind="stable")
-    image_of, ids = image_of[order], scenes.objects["id"].take(order).combine_chunks()
-    subjects, targets = positions(edges["subject_id"], ids), positions(edges["object_id"], ids)
-    relations = edges["relation"].combine_chunks().dictionary_encode()
-    types = np.array([relation_type(name) for name in relations.dictionary.to_pylist()], dtype=object)
-    links = np.column_stack([subjects, targets, relations.indices])[np.argsort(subjects, kind="stable")]
-    images = with_counts(scenes, image_of, image_of[subjects])
-    object_starts, edge_starts = (np.r_[0, np.cumsum(images[column])] for column in ("objects", "relations"))
-    sizes = object_starts + edge_starts + np.arange(len(images) + 1)
-    cuts = np.unique(np.r_[np.searchsorted(sizes, np.arange(0, sizes[-1], BATCH)), len(images)])
-    objects = scenes.objects.combine_chunks()
+    batches = _Batches(scenes)
 
     def send(first: int, last: int) -> int:
-        """Objects and edges refer to others by position in the batch, so that nothing is looked up."""
-        rows, part = slice(*object_starts[[first, last]]), links[edge_starts[first] : edge_starts[last]]
-        used, type_of = np.unique(part[:, 2], return_inverse=True)
+        pack = uuid.uuid4().hex
+        objects, edges, rows = batches.between(first, last)
         with database.transaction() as run:
-            run(
-                _CREATE,
-                number=number,
-                images=_rows(images[first:last]),
-                objects=_rows(_compact(objects.take(order[rows]), image_of[rows] - first)),
-                edges=np.column_stack([part[:, :2] - rows.start, type_of]).tolist(),
-                types=types[used].tolist(),
-            )
+            run(_CREATE, number=number, pack=pack, **rows)
+            neo4j_packs.add(run, pack, objects, edges)
         return last
 
     pool = ThreadPoolExecutor(_THREADS)
     try:
-        for done in pool.map(send, cuts[:-1].tolist(), cuts[1:].tolist()):
-            progress("Loading", done, len(images))
+        for done in pool.map(send, batches.cuts[:-1], batches.cuts[1:]):
+            progress("Loading", done, len(scenes.images))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class _Batches:
+    """Scenes cut into runs of whole images. Rows refer to others by position, so that nothing is looked up."""
+
+    def __init__(self, scenes: Scenes) -> None:
+        self._objects, self._edges = scenes.objects.combine_chunks(), scenes.edges.combine_chunks()
+        image_of = positions(self._objects["image_id"], scenes.images["id"].combine_chunks())
+        image_of_edge = image_of[positions(self._edges["subject_id"], self._objects["id"].combine_chunks())]
+        self._images = with_counts(scenes, image_of, image_of_edge)
+        self._orders = [np.argsort(images, kind="stable") for images in (image_of, image_of_edge)]
+        self._starts = [np.r_[0, np.cumsum(self._images[column])] for column in ("objects", "relations")]
+        sizes = np.sum(self._starts, axis=0) + np.arange(len(self._images) + 1)
+        self.cuts = sorted({*np.searchsorted(sizes, np.arange(0, sizes[-1], BATCH)).tolist(), len(self._images)})
+
+    def between(self, first: int, last: int) -> tuple[pa.Table, pa.Table, dict[str, object]]:
+        """Some images' objects and edges, and the parameters that create them."""
+        objects, edges = (
+            table.take(order[starts[first] : starts[last]])
+            for table, order, starts in zip((self._objects, self._edges), self._orders, self._starts, strict=True)
+        )
+        images, ids = self._images[first:last], objects["id"].combine_chunks()
+        relations = edges["relation"].combine_chunks().dictionary_encode()
+        ends = [positions(edges[end], ids) for end in ("subject_id", "object_id")]
+        rows = {
+            "images": _rows(images),
+            "objects": _rows(_compact(objects, np.repeat(np.arange(len(images)), images["objects"]))),
+            "edges": list(zip(*(column.tolist() for column in (*ends, np.asarray(relations.indices))), strict=True)),
+            "types": [relation_type(name) for name in relations.dictionary.to_pylist()],
+        }
+        return objects, edges, dict(rows)
 
 
 def _compact(objects: pa.Table, image_of: Rows) -> pa.Table:
@@ -198,6 +194,7 @@ def _delete_images(database: "Neo4j", condition: str, loads: int) -> None:
     ((images,),) = database.read(f"{_STORED} WHERE {condition} RETURN collect(elementId(i))", loads=loads)
     for first in range(0, len(images), _SWEEP):
         database.read(_DELETE, images=images[first : first + _SWEEP])
+    database.read(neo4j_packs.DELETE_UNUSED)
 
 
 def _rows(table: pa.Table) -> list[tuple[Any, ...]]:

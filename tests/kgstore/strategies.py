@@ -1,5 +1,7 @@
 """Hypothesis strategies for small scenes and rules, over so few words that rules often match."""
 
+from random import Random
+
 import pyarrow as pa
 from hypothesis import strategies as st
 
@@ -21,9 +23,8 @@ HOSTILE = (
     "[1, 2]",
 )
 
-_LENGTHS = st.sampled_from([2.0, 10.0, 12.5, 40.0, 90.0])
-_CORNERS = st.sampled_from([0.0, 1.0, 10.0, 37.5, 80.0])
-_BOXES = st.tuples(_CORNERS, _CORNERS, _LENGTHS, _LENGTHS)
+_LENGTHS = (2.0, 10.0, 12.5, 40.0, 90.0)
+_CORNERS = (0.0, 1.0, 10.0, 37.5)
 _BOX_NAMES = {arity: [name for name, box in BOX_PREDICATES.items() if box.arity == arity] for arity in (1, 2)}
 
 
@@ -44,20 +45,25 @@ def rows_of(scenes):
 
 
 @st.composite
-def scenes(draw, max_images=3, max_objects=6):
+def scenes(draw, max_images=3, max_objects=8):
     images, objects, edges = [], [], []
+    random = Random(draw(st.integers(0, 999)))  # hypothesis favours repeats, among which few rules match
     for image in map(str, range(draw(st.integers(1, max_images)))):
         width, height = draw(st.sampled_from([(100.0, 100.0), (120.5, 60.0), (None, None)]))
         images.append({"id": image, "width": width, "height": height, "file": draw(st.sampled_from([None, "a.jpg"]))})
-        ids = [f"{image}.{number}" for number in range(draw(st.integers(0, max_objects)))]
+        ids = [f"{image}.{number}" for number in range(max_objects - draw(st.integers(0, max_objects)))]
         for object_id in ids:
-            box = draw(st.one_of(_BOXES, _BOXES, _BOXES, st.just((None,) * 4)))
-            name = draw(st.sampled_from([*NAMES, None]))
-            attributes = draw(st.lists(st.sampled_from(ATTRIBUTES), unique=True))
+            box = (
+                [*random.choices(_CORNERS, k=2), *random.choices(_LENGTHS, k=2)]
+                if random.random() < 0.9
+                else [None] * 4
+            )
+            name = random.choice([*NAMES, None])
+            attributes = random.sample(ATTRIBUTES, random.randint(0, len(ATTRIBUTES)))
             row = {"id": object_id, "image_id": image, "name": name, "attributes": attributes}
             objects.append(row | dict(zip(BOX_COLUMNS, box, strict=True)))
         possible = [(a, relation, b) for a in ids for relation in RELATIONS for b in ids if a != b]
-        chosen = draw(st.lists(st.sampled_from(possible), min_size=len(ids), unique=True)) if possible else []
+        chosen = random.sample(possible, round(len(possible) * draw(st.sampled_from([0.4, 0.1, 0.7]))))
         edges += [dict(zip(EDGES.names, edge, strict=True)) for edge in chosen]
     return Scenes(*map(pa.Table.from_pylist, (images, objects, edges), (IMAGES, OBJECTS, EDGES)))
 

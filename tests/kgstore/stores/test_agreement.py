@@ -1,6 +1,6 @@
 """Neo4j, Ladybug and the matrices count the same."""
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from kgstore.matrices import snapshot_of
@@ -20,11 +20,10 @@ EVERY_BOX_TEST = [
 def test_random_rules_over_random_graphs(connect, neo4j_uri):
     embedded, server, counts = connect(EMBEDDED), connect(neo4j_uri), []
 
-    @settings(max_examples=25)
-    @given(strategies.scenes(), st.lists(strategies.rules(), min_size=5, max_size=5))
+    @settings(max_examples=12, phases=[Phase.generate])  # shrinking through two databases takes minutes
+    @given(strategies.scenes(), st.lists(strategies.rules(), min_size=8, max_size=8))
     def check(scenes, rules):
         graph = snapshot_of(scenes).showing(strategies.NAMES)
-        rules = [*rules, *EVERY_BOX_TEST]
         expected = {str(rule): join.coverage(graph, rule) for rule in rules}
         counts.extend(expected[str(rule)] for rule in rules if len(rule.body) > 1)
         for store in (embedded, server):
@@ -35,6 +34,29 @@ def test_random_rules_over_random_graphs(connect, neo4j_uri):
 
     check()
     assert sum(map(bool, counts)) >= 10, "too few of the longer rules matched anything"
+
+
+def test_every_box_predicate(store):
+    lengths = [
+        (0.0, 100.0),
+        (0.0, 90.0),
+        (2.5, 5.0),
+        (10.0, 30.0),
+        (40.0, 30.0),
+        (45.0, 4.0),
+        (75.0, 20.0),
+        (None, None),
+    ]
+    objects = [
+        {"id": f"{x} {y} {w} {h}", "image_id": "1", "x": x, "y": y, "w": w, "h": h}
+        for x, w in lengths
+        for y, h in lengths
+    ]
+    store.load(scenes_of(objects), known=None)
+    graph = snapshot_of(scenes_of(objects)).nameless
+    expected = [join.coverage(graph, rule) for rule in EVERY_BOX_TEST]
+    assert [store.coverage(rule) for rule in EVERY_BOX_TEST] == expected
+    assert all(expected)
 
 
 def test_a_rule_as_text_needs_no_parameters(connect, neo4j_uri):

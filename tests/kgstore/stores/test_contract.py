@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 from kgstore.errors import StoreError
@@ -50,6 +51,16 @@ def test_a_second_load_adds_nothing(store):
     store.load(STREET, known=None)
     assert store.counts() == Counts(2, 5, 3)
     assert rows_of(store.scenes()) == rows_of(STREET)
+
+
+def test_tables_may_be_sliced_and_have_empty_chunks(store):
+    boxes = [{"x": 1.5, "attributes": ["red", "old"]}, {}, {"w": 3.0, "attributes": ["wet"], "name": "car"}]
+    objects = [{"id": f"o{number}", "image_id": str(number % 2), **box} for number, box in enumerate(boxes * 4)]
+    scenes = scenes_of(objects, [("o0", "on", "o2"), ("o1", "by", "o3"), ("o5", "of", "o1")])
+    pieces = [[t[:0], t[:1], t[1:1], t[1:]] for t in (scenes.images, scenes.objects, scenes.edges)]
+    store.load(Scenes(*map(pa.concat_tables, pieces)), known=None)
+    assert rows_of(store.scenes()) == rows_of(scenes)
+    assert (covers(store, "attr(X, wet), car(X)"), covers(store, "of(X,Y), by(Y,Z), attr(Z, old)")) == (4, 1)
 
 
 def test_an_image_is_replaced_whole_and_the_others_stay(store):

@@ -64,6 +64,7 @@ def test_a_users_own_nodes_are_neither_touched_nor_constrained(store):
     assert store.counts() == STREET.counts
     store.database.clear()
     assert store.database.read(own) == before
+    assert store.database.read("MATCH (n {workspace: $workspace}) RETURN count(*)") == [[0]]
     assert sorted(degree for _, degree in before) == [0, 0, 1, 1, 1, 1]
 
 
