@@ -32,7 +32,7 @@ def classes_in_scene(graph: Graph) -> sparse.csr_array:
     entries = own.data, own.indices, own.indptr[graph.image_starts]
     in_image = sparse.csr_array(entries, shape=(len(graph.image_ids), own.shape[1]), copy=True)
     in_image.sum_duplicates()
-    return (in_image[graph.image_of] - own).astype(bool, copy=False)
+    return sparse.csr_array(in_image[graph.image_of] - own, dtype=bool)
 
 
 def linked_classes(graph: Graph) -> sparse.csr_array:

@@ -97,7 +97,9 @@ def _fitting(evidence: Evidence, bodies: list[Body]) -> Mask:
     def apart(first: list[str | None], second: list[str | None]) -> bool:
         return all(a is not None and b is not None and (a, b) not in pool.classes_meet for a in first for b in second)
 
-    return np.array([[apart(first, second) for second in free] for first in free]) & ~np.eye(len(free), dtype=bool)
+    fits = np.array([[apart(first, second) for second in free] for first in free])
+    np.fill_diagonal(fits, False)
+    return fits
 
 
 def _free_classes(body: Body, arity: int) -> list[str | None]:

@@ -95,7 +95,7 @@ class View:
         _, forth, back = np.intersect1d(pairs, second * size + first, assume_unique=True, return_indices=True)
         marked, mark = self.terrain.marks[nodes].nonzero()
         known = landmarks[mark] != NO_HOP
-        contrast = np.flatnonzero(np.isin(nodes, self._contrast))
+        contrast = np.isin(nodes, self._contrast)
         every_pair = np.arange(len(pairs))
         return Episode(
             seed,
@@ -106,7 +106,7 @@ class View:
             marks=_ones(marked[known], landmarks[mark[known]], (size, VOCABULARY)),
             anything=np.arange(VOCABULARY) == landmarks[ANYTHING],
             examples=_ones(np.arange(len(starts)), nodes.searchsorted(starts), (len(starts), size)),
-            contrast=_ones(np.zeros_like(contrast), contrast, (1, size)) / max(len(self._contrast), 1),
+            contrast=sparse.csr_array(contrast[None] / max(len(self._contrast), 1)),
             weights=weights,
         )
 

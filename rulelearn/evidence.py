@@ -46,7 +46,7 @@ class Pool:
 
     @cached_property
     def first_objects(self) -> Rows:
-        return self.objects[self.rows, 0]
+        return self.objects[:, 0].take(self.rows)
 
     @cached_property
     def sizes(self) -> Rows:

@@ -67,7 +67,7 @@ def train(episodes: Sequence[Episode], device: str) -> list[Attentions]:
     parameters = torch.tensor(start, device=device, requires_grad=True)
     mean, square = torch.zeros_like(parameters), torch.zeros_like(parameters)
     for step in range(1, _STEPS + 1):
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             (gradient,) = torch.autograd.grad(batch.objective(*batch.attentions(parameters)), parameters)
         with torch.no_grad():  # Adam, by hand: torch.optim takes longer to import than a class takes to learn
             mean.lerp_(gradient, 0.2)
@@ -100,7 +100,7 @@ class _Blocks:
         self._both = _on_device(matrix, device), _on_device(matrix.T.tocsr(), device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        product: Tensor = _Product.apply(*self._both, dense)  # type: ignore[no-untyped-call]
+        product: Tensor = _Product.apply(*self._both, dense)
         return product
 
 
@@ -177,8 +177,8 @@ def _resampled(episode: Episode) -> Floats:
 
 def _transformer(parameters: Tensor) -> Tensor:
     """One layer, with self-attention over all of an episode's tokens."""
-    tokens, matrices = parameters[:, : sum(_TOKENS)], parameters[:, sum(_TOKENS) :] / _WIDTH
-    query, key, value, widen, narrow = matrices.chunk(_MATRICES, dim=1)
+    tokens, matrices = parameters.tensor_split([sum(_TOKENS)], dim=1)
+    query, key, value, widen, narrow = (matrices / _WIDTH).chunk(_MATRICES, dim=1)
     normal = functional.layer_norm(tokens, [_WIDTH])
     tokens = tokens + ((normal @ query) @ (normal @ key).mT / _WIDTH**0.5).softmax(-1) @ (normal @ value)
     return tokens + functional.silu(functional.layer_norm(tokens, [_WIDTH]) @ widen) @ narrow

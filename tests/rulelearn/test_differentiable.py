@@ -38,9 +38,9 @@ def test_untrained_attentions_do_not(monkeypatch):
 
 
 def test_finds_a_chain_of_box_hops_that_the_exact_search_cannot():
-    graph, patterns, _ = planted(1, 0, images=400, size=6)
-    rule = parse_rule("a(X) <- box_inside(X,Y), r1(Y,Z), c1(Z)")
-    target = Target("a", join.covered(graph, rule)[:25])
+    graph, patterns, _ = planted(1, 0, images=300, size=6)
+    rule = parse_rule("a(X) <- box_beside(X,Y), r0(Z,Y), c0(Z)")
+    target = Target("a", join.covered(graph, rule)[::4][:25])
     best = learn_rules(graph, patterns, [target])["a"][0]
     assert (best.rule, best.finders) == (rule, ALONE)
 

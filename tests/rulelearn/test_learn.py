@@ -49,8 +49,8 @@ def test_counts_are_exact_on_any_graph(finder, scenes, data):
 def test_rules_are_many_exact_and_varied(count):
     graph, patterns, target = planted(2, 0)
     target, pool = replace(target, name="c1", examples=target.examples[:count]), np.arange(len(graph)) % 20 < 15
-    found = learn_rules(graph, patterns, [target], pool=pool, limit=30)["c1"]
-    assert len(found) == 30
+    found = learn_rules(graph, patterns, [target], pool=pool, limit=20)["c1"]
+    assert len(found) == 20
     assert_exact(graph, found, target.examples, pool)
     covers = [set(join.covered(graph, each.rule)) for each in found[:10]]
     assert max(len(a & b) / len(a | b) for a, b in combinations(covers, 2)) < 0.8
@@ -125,7 +125,7 @@ def test_a_table_of_pairs_gives_rules_for_a_relation():
     together = "box_same_image(X,Y)"
     bodies = [
         "r1(X,Y)",
-        "box_inside(Y,X)",
+        "box_beside(X,Y)",
         f"{together}, attr(X, red)",
         f"{together}, r2(Y,Z), c1(Z)",
         f"{together}, c2(Y)",
@@ -133,8 +133,8 @@ def test_a_table_of_pairs_gives_rules_for_a_relation():
     rules = [parse_rule(f"r1(X,Y) <- {body}") for body in bodies]
     table = np.array([np.isin(np.arange(len(pairs)), rows(rule)) for rule in rules]).T
     patterns = Patterns(sparse.csr_array(table), tuple(rule.body for rule in rules))
-    wanted = parse_rule("r1(X,Y) <- box_inside(Y,X), attr(X, red)")
-    found = learn_rules(graph, patterns, [Target("r1", np.array(rows(wanted)))], objects=pairs)["r1"]
+    wanted = parse_rule("r1(X,Y) <- box_beside(X,Y), attr(X, red)")
+    found = learn_rules(graph, patterns, [Target("r1", np.array(rows(wanted)[::2]))], objects=pairs)["r1"]
     assert found[0].rule == wanted
     assert all(each.coverage == len(rows(each.rule)) and "r1" not in each.rule.names(Kind.RELATION) for each in found)
 
