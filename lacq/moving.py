@@ -14,6 +14,7 @@ from kgstore.server.local import LocalServer
 from kgstore.stores import EMBEDDED, EMBEDDED_FOLDER, LOCAL, SERVER_FOLDER, open_store
 from kgstore.stores.copying import catch_up, copy_store
 from kgstore.stores.cypher_store import CypherStore
+from kgstore.stores.queries import ANY_ANSWER
 from lacq.workspace import MANIFEST, Workspace, digest
 
 _NOT_BACKED_UP = {"cache", EMBEDDED_FOLDER, SERVER_FOLDER, MANIFEST}
@@ -49,6 +50,11 @@ def init(workspace: Workspace, store: str = EMBEDDED, *, progress: Progress = si
     # Under a new id the data cannot mix with an earlier stay's. A second try gets the same id, and clears the first.
     new_id = digest([old.id, str(workspace.path)])
     with _connect(workspace, old.store, old.id) as source, _connect(workspace, store, new_id) as destination:
+        if store == EMBEDDED and not _holds_anything(source) and destination.database.read(ANY_ANSWER):
+            raise StoreError(
+                f"{old.store} holds nothing of this workspace, and the move would erase the earlier answers in "
+                f"{workspace.path / EMBEDDED_FOLDER}; check the server, or move that folder away"
+            )
         try:
             copied = copy_store(source, destination, progress)
             if source.version() != destination.version():

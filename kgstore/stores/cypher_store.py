@@ -217,7 +217,8 @@ class CypherStore:
         _add_classes(run, [head, *used])
         precision = None if record.precision is None else float(record.precision)
         facts = {"question": record.question, "coverage": int(record.coverage), "precision": precision, "rank": rank}
-        run(queries.PUT_RULE, rule=key, text=text, name=head, **facts)
+        caption = ", ".join(map(str, record.rule.body))  # Browser has room for few words
+        run(queries.PUT_RULE, rule=key, title=caption, text=text, name=head, **facts)
         run(queries.LINK_DEFINES, rule=key, name=head)
         for name in used:
             run(queries.LINK_USES, rule=key, name=name)

@@ -25,6 +25,7 @@ logging.getLogger("neo4j").addHandler(logging.NullHandler())  # failures are rep
 
 OLDEST_SERVER = (5, 26)
 _CONNECT_SECONDS = 1.5
+_LOGIN_SECONDS = 4
 _RETRY_SECONDS = 0.5  # the driver waits a second between tries, so there are two
 
 # A constraint binds only nodes that have its property, and `lacq_key` is lacq's alone.
@@ -42,7 +43,7 @@ class Neo4j:
                 uri,
                 auth=auth,
                 connection_timeout=_CONNECT_SECONDS,
-                connection_acquisition_timeout=2 * _CONNECT_SECONDS,
+                connection_acquisition_timeout=_LOGIN_SECONDS,
                 max_transaction_retry_time=_RETRY_SECONDS,
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,

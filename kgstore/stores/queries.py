@@ -34,6 +34,7 @@ PUT_LESSON = f"{_CLASS} SET c.lesson = $lesson, c.simulated = $simulated"
 _ANSWER = """a.target, a.kind, a.subject, a.text, a.value, a.low, a.high, a.`by`, a.source, a.`at`, a.seconds,
     a.number, a.withdrawn"""
 ANSWERS = f"MATCH (a:Answer {{workspace: $workspace}}) RETURN {_ANSWER} ORDER BY a.number"
+ANY_ANSWER = "MATCH (a:Answer) RETURN a.number LIMIT 1"
 ANSWER_NUMBER = "MATCH (a:Answer {lacq_key: $key}) RETURN a.number"
 NEXT_NUMBER = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.answers = w.answers + 1 RETURN w.answers"
 ADD_ANSWER = """
@@ -53,7 +54,7 @@ ASKED_RULES = f"MATCH (a:Answer {{workspace: $workspace}})-[:ANSWERS]->(r:Rule) 
 RANKED_RULES = f"{_CLASS} MATCH (r:Rule)-[:DEFINES]->(c) WHERE r.rank IS NOT NULL RETURN {_RULE} ORDER BY r.rank"
 PUT_RULE = """
 MERGE (r:Rule {lacq_key: $rule})
-ON CREATE SET r.workspace = $workspace, r.title = $text, r.text = $text, r.head = $name
+ON CREATE SET r.workspace = $workspace, r.title = $title, r.text = $text, r.head = $name
 WITH r WHERE r.rank IS NULL
 SET r.question = $question, r.coverage = $coverage, r.precision = $precision, r.rank = $rank"""
 LINK_DEFINES = f"{_CLASS} MATCH (r:Rule {{lacq_key: $rule}}) MERGE (r)-[:DEFINES]->(c)"

@@ -61,7 +61,7 @@ def drawn(url, password, screenshot):
 
 CAR = [
     *(("Answer", "usually"), ("Answer", "yes"), ("Class", "car"), ("Class", "wheel")),
-    *(("Object", "car"), ("Object", "car"), ("Rule", str(WHEELED.rule))),
+    *(("Object", "car"), ("Object", "car"), ("Rule", "of(Y,X), wheel(Y)")),
 ]
 
 
@@ -71,7 +71,7 @@ def test_browser_draws_the_rule_from_a_server(workspace, neo4j_uri, neo4j_server
     rule = Rule(AWKWARD, WHEELED.rule.body)
     workspace.store.publish(Outcome(AWKWARD, "1", (RuleRecord(rule, "?", 2),)))
     nodes = drawn(browse_link(workspace, AWKWARD).url, neo4j_server.password(), tmp_path / "awkward.png")
-    assert ("Rule", str(rule)) in nodes
+    assert nodes == [("Class", AWKWARD), ("Class", "wheel"), ("Rule", "of(Y,X), wheel(Y)")]
     everything = workspace.store.database.read(browse_link(workspace).query)
     assert {row[0]["name"] for row in everything} == {"car", "near", AWKWARD}
     ((*_, pairs),) = workspace.store.database.read(browse_link(workspace, "near").query)

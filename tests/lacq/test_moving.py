@@ -68,6 +68,14 @@ def test_a_server_at_a_new_address_needs_no_move(workspace, neo4j_uri):
     assert (contents(workspace.store), workspace.manifest.id) == (before, first_id)
 
 
+def test_a_server_that_has_lost_the_data_does_not_erase_the_last_copy(workspace, neo4j_uri):
+    teach(workspace.store)
+    init(workspace, neo4j_uri)
+    workspace.store.database.clear()
+    with pytest.raises(StoreError, match="would erase the earlier answers"):
+        init(workspace, EMBEDDED)
+
+
 def test_a_wrong_password_is_one_line_and_keeps_the_store(workspace, neo4j_uri):
     arguments = ["--workspace", str(workspace.path), "init", "--store", neo4j_uri]
     result = CliRunner().invoke(main, arguments, env={"NEO4J_PASSWORD": "mistaken"})
