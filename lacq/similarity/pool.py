@@ -16,6 +16,7 @@ POOL_WORTH, PRIOR_WORTH = 12.0, 5.0  # in examples: what a large pool and the an
 HALF_WORTH = 20.0  # members in a pool that is worth half as much as a large one
 MOST_NAMED = 0.9  # of the pool; the rest is always left to classes that nobody has named
 MOST_SHARE = 0.5
+TIMID, CROWDED = 0.5, 0.25  # the boldness of classes without rivals, and the named share at which it is in full
 _LOG_SIZES = np.linspace(-2.5, 2.5, 41)  # of a new class, relative to a typical known one
 
 
@@ -61,8 +62,10 @@ class Pool:
         centres = believed = np.array([belief.centre for belief in beliefs])
         reaches = np.array([belief.reach for belief in beliefs])
         worths = np.array([PRIOR_WORTH + belief.examples for belief in beliefs])[:, None]
+        # With no rival to hold it back, a bold class spreads over its unnamed look-alikes.
+        boldness = TIMID + (self.boldness - TIMID) * (len(beliefs) > 1) * min(1, self.share * len(beliefs) / CROWDED)
         for _ in range(rounds):
-            won = self._lines(centres, reaches, self.boldness).probabilities(self.points)
+            won = self._lines(centres, reaches, boldness).probabilities(self.points)
             weight = POOL_WORTH / (won.sum(axis=0)[:, None] + HALF_WORTH)
             centres = (worths * believed + weight * (won.T @ self.points)) / (
                 worths + weight * won.sum(axis=0)[:, None]
