@@ -19,6 +19,7 @@ _PROPOSALS = 50  # chains read from the attentions of each view
 _TEMPER = 0.1  # a chain's attention is a product of several, and one faint factor should not rule it out
 _EDGE_CHAINS, _BOX_CHAINS = 15, 6  # how many of each view's are counted on the whole graph
 _SCREEN_IMAGES = 500
+_CROWDED = 70  # objects in a typical object's image; past this, chains of box hops are too slow to count
 _BATCH_ON_CPU, _BATCH_ON_GPU = 2, 128  # targets
 
 
@@ -37,7 +38,9 @@ class DifferentiableLearner:
     def __init__(self, pool: Pool, seed: int, device: str | None) -> None:
         self._device = device or network.default_device()
         terrain, edges = edge_terrain(pool.graph)
-        self._plain, self._rich = (View(pool, terrain, edges, seed, boxes=boxes) for boxes in (False, True))
+        self._plain = View(pool, terrain, edges, seed, boxes=False)
+        is_crowded = (np.diff(pool.graph.image_starts) ** 3.0).sum() > _CROWDED**2 * len(pool.graph)
+        self._rich = None if is_crowded else View(pool, terrain, edges, seed, boxes=True)
         images = len(pool.graph.image_ids)
         self._screen, rows = pool.graph.of_images(np.random.default_rng(seed).permutation(images) < _SCREEN_IMAGES)
         self._screen_pool = np.isin(rows, pool.first_objects)
@@ -46,14 +49,14 @@ class DifferentiableLearner:
         size = _BATCH_ON_CPU if self._device == "cpu" else _BATCH_ON_GPU
         for start in range(0, len(targets), size):
             batch = targets[start : start + size]
-            plain, rich = self._attend(self._plain, batch), self._attend(self._rich, batch)
+            plain, rich = self._attend(self._plain, batch), self._attend(self._rich, batch) if self._rich else {}
             for evidence in batch:
                 learned = Learned()
                 if evidence in plain:
                     learned.votes.update(_votes(self._plain, *plain[evidence]))
                     bodies = self._screened(evidence, _proposals(self._plain, *plain[evidence]))[:_EDGE_CHAINS]
                     learned.of_edges.extend(evidence.joined(list(dict.fromkeys([*bodies, *learned.votes]))))
-                if evidence in rich:
+                if self._rich and evidence in rich:
                     bodies = self._screened(evidence, _proposals(self._rich, *rich[evidence]))[:_BOX_CHAINS]
                     learned.with_boxes.extend(evidence.joined(bodies))
                 yield learned

@@ -18,7 +18,6 @@ VOCABULARY = 40  # kinds of hop, and landmarks, that one target attends to
 
 _MOST_EXAMPLES = 50
 _CONTRAST_IMAGES, _CONTRAST_HOPS = 1_000, 5_000
-_CROWDED = 200  # an image with more objects has no box hops
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +115,7 @@ class View:
         ranges = spans(edges.source.searchsorted(starts), edges.source.searchsorted(stops))
         parts = [(edges.source[hop], edges.kind[hop], edges.target[hop]) for _, hop in ranges]
         if self._boxes:
-            roomy = stops - starts <= _CROWDED
-            rows = np.sort(np.concatenate([row for _, row in spans(starts[roomy], stops[roomy])]))
+            rows = np.sort(np.concatenate([row for _, row in spans(starts, stops)]))
             parts += _box_hops(graph, rows, len(self.terrain.links) - len(BOX_LINKS))
         return Hops.of(parts)
 

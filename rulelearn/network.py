@@ -1,12 +1,13 @@
 """A transformer that emits attentions over chains, trained through sparse products (Yang and Zhang, Eq. 4).
 
 Every episode of a batch has its own parameters, and its own block of each matrix. Arithmetic is in double
-precision, so the order of a sum, which varies with batch, threads and device, never reaches the rules.
+precision, so the order of a sum, which varies with batch and device, never reaches the rules.
 """
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +60,18 @@ def default_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The products are too small to share out, and threads that wait for each other crawl on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def train(episodes: Sequence[Episode], device: str) -> list[Attentions]:
     """Nothing is read back from the device until the last step."""
     batch = _Batch(episodes, device)
@@ -181,7 +194,7 @@ def _transformer(parameters: Tensor) -> Tensor:
     query, key, value, widen, narrow = (matrices / _WIDTH).chunk(_MATRICES, dim=1)
     normal = functional.layer_norm(tokens, [_WIDTH])
     tokens = tokens + ((normal @ query) @ (normal @ key).mT / _WIDTH**0.5).softmax(-1) @ (normal @ value)
-    return tokens + functional.silu(functional.layer_norm(tokens, [_WIDTH]) @ widen) @ narrow
+    return torch.baddbmm(tokens, functional.silu(functional.layer_norm(tokens, [_WIDTH]) @ widen), narrow)
 
 
 def _on_device(matrix: sparse.csr_array, device: str) -> Tensor:

@@ -4,6 +4,7 @@ import torch
 
 from kgstore.rules import join
 from kgstore.rules.parser import parse_rule
+from kgstore.rules.rule import Kind
 from rulelearn import network
 from rulelearn.agreement import chain_agreement
 from rulelearn.episodes import View
@@ -92,3 +93,10 @@ def test_cuda_waits_no_more_often_for_more_steps(monkeypatch):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert waits[1] == waits[2]
+
+
+def test_crowded_images_get_no_box_hops():
+    graph, patterns, target = planted(1, 0, images=6, size=100)
+    found = learn_rules(graph, patterns, [target], finders=ALONE)["target"]
+    assert found
+    assert not any(candidate.rule.names(Kind.BOX) for candidate in found)
