@@ -1,6 +1,7 @@
 """Adding checked scenes to those that a store already holds."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from kgstore.comparing import (
     differs,
     edge_keys,
     kept,
+    mask,
     with_columns,
 )
 from kgstore.errors import InputError
@@ -36,17 +38,21 @@ class Merge:
 def merge(stored: Scenes, new: Scenes, *, replace: bool = False, whole_images: bool = False) -> Merge:
     """Join two sets of scenes. An id that returns with other content is an error, unless `replace`.
 
-    With both `replace` and `whole_images`, an image of `new` also loses whatever `new` does not list in it.
+    With both `replace` and `whole_images`, an image of `new` also loses the named objects that `new` does not list,
+    and the unlisted edges among those that it does. Proposals came from another file, and stay.
     """
     nothing = Counts(0, 0, 0)
     if not len(stored.images):
         return Merge(new, new.images["id"], new.counts, nothing, nothing, stored.objects["id"])
     images = _Overlay(stored.images, _completed(new.images, stored.images), "image", replace)
     objects = _Overlay(stored.objects, new.objects, "object", replace)
-    redrawn = new.images["id"] if replace and whole_images else new.images["id"][:0]
-    is_dropped = ~objects.returns & among(stored.objects["image_id"], redrawn)
+    redrawn = new if replace and whole_images else Scenes.empty()
+    is_named = mask(stored.objects["name"].is_valid())
+    is_dropped = ~objects.returns & is_named & among(stored.objects["image_id"], redrawn.images["id"])
     all_objects = objects.joined(~is_dropped)
-    edges, added_edges, removed_edges = _merged_edges(stored.edges, new.edges, all_objects, redrawn)
+    edges, added_edges, removed_edges = _merged_edges(
+        stored.edges, new.edges, all_objects, len(all_objects) - len(redrawn.objects)
+    )
     changed_subjects = _chained(added_edges["subject_id"], removed_edges["subject_id"])
     dropped = stored.objects.filter(is_dropped)
     touched = _chained(
@@ -74,7 +80,7 @@ def of_images(scenes: Scenes, image_ids: Column) -> Scenes:
         objects = scenes.objects.filter(among(scenes.objects["image_id"], image_ids))
         edges = scenes.edges.filter(among(scenes.edges["subject_id"], objects["id"]))
         scenes = Scenes(scenes.images.filter(is_wanted), objects, edges)
-    return Scenes(*map(_without_empty_batches, (scenes.images, scenes.objects, scenes.edges)))
+    return scenes
 
 
 def with_references(new: Scenes, stored: Scenes) -> Scenes:
@@ -98,9 +104,10 @@ class _Overlay:
         self.returns = np.zeros(len(stored), dtype=bool)
         self.returns[rows[rows >= 0]] = True
         self.added = new.filter(rows < 0)
-        before, after = stored.take(rows[rows >= 0]), kept(new, rows >= 0)
-        changes = differs(before, after)
-        self.before, self.after = before.filter(changes), after.filter(changes)
+        after, rows = kept(new, rows >= 0), rows[rows >= 0]
+        by_column = (differs(stored.select([name]).take(rows), after.select([name])) for name in new.column_names)
+        changes = reduce(np.logical_or, by_column)  # a column at a time, to spare a copy of the whole table
+        self.before, self.after = stored.take(rows[changes]), after.filter(changes)
         # Learning an image's size or file for the first time contradicts nothing.
         held = _completed(self.before, self.after) if noun == "image" else self.before
         self.conflicts = differs(held, self.after)
@@ -113,7 +120,7 @@ class _Overlay:
             )
 
     def joined(self, keep: Mask) -> pa.Table:
-        return pa.concat_tables([self._stored.filter(keep & ~self.returns), self._new])
+        return pa.concat_tables([kept(self._stored, keep & ~self.returns), self._new])
 
 
 def _completed(images: pa.Table, others: pa.Table) -> pa.Table:
@@ -123,31 +130,24 @@ def _completed(images: pa.Table, others: pa.Table) -> pa.Table:
 
 
 def _merged_edges(
-    stored: pa.Table, new: pa.Table, objects: pa.Table, redrawn: Column
+    stored: pa.Table, new: pa.Table, objects: pa.Table, first_redrawn: int
 ) -> tuple[pa.Table, pa.Table, pa.Table]:
-    """All edges, the added ones and the removed ones."""
+    """All edges, the added ones and the removed ones. Objects from `first_redrawn` on keep only `new`'s edges."""
     both = pa.concat_tables([stored, new])
     _, subjects, targets = codes(objects["id"], both["subject_id"], both["object_id"])
     old_keys, new_keys = np.split(edge_keys(subjects, codes(both["relation"])[0], targets), [len(stored)])
-    image_of, redrawn_images = codes(objects["image_id"], redrawn)
-    image_of = np.append(image_of, -1)
-    subject_image, target_image = (
-        image_of[np.minimum(end[: len(stored)], len(objects))] for end in (subjects, targets)
-    )
-    stays = (subject_image == target_image) & (subject_image >= 0)
-    stays &= ~np.isin(subject_image, redrawn_images) | _is_among(old_keys, new_keys)
-    added = new.filter(~_is_among(new_keys, old_keys))
+    subjects, targets = (np.minimum(end[: len(stored)], len(objects)) for end in (subjects, targets))
+    image_of = np.append(codes(objects["image_id"])[0], np.int32(-1))
+    stays = (image_of[subjects] == image_of[targets]) & (image_of[subjects] >= 0)
+    if first_redrawn < len(objects):
+        stays &= (np.minimum(subjects, targets) < first_redrawn) | _is_among(old_keys, new_keys)
+    added = kept(new, ~_is_among(new_keys, old_keys))
     return pa.concat_tables([kept(stored, stays), added]), added, stored.filter(~stays)
 
 
 def _is_among(keys: Rows, others: Rows) -> Mask:
     ordered = np.append(np.sort(others), -1)  # lighter on memory than np.isin
     return np.asarray(ordered[np.searchsorted(ordered[:-1], keys)] == keys)
-
-
-def _without_empty_batches(table: pa.Table) -> pa.Table:
-    """Ladybug takes an empty batch for the end of the table."""
-    return pa.Table.from_batches([batch for batch in table.to_batches() if len(batch)], table.schema)
 
 
 def _chained(*columns: pa.ChunkedArray) -> pa.ChunkedArray:

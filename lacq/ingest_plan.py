@@ -71,7 +71,7 @@ class IngestReport:
     dry_run: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plan:
     delta: Scenes  # the whole images that are new or changed
     known: withholding.Known
@@ -124,7 +124,7 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
         known_names=len(names) - withheld,
         withheld_names=withheld,
         left_out=dataset.left_out,
-        notes=dataset.notes,
+        notes=(*dataset.notes, *_unmatched(request, names, known, synonyms)),
         dry_run=request.dry_run,
     )
     folders = tuple(str(Path(folder).resolve()) for folder in (request.images, dataset.photographs) if folder)
@@ -139,6 +139,17 @@ def _synonyms(request: Request, held: Holdings) -> Mapping[str, str]:
         if name in synonyms and name not in held.synonyms:
             raise InputError(f"{request.synonyms}: {name!r} is being taught, so it must come first in its line")
     return synonyms
+
+
+def _unmatched(request: Request, names: list[str], known: withholding.Known, synonyms: Mapping[str, str]) -> list[str]:
+    """A misspelt name in a list would otherwise go unnoticed."""
+    lists = {"--known": request.known and known, "--synonyms": request.synonyms and synonyms.values()}
+    absent = {option: sorted(set(listed).difference(names)) for option, listed in lists.items() if listed}
+    return [
+        f"No object is named {', '.join(map(repr, strays[:5]))}{', ...' * (len(strays) > 5)} (from {option})."
+        for option, strays in absent.items()
+        if strays
+    ]
 
 
 def _read(request: Request, stored: Scenes, synonyms: Mapping[str, str], progress: Progress) -> Dataset:

@@ -85,6 +85,7 @@ def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progre
     with ExitStack() as staged:
         if planned.features is not held.features:
             staged.enter_context(staged_features(workspace, planned.features))
+            planned.features = None  # they are on disk now, and the load needs the memory
         if len(planned.delta.images) or _as_set(planned.known) != _as_set(held.known):
             workspace.store.load(planned.delta, known=planned.known, progress=progress)
     if planned.synonyms != held.synonyms:

@@ -6,6 +6,7 @@ Ids and vectors share one Arrow file, so that they are replaced together and rea
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import BinaryIO
 
 import msgspec
 import numpy as np
@@ -96,16 +97,21 @@ def staged_features(workspace: Workspace, features: Features | None) -> Iterator
         yield
         (workspace.path / FEATURES).unlink(missing_ok=True)
         return
+    with atomic_write(workspace.path / FEATURES) as stream:
+        _write(stream, features)
+        del features  # the block may need their memory
+        yield
+
+
+def _write(stream: BinaryIO, features: Features) -> None:
     vectors = np.ascontiguousarray(features.vectors)
     digest = hashlib.sha256(vectors.data)
     digest.update(msgspec.json.encode([vectors.shape, features.ids.to_pylist()]))
     rows = pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), vectors.shape[1])
     batch = pa.record_batch({"id": features.ids, "vector": rows}, metadata={"version": digest.hexdigest()[:24]})
-    with atomic_write(workspace.path / FEATURES) as stream:
-        with pa.ipc.new_file(stream, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
-            writer.write_batch(batch)
-        stream.flush()
-        yield
+    with pa.ipc.new_file(stream, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
+        writer.write_batch(batch)
+    stream.flush()
 
 
 def load_descriptions(workspace: Workspace) -> Mapping[str, Floats]:

@@ -1,5 +1,6 @@
 """Animals with Attributes: its text files with AwA2's features or an .npz, or the xlsa17 pair of .mat files."""
 
+import re
 import warnings
 import zlib
 from pathlib import PurePosixPath
@@ -17,6 +18,7 @@ FORMAT = "Animals with Attributes"
 MAT_PAIR = ("res101.mat", "att_splits.mat")
 SPLITS = ("trainclasses.txt", "testclasses.txt")
 MATRICES = ("predicate-matrix-continuous.txt", "predicate-matrix-binary.txt")
+_NUMBERED = re.compile(r'"?(\d{1,9})"?[\s,;]+"?([^\t,;"]+)')
 
 
 def recognise(source: Source) -> list[File]:
@@ -39,7 +41,7 @@ def read(files: list[File], reading: Reading) -> Draft:
     if files[0].name in MAT_PAIR:
         return _read_mat(*(source.require(files[0], name) for name in MAT_PAIR))
     listing = source.require(files[0], "classes.txt")
-    classes = [_class_name(line) for line in read_names(listing)]
+    classes = _read_classes(listing)
     candidates = [existing_file(reading.features)] if reading.features else files
     found = [file for file in candidates if file.name.endswith(("-features.txt", ".npz"))]
     if len(found) != 1:
@@ -139,10 +141,17 @@ def _matrix(file: File) -> Floats:
         raise file.error(str(error).partition("; use `usecols`")[0]) from error
 
 
+def _read_classes(file: File) -> list[str]:
+    """Lines such as `  2<tab>grizzly+bear`. Where they have numbers, those count, and other lines are titles."""
+    lines = read_names(file)
+    numbered = sorted((int(found[1]), found[2]) for found in map(_NUMBERED.match, lines) if found)
+    if [number for number, _ in numbered] != list(range(1, len(numbered) + 1)):
+        raise file.error("the classes must be numbered from 1, with no gap")
+    return [_class_name(name) for name in [name for _, name in numbered] or lines]
+
+
 def _class_name(line: str) -> str:
-    """`  2<tab>grizzly+bear` is "grizzly bear"."""
-    number, *name = line.split(maxsplit=1) or [""]
-    return (name[0] if name and number.isdecimal() else line).replace("+", " ")
+    return line.replace("+", " ")
 
 
 def _companion(source: Source, file: File, names: tuple[str, ...]) -> File | None:

@@ -52,7 +52,9 @@ class JsonFile:
                 self._refuse_bare_values()
             return msgspec.json.decode(content, type=shape, strict=False)
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError, MemoryError) as error:
-            raise self.file.error(self._explain(error)) from error
+            at = re.search(r"\(byte (\d+)\)$", str(error))
+            found = f" at {bytes(content[int(at[1]) :][:20]).decode(errors='replace')!r}" if at else ""
+            raise self.file.error(self._explain(error) + found) from error
         finally:
             self._release()
 

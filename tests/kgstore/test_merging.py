@@ -48,8 +48,10 @@ def test_merging_agrees_with_plain_sets_and_touches_every_image_that_changes(fir
             merge(stored, new)
     merged = merge(stored, new, replace=True, whole_images=whole_images)
     redrawn = {image for image, _ in fresh.values() if whole_images}
-    objects = {id: place for id, place in old.items() if place[0] not in redrawn} | fresh
-    edges = {edge for edge in sound(objects, old_edges) if objects[edge[0]][0] not in redrawn} | fresh_edges
+    objects = {id: place for id, place in old.items() if place[0] not in redrawn or place[1] is None} | fresh
+    edges = {
+        edge for edge in sound(objects, old_edges) if not (whole_images and set(edge[::2]) <= set(fresh))
+    } | fresh_edges
     assert plain(merged.scenes) == (objects, edges)
     for image in set("123") - set(merged.touched.to_pylist()):
         assert plain(of_images(merged.scenes, pa.array([image]))) == plain(of_images(stored, pa.array([image])))

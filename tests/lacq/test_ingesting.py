@@ -98,9 +98,9 @@ def test_the_choice_of_known_names_stays_until_it_is_changed(workspace, street, 
     assert ingest(workspace, street, known="top:2").withheld_names == 2
     ingest(workspace, samples.gqa(tmp_path / "more", [BUS]))
     assert set(workspace.known()) == {"café", "car"}
-    (tmp_path / "known.txt").write_text("bus\n\nman\n")
-    ingest(workspace, None, known=tmp_path / "known.txt")
-    assert set(workspace.known()) == {"bus", "man"}
+    (tmp_path / "known.txt").write_text("bus\n\nman\nCar\n")
+    assert ingest(workspace, None, known=tmp_path / "known.txt").notes == ("No object is named 'Car' (from --known).",)
+    assert set(workspace.known()) == {"bus", "man", "Car"}
     ingest(workspace, None, known="all")
     ingest(workspace, street)
     assert workspace.store.known() is None

@@ -123,7 +123,7 @@ def test_made_up_ids_are_stable_and_do_not_collide(tmp_path):
 
 
 def awa_lists(folder):
-    (folder / "classes.txt").write_text("".join(f"{n:6}\t{name}\n" for n, name in enumerate(CLASSES, 1)))
+    (folder / "classes.txt").write_text("Animals\n" + "".join(f"{n:6}\t{name}\n" for n, name in enumerate(CLASSES, 1)))
     (folder / "testclasses.txt").write_text("giant+panda\n\n")
     np.savetxt(folder / "predicate-matrix-continuous.txt", ATTRIBUTES)
 
