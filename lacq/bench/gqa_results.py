@@ -94,7 +94,7 @@ class GqaResults:
         return [row for row in self.rows if row["pool"] == pool and not _is_own(row)]
 
     def _own_panels(self) -> dict[str, list[Row]]:
-        panels = defaultdict(list)
+        panels: dict[str, list[Row]] = defaultdict(list)
         for row in self.rows:
             if _is_own(row) and row["method"] not in (ALONE, TOGETHER):
                 start = [{**row, "method": OBJECTS}] if (row["method"], row["budget"]) == (LACQ, 0) else []

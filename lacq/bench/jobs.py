@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-import joblib
+import joblib  # type: ignore[import-untyped]
 import psutil
 from threadpoolctl import threadpool_limits
 

@@ -56,7 +56,7 @@ class Forest:
             np.mean(pool_votes * (1 - pool_votes)),
             np.mean([tree.max_depth for tree in self._trees]),
         ]
-        return np.column_stack([votes, votes * (1 - votes), np.tile(state, (len(votes), 1))])
+        return np.column_stack([votes, votes * (1 - votes), np.tile(np.array(state), (len(votes), 1))])
 
     def _each_vote(self, inputs: Floats) -> Floats:
         return np.array([tree.predict(inputs)[:, 0] for tree in self._trees])

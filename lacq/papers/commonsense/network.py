@@ -42,7 +42,7 @@ class Labelled:
 
 def new_body(width: int, training: Training, random: np.random.Generator) -> Weights:
     """The hidden layers, with He's initial weights."""
-    body = {}
+    body: Weights = {}
     for layer, (before, after) in enumerate(pairwise((width, *training.hidden))):
         weight = random.standard_normal((after, before), dtype=np.float32) * (2 / max(before, 1)) ** 0.5
         body |= {f"{layer}.weight": torch.from_numpy(weight), f"{layer}.bias": torch.zeros(after)}
