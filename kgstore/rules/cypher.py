@@ -10,6 +10,7 @@ from kgstore.rules.rule import VARIABLES, Atom, Kind, Rule
 
 _OWN_TYPES = ("IN_IMAGE", "DEFINES", "USES", "ANSWERS", "ABOUT", "LABELLED", "RESEMBLES", "LEARNED")
 _PLAIN_WORDS = re.compile(r"[a-z0-9]+( [a-z0-9]+)*")
+_IMAGE_PROPERTY = re.compile(r"\bi\.")
 _UNSAFE_IN_TYPE = re.compile(r"[`\\%\x00-\x1f]")
 _UNSAFE_IN_STRING = re.compile(r"[\\'&#%\x00-\x1f\x7f\x85\u2028\u2029]")  # Browser cuts a link's query at & and #
 
@@ -86,28 +87,34 @@ class Matcher:
 
     def match(self, rule: Rule) -> str:
         """Clauses that bind one variable after another, the most selective first."""
-        waiting, bound, lines = list(rule.body), list[int](), []
-        has_image = False
+        waiting, bound, lines, in_scope = list(rule.body), list[int](), list[str](), list[str]()
+
+        def reach(node: str, pattern: str) -> None:
+            """Ladybug miscounts when one query part has several joins, or a cycle, so each part has one join."""
+            if len(in_scope) > 1:
+                lines.append(f"WITH {', '.join(in_scope)}")
+            lines.append(f"MATCH {pattern}")
+            in_scope.append(node)
+
         while len(bound) < rule.variable_count:
             variable = self._next(rule, bound)
+            node = _node(variable)
             ready = [atom for atom in waiting if {*bound, variable}.issuperset(atom.variables)]
             waiting = [atom for atom in waiting if atom not in ready]
-            edges = [atom for atom in ready if self._is_edge(atom)]
-            node = _node(variable)
-            patterns = [self._pattern(atom) for atom in edges]
-            conditions = [f"{node} <> {_node(other)}" for other in bound]
-            conditions += filter(None, (self._condition(atom) for atom in ready if atom not in edges))
+            edge = next(filter(self._is_edge, ready), None)
+            conditions = [f"{node} <> {_node(other)}" for other in bound] if bound else [*self.image_conditions]
+            conditions += filter(None, (self._condition(atom) for atom in ready if atom != edge))
             if not bound:
-                patterns = [f"({node}:Object {{workspace: {self.bind(self.workspace)}}})"]
-                conditions = [*self.image_conditions, *conditions]
-            elif not edges:
-                patterns = [f"({node}:Object)-[:IN_IMAGE]->(i)"]
-            if not has_image and re.search(r"\(i\)|(?<![\w'])i\.", " ".join(patterns + conditions)):
-                image = f"({_node((bound or [variable])[0])})-[:IN_IMAGE]->(i:Image)"
-                patterns.insert(0 if bound else 1, image)
-                has_image = True
-            lines += [f"MATCH {pattern}" for pattern in patterns]
-            lines += [f"WHERE {' AND '.join(conditions)}"] if conditions else []
+                reach(node, f"({node}:Object {{workspace: {self.bind(self.workspace)}}})")
+            elif edge:
+                reach(node, self._pattern(edge))
+            needs_image = (bound and not edge) or any(_IMAGE_PROPERTY.search(condition) for condition in conditions)
+            if needs_image and "i" not in in_scope:
+                reach("i", f"({in_scope[0]})-[:IN_IMAGE]->(i:Image)")
+            if node not in in_scope:
+                reach(node, f"({node}:Object)-[:IN_IMAGE]->(i)")
+            if conditions:
+                lines.append(f"WHERE {' AND '.join(conditions)}")
             bound.append(variable)
         return "\n".join(lines)
 

@@ -1,5 +1,8 @@
 """Neo4j, Ladybug and the matrices count the same."""
 
+from itertools import permutations
+from random import Random
+
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -7,6 +10,7 @@ from kgstore.matrices import snapshot_of
 from kgstore.rules import join
 from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.geometry import BOX_PREDICATES
+from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Atom, Kind, Rule
 from kgstore.stores import EMBEDDED
 from tests.kgstore import strategies
@@ -34,6 +38,19 @@ def test_random_rules_over_random_graphs(connect, neo4j_uri):
 
     check()
     assert sum(map(bool, counts)) >= 10, "too few of the longer rules matched anything"
+
+
+def test_chains_and_cycles_among_parallel_edges(store):
+    objects, random = [(f"{image}.{number}", str(image), None) for image in range(20) for number in range(7)], Random(0)
+    pairs = [(a[0], b[0]) for a, b in permutations(objects, 2) if a[1] == b[1]]
+    edges = [(a, name, b) for a, b in pairs for name in ("on", "of") if random.random() < 0.25]
+    rows = [{"id": each, "image_id": image, "name": random.choice(["car", None])} for each, image, _ in objects]
+    scenes = scenes_of([row | {"w": random.uniform(1, 90), "h": 40.0} for row in rows], edges)
+    store.load(scenes, known=None)
+    bodies = ("on(X,Y), of(X,Z), on(Z,W)", "of(Y,X), of(Z,X), on(W,Y)", "on(X,Y), on(X,Z), on(Y,Z), of(Y,W)")
+    bodies += ("box_large(X), on(X,Y), car(Y)",)
+    for rule in (parse_rule(f"{head} <- {body}") for head in ("t(X)", "t(X,Y)") for body in bodies):
+        assert store.coverage(rule) == join.coverage(snapshot_of(scenes).showing(["car"]), rule) > 0
 
 
 def test_every_box_predicate(store):
