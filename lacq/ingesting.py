@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from kgstore.errors import LacqError
@@ -72,6 +73,7 @@ def _ingest(workspace: Workspace, request: Request, progress: Progress) -> Inges
         if store.counts().images:
             progress("Reading the workspace", 0, None)
             scenes = store.scenes()
+            pa.default_memory_pool().release_unused()
         taught = tuple(lesson.name for lesson in store.lessons())
         held = Holdings(scenes, store.known(), load_features(workspace), load_synonyms(workspace), taught)
         planned = plan(request, held, progress)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -94,6 +94,8 @@ def read_dataset(
         raise InputError(f"{path}: {error}") from error
     if not len(scenes.images) and draft.features is None:
         raise InputError(f"{path}: there is no image or object in it{_reasons(reading.left_out)}")
+    draft = replace(draft, scenes=scenes)
+    pa.default_memory_pool().release_unused()  # Arrow would keep what the checks used, and features need the room
     if features is not None and not draft.took_features:
         vectors = read_features(features, _with_stored(scenes, stored), left_out=reading.left_out, progress=progress)
     elif draft.features is not None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from kgstore.comparing import among, kept, with_columns
 from kgstore.readers import coco_results
-from kgstore.readers.columns import as_id, id_column, joined, repeated, stacked, table
+from kgstore.readers.columns import as_id, id_column, image_table, joined, repeated, stacked, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record, opening
 from kgstore.readers.source import File, Source
@@ -87,12 +87,10 @@ def _read_annotations(file: File, reading: Reading) -> Scenes:
             raise file.error(f"category {category.id} has two names")
     listed = list(chain.from_iterable(content.batches(sections.images, _Image, "images[{}]".format, reading.progress)))
     numbers = id_column([image.id for image in listed])
-    images = table(
-        IMAGES,
-        id=pc.coalesce(pa.array([image.lacq_id for image in listed], pa.string()), numbers),
-        width=[image.width for image in listed],
-        height=[image.height for image in listed],
-        file=[image.file_name for image in listed],
+    images = image_table(
+        pc.coalesce(pa.array([image.lacq_id for image in listed], pa.string()), numbers),
+        listed,
+        [image.file_name for image in listed],
     )
     batches = content.batches(sections.annotations, _Annotation, "annotations[{}]".format, reading.progress)
     scenes = stacked(_objects(file, batch, names) for batch in batches)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.graph import Rows
-from kgstore.scenes import BOX_COLUMNS, Scenes
+from kgstore.scenes import BOX_COLUMNS, IMAGES, Scenes
 
 ROWS_PER_CHUNK = 1 << 17
 
@@ -55,6 +55,11 @@ def table(schema: pa.Schema, **columns: Any) -> pa.Table:
         [pa.nulls(rows, field.type) if column is None else column for field, column in zip(schema, given, strict=True)],
         schema=schema,
     )
+
+
+def image_table(ids: pa.Array, records: Sequence[Any], files: Any) -> pa.Table:
+    """The images of records that have a `width` and a `height`."""
+    return table(IMAGES, id=ids, width=[r.width for r in records], height=[r.height for r in records], file=files)
 
 
 def stacked(parts: Iterable[Scenes]) -> Scenes:

@@ -7,11 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from kgstore.checking import EDGES_BY_IMAGE
-from kgstore.readers.columns import id_column, repeated, stacked, table
+from kgstore.readers.columns import id_column, image_table, repeated, stacked, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record
 from kgstore.readers.source import File, Source
-from kgstore.scenes import IMAGES, OBJECTS, Scenes
+from kgstore.scenes import OBJECTS, Scenes
 
 FORMAT = "GQA"
 
@@ -61,13 +61,7 @@ def _scenes(keys: list[str], scenes: list[_Scene]) -> Scenes:
     image_of = repeated(image_ids, map(len, members))
     degrees = list(map(len, outgoing))
     return Scenes(
-        table(
-            IMAGES,
-            id=image_ids,
-            width=[scene.width for scene in scenes],
-            height=[scene.height for scene in scenes],
-            file=[scene.file for scene in scenes],
-        ),
+        image_table(image_ids, scenes, [scene.file for scene in scenes]),
         table(
             OBJECTS,
             id=ids,

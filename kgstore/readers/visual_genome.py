@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kgstore.checking import EDGES_BY_IMAGE
 from kgstore.comparing import among, with_columns
-from kgstore.readers.columns import id_column, repeated, stacked, table
+from kgstore.readers.columns import id_column, image_table, repeated, stacked, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record, opening
 from kgstore.readers.mentions import COPIED, LISTED, MENTIONS, STORED, joined_mentions, normalised, tidy
@@ -89,13 +89,7 @@ def _scenes(images: list[_Image]) -> Scenes:
     copied = [image.attributes + _inline(image.relationships) for image in images]
     mentions = [_mentions(image_ids, found, rank) for found, rank in ((listed, LISTED), (copied, COPIED)) if any(found)]
     return Scenes(
-        table(
-            IMAGES,
-            id=image_ids,
-            width=[image.width for image in images],
-            height=[image.height for image in images],
-            file=[url and url.rpartition("/")[2] for url in urls],
-        ),
+        image_table(image_ids, images, [url and url.rpartition("/")[2] for url in urls]),
         pa.concat_tables(mentions) if mentions else MENTIONS.empty_table(),
         table(
             EDGES_BY_IMAGE,

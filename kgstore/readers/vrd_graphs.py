@@ -4,11 +4,11 @@ from itertools import chain
 
 import pyarrow as pa
 
-from kgstore.readers.columns import id_column, joined, numbers_within, repeated, stacked, table
+from kgstore.readers.columns import id_column, image_table, joined, numbers_within, repeated, stacked, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import JsonFile, Record, opening
 from kgstore.readers.source import File, Source
-from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
+from kgstore.scenes import EDGES, OBJECTS, Scenes
 
 FORMAT = "VRD scene graphs"
 
@@ -63,13 +63,7 @@ def _scenes(images: list[_Image]) -> Scenes:
     image_of = repeated(image_ids, counts)
     edge_images = repeated(image_ids, (len(image.relationships) for image in images))
     return Scenes(
-        table(
-            IMAGES,
-            id=image_ids,
-            width=[image.width for image in images],
-            height=[image.height for image in images],
-            file=image_ids,
-        ),
+        image_table(image_ids, images, image_ids),
         table(
             OBJECTS,
             id=joined(image_of, numbers_within(counts)),
