@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from cli.web import forms
+from kgstore.records import Answer
 from lacq.review import downloads, grid, opinions, rule_table, search, spot_check, starting, turns
 from lacq.review.classroom import Activity, Classroom
 
@@ -96,7 +97,7 @@ def labels(room: Room, form: Annotated[forms.Paging, Query()]) -> grid.Grid:
 
 
 @router.post("/labels")
-def judge(room: Room, form: forms.Judgement) -> turns.Standing:
+def judge(room: Room, form: forms.Judgement) -> Answer:
     """Say whether an object is of the class (`y`, `n`, `s`): a correction, or a reply in a spot check."""
     return turns.judge(room, form.seat, form.ids, form.key, form.seconds)
 

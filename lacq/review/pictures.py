@@ -14,7 +14,7 @@ from lacq.review.album import Album, Frame
 ASPECT = 4 / 3
 _MARGIN = 1.35
 _REACH = 2.5  # a related box widens a crop to this many times the subject's size on each side, and no further
-_SMALLEST = 0.16  # of the image's width; a tighter crop would be a blur
+_SMALLEST = 0.22  # of the image's width; a tighter crop would be a blur
 _CONTEXT_BOXES = 12
 _SCENE_BOXES = 300
 _FACTS = 4
@@ -97,7 +97,8 @@ class Gallery:
         elif frame and self.boxed[subject].all():
             frame = frame_around(graph.boxes[subject], graph.boxes[related][self.boxed[related]], frame)
         ids = tuple(graph.object_ids.take(subject).to_pylist())
-        return Picture(ids, graph.image_ids[image].as_py(), has_photo, frame, boxes, self._facts(subject[0], edges))
+        facts = self._facts(subject[0], edges[:0] if has_photo else edges)  # a photograph shows the relations better
+        return Picture(ids, graph.image_ids[image].as_py(), has_photo, frame, boxes, facts)
 
     def _boxes(self, rows: Sequence[int], role: Role) -> tuple[Box, ...]:
         graph = self.graph

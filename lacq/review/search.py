@@ -70,7 +70,7 @@ def _ranked(gallery: Gallery, appearance: Appearance | None, search: Search) -> 
 def _relevance(graph: Graph, text: str) -> Floats:
     """Zero unless every word is said of the object, of one linked to it, or of one in its scene."""
     if (row := graph.rows_of([text.strip()])[0]) >= 0:
-        return (np.arange(len(graph)) == row).astype(np.float32)
+        return np.asarray(np.arange(len(graph)) == row, dtype=np.float32)
     scores = np.ones(len(graph), dtype=np.float32)
     subjects, relations, objects = graph.edges.T
     for word in text.split()[:MAX_WORDS]:

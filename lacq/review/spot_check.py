@@ -37,7 +37,7 @@ class Draw:
 
     sample: tuple[tuple[str, ...], ...]
     population: int
-    only_photographed: bool
+    unseen: int  # labels that were left out for want of a photograph
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class SpotCheck:
     size: int
     done: int
     population: int
-    only_photographed: bool
+    unseen: int
     text: str | None
     picture: Picture | None
     estimate: Estimate | None
@@ -69,15 +69,13 @@ def begin_check(room: Classroom, name: str, size: int = SIZE) -> SpotCheck:
         if (running := spot_check(room, name)) and not running.estimate:
             return running
         labels, gallery = room.labels(name), room.gallery()
-        rows, only_photographed = checkable(labels, gallery.photographed)
+        rows, unseen = checkable(labels, gallery.photographed)
         if not len(rows):
-            raise InputError(f"the model labels nothing as {name!r} yet, so there is nothing to check")
+            raise InputError(f"the model has no label of its own for {name!r} just now")
         (lesson,) = room.course.lessons([name])
         rng = generator(lesson.seed, "spot check", name, str(len(room.workspace.store.answers())))
         chosen = labels.objects[rng.choice(rows, min(size, len(rows)), replace=False)]
-        draw = Draw(
-            tuple(tuple(gallery.graph.object_ids.take(o).to_pylist()) for o in chosen), len(rows), only_photographed
-        )
+        draw = Draw(tuple(tuple(gallery.graph.object_ids.take(o).to_pylist()) for o in chosen), len(rows), unseen)
         _file(room, name).parent.mkdir(exist_ok=True)
         with atomic_write(_file(room, name)) as stream:
             stream.write(msgspec.json.encode(draw))
@@ -91,11 +89,11 @@ def spot_check(room: Classroom, name: str) -> SpotCheck | None:
         return _state(room, name, msgspec.json.decode(file.read_bytes(), type=Draw), answers) if file.exists() else None
 
 
-def checkable(labels: Labels, photographed: Mask) -> tuple[Rows, bool]:
-    """The model's own labels. Where only some have a photograph, a person can judge only those, and is told so."""
+def checkable(labels: Labels, photographed: Mask) -> tuple[Rows, int]:
+    """The model's own labels. Where some have a photograph it is only those, beside the number of the others."""
     rows = np.flatnonzero((labels.sources == MODEL) & (labels.probabilities >= LABEL_THRESHOLD))
     seen = rows[photographed[labels.objects[rows, 0]]]
-    return (seen, True) if 0 < len(seen) < len(rows) else (rows, False)
+    return (seen, len(rows) - len(seen)) if len(seen) else (rows, 0)
 
 
 def estimate(replies: Sequence[float | None], population: int) -> Estimate:
@@ -121,7 +119,7 @@ def _state(room: Classroom, name: str, draw: Draw, answers: list[Answer]) -> Spo
     queries, asked = [ObjectQuery(name, ids) for ids in draw.sample], set(map(query_of, answers))
     rows = gallery.graph.rows_of([object_id for ids in draw.sample for object_id in ids]).reshape(len(queries), -1)
     waiting = [place for place, query in enumerate(queries) if query not in asked and rows[place].min() >= 0]
-    about = len(queries), len(queries) - len(waiting), draw.population, draw.only_photographed
+    about = len(queries), len(queries) - len(waiting), draw.population, draw.unseen
     if waiting:
         (picture,) = gallery.pictures(rows[waiting[:1]], rows.shape[1])
         return SpotCheck(*about, queries[waiting[0]].text, picture, None)

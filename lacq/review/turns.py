@@ -81,14 +81,13 @@ def answer(room: Classroom, seat: Seat, ticket: str, key: str, seconds: float | 
         return desk.turn()
 
 
-def judge(room: Classroom, seat: Seat, ids: tuple[str, ...], key: str, seconds: float | None = None) -> Standing:
+def judge(room: Classroom, seat: Seat, ids: tuple[str, ...], key: str, seconds: float | None = None) -> Answer:
     """Say whether one object, or one pair, is of the class: a correction, or a reply in a spot check."""
     with _seated(room, seat) as desk:
         items = desk.table.cohort.items
         if len(ids) != items.arity or items.rows_of([ids])[0] < 0:
             raise InputError(f"{', '.join(map(repr, ids))} is nothing that {seat.name!r} could label")
-        desk.session.answer(Question(ObjectQuery(seat.name, ids)), key, seconds=seconds)
-        return desk.standing()
+        return desk.session.answer(Question(ObjectQuery(seat.name, ids)), key, seconds=seconds)
 
 
 def undo(room: Classroom, seat: Seat, number: int) -> Turn:
@@ -129,15 +128,15 @@ class _Desk:
     def turn(self, again: Query | None = None) -> Turn:
         question = self._question(again) if again else self._next()
         if question is None:
-            return Turn(None, False, self.standing())
+            return Turn(None, False, self._standing())
         is_repeat = self._is_checking or again is not None
-        turn = Turn(self._card(question), is_repeat or is_worth_asking(question), self.standing())
+        turn = Turn(self._card(question), is_repeat or is_worth_asking(question), self._standing())
         if not self._is_checking:
             self.table.reading[self.session.respondent] = question
             self._room.background.submit(_work_ahead, self.table, self.session, question, time.monotonic() + _GLANCE)
         return turn
 
-    def standing(self) -> Standing:
+    def _standing(self) -> Standing:
         answers, last = self.session.answers(), self.last()
         outlook = self.session.outlook(self.table.name)
         return Standing(

@@ -45,7 +45,7 @@ async function show({ renaming = false } = {}) {
   document.title = isClass ? `${name} · ${TABS[tab].title} · lacq` : "lacq";
   drawBar(isClass && name, tab);
   await load(fill(main), () => get("workspace").catch(unlessSignedOut), choose);
-  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  (main.querySelector(".gate input") ?? main).focus({ preventScroll: true });
 }
 
 function unlessSignedOut(error) {

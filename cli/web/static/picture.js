@@ -27,15 +27,21 @@ export function figure(picture, makeBox = (box) => outline(box, picture.ids)) {
     const place = { left: share(left - x, w), top: share(top - y, tall), width: share(right - left, w), height: share(bottom - top, tall) };
     Object.assign(element.style, place);
     element.classList.toggle("high", top - y < 0.12 * tall);
+    element.classList.toggle("slim", right - left < 0.2 * w);
     element.classList.toggle("late", left - x > 0.7 * w);
   }
   return h("div.figure", stage);
 }
 
 function outline(box, ids) {
-  const order = ids.length > 1 && ["first", "second"][ids.indexOf(box.id)];
-  const label = [order, box.name].filter(Boolean).join(": ");
+  const label = box.role === "subject" ? ids.length > 1 && ["first", "second"][ids.indexOf(box.id)] : box.name;
   return h(`div.box.${box.role}`, label && h("span.label", label));
+}
+
+/** The picture of one of a scene's boxes. */
+export function cutOut(scene, box) {
+  const frame = scene.has_photo ? box.frame.map((value) => Math.max(value, 1)) : scene.frame;
+  return { ...scene, ids: [box.id], frame, boxes: [{ ...box, role: "subject" }] };
 }
 
 export const facts = (picture) => h("span.facts", { title: picture.facts.join(" · ") }, picture.facts.join(" · "));

@@ -105,10 +105,10 @@ export const meter = (share) => h("div.meter", h("span", { style: { width: `${(s
 /** Who said what to one question, and the average where they differ. */
 export function voices({ answers, low, high, is_disputed }) {
   const who = ({ by, source }) => ({ synthetic: "simulated", program: `${by} (program)` })[source] ?? by;
-  const average = low === high ? percent(low) : `${Math.round(low * 100)} to ${percent(high)}`;
+  const average = low === high ? percent(low) : `${Math.round(low * 100)}–${percent(high)}`;
   return h(
     "div.voices",
     answers.map((answer) => h("span.chip", h("b", answer.value === "skip" ? "skipped" : answer.value), ` ${who(answer)}`)),
-    is_disputed && h("span.chip.warn", `Disputed, averaged to ${average}`),
+    is_disputed && h("span.chip.warn", `Disputed · mean ${average}`),
   );
 }

@@ -1,7 +1,7 @@
 // The spot check: a few random labels to judge, and the precision that follows from them.
 
 import { get, post } from "../api.js";
-import { Stopwatch, count, fill, h, keyed, number, percent } from "../dom.js";
+import { Stopwatch, count, fill, h, keyed, number, percent, sentence } from "../dom.js";
 import { portrait } from "../picture.js";
 import { act, link, load, meter, notice } from "../widgets.js";
 import { choices } from "./question.js";
@@ -18,7 +18,8 @@ export function checkScreen({ name, by, signal }) {
 
   function begin() {
     replies.length = 0;
-    load(place, () => post("check", { name }), draw);
+    const unlessEmpty = (error) => (error.status === 400 ? { refusal: error.message } : Promise.reject(error));
+    load(place, () => post("check", { name }).catch(unlessEmpty), draw);
   }
 
   const thenDraw = (action) =>
@@ -33,6 +34,9 @@ export function checkScreen({ name, by, signal }) {
       const text = "Judge up to 20 labels, drawn at random. It takes about a minute, and gives their precision with a 95% interval.";
       return notice("How good are the labels?", text, h("button.primary", { onclick: begin }, "Start a spot check"));
     }
+    if (check.refusal) {
+      return notice("No labels to check", sentence(check.refusal), h("a.button.primary", { href: link(name, "questions") }, "Answer more questions"));
+    }
     const withdraw = () => post("undo", { name, by, number: replies.at(-1) }).then(() => replies.pop());
     const undo = Object.assign(keyed(".quiet", "u", () => thenDraw(withdraw), "Undo"), { disabled: !replies.length });
     return check.estimate ? drawEstimate(check, undo) : drawQuestion(check, undo);
@@ -41,8 +45,8 @@ export function checkScreen({ name, by, signal }) {
   function drawQuestion({ done, size, text, picture }, undo) {
     const reply = (key) =>
       thenDraw(async () => {
-        const { last } = await post("labels", { name, by, ids: picture.ids, key, seconds: stopwatch.seconds });
-        replies.push(last.number);
+        const answer = await post("labels", { name, by, ids: picture.ids, key, seconds: stopwatch.seconds });
+        replies.push(answer.number);
       });
     stopwatch.restart();
     return [
@@ -53,13 +57,13 @@ export function checkScreen({ name, by, signal }) {
     ];
   }
 
-  function drawEstimate({ size, population, only_photographed, estimate }, undo) {
+  function drawEstimate({ size, population, unseen, estimate }, undo) {
     const { right, wrong, unsure, precision, low, high } = estimate;
     const [from, to] = [Math.floor(low * 100 + 1e-9), Math.ceil(high * 100 - 1e-9)];
-    const whole = count(population, "label") + (only_photographed ? " with a photograph" : "");
+    const scope = `Among ${count(population, "label")} by the model${unseen ? " with a photograph" : ""}`;
     return h(
       "section.card.estimate",
-      h("p.eyebrow", "Spot check"),
+      h("p.eyebrow", scope),
       h("h1.question", { tabIndex: -1 }, from === to ? `Precision is ${from}%` : `Precision is between ${from}% and ${to}%`),
       h(
         "div.interval",
@@ -68,7 +72,8 @@ export function checkScreen({ name, by, signal }) {
         precision !== null && h("span.point", { style: { left: percent(precision) } }),
       ),
       h("p.caption", { ariaHidden: true }, h("span", "0%"), h("span", "50%"), h("span", "100%")),
-      h("p", `You judged ${number(size)} of the ${whole}: ${right} right, ${wrong} wrong`, unsure > 0 && `, ${unsure} undecided`, "."),
+      h("p", `Of ${number(size)} drawn at random: ${right} right, ${wrong} wrong`, unsure > 0 && `, ${unsure} undecided`, "."),
+      unseen > 0 && h("p.chip.warn", `This says nothing of the ${count(unseen, "label")} without a photograph.`),
       h(
         "p.muted",
         "This is a 95% interval for the labels as they stood when the sample was drawn. ",

@@ -32,7 +32,7 @@ function gate(title, text, label, input, submit) {
     { onsubmit: (event) => (event.preventDefault(), act(form, submit)) },
     h("h1", title),
     h("p.muted", text),
-    h("label.field", label, Object.assign(input, { required: true, autofocus: true })),
+    h("label.field", label, Object.assign(input, { required: true })),
     h("button.primary", "Continue"),
   );
   return form;

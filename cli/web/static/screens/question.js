@@ -49,7 +49,11 @@ export function questionScreen({ workspace, name, by, signal }) {
     const reply = (key) => send("answers", { ticket: question.ticket, key, seconds: stopwatch.seconds });
     return [
       !is_worth_asking && h("p.enough", h("span", h("b", "Further questions are no longer worth asking."), " They would change few labels."), h("a", { href: link(name, "review") }, "Review the labels")),
-      h("p.eyebrow", `${KINDS[question.kind] ?? question.kind} question`, seat.questions === OTHERS && " · second opinion"),
+      h(
+        "div.kicker",
+        h("p.eyebrow", seat.questions === OTHERS ? "Second opinion" : `${KINDS[question.kind] ?? question.kind} question`),
+        h("small.muted", `${number(standing.labelled)} labelled · ${percent(standing.precision)} precise`),
+      ),
       h("h1.question", { tabIndex: -1 }, question.text),
       h("div.replies", choices(question.choices, reply), h("div.row", keyed(".quiet", "s", () => reply("s"), "Skip"), undo)),
       drawSamples(question),

@@ -13,20 +13,20 @@ export function reviewScreen({ workspace, name, by, signal }) {
   const stopwatch = new Stopwatch(signal);
   const results = h("div.results");
   const status = h("div.picked", { role: "status" });
-  const corrections = []; // since the last sort: each answer's number, and how to draw its tile as it was
+  let corrections = []; // since the last sort: each answer's number, its cell, and how to draw that as it was
   const undo = keyed(".quiet", "u", () => act(tray, undoLast), "Undo");
   const tray = h("div.tray", { hidden: true }, status, h("div.row", undo, keyed(".primary", "r", () => change({}), "Sort again")));
 
   function change(changes) {
     Object.assign(query, changes);
-    corrections.length = 0;
+    corrections = [];
     tray.hidden = true;
     return load(results, () => get("labels", query), drawGrid);
   }
 
   function showCorrections() {
     tray.hidden = !corrections.length;
-    fill(status, h("b", count(corrections.length, "correction")), h("span.muted", " saved. The model learns from each."));
+    fill(status, h("b", count(corrections.length, "correction")), h("span.muted", " saved"));
   }
 
   async function undoLast() {
@@ -57,8 +57,9 @@ export function reviewScreen({ workspace, name, by, signal }) {
       button.ariaBusy = true;
       drawState({ is_labelled, source: "answer" });
       try {
-        const { last } = await post("labels", reply);
-        corrections.push({ number: last.number, restore: () => drawState(before) });
+        const { number } = await post("labels", reply);
+        const restore = () => (cell.source === "answer" ? change({}) : drawState(cell)); // that answer was replaced
+        corrections = [...corrections.filter((other) => other.cell !== cell), { number, cell, restore }];
         corrections.sort((one, other) => one.number - other.number);
         showCorrections();
       } catch (error) {

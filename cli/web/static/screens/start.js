@@ -2,31 +2,42 @@
 
 import { get, post } from "../api.js";
 import { count, fill, h, roving } from "../dom.js";
-import { describe, facts, figure, keyOf } from "../picture.js";
+import { cutOut, describe, facts, figure, keyOf } from "../picture.js";
 import { act, checkbox, heading, link, load, notice, pager, segments, toast } from "../widgets.js";
 
 const DRAWN = 5;
 const LIKE_AT_MOST = 20;
+const THUMBNAILS = 4;
 
 export function startScreen({ workspace, name }) {
-  const picked = new Map();
+  const picked = new Map(); // each example's picture, by the key of its ids
   const search = { text: "", unnamed: workspace.unnamed > 0, like: [] };
   let view = workspace.photographs && workspace.has_boxes ? "scenes" : "objects";
   const results = h("div.results");
   const status = h("div.picked", { role: "status" });
+  const thumbs = h("div.thumbs");
+  const examples = () => [...picked.values()].map((picture) => picture.ids);
 
-  function pickable(selector, ids, label, ...children) {
-    const key = keyOf(ids);
+  function pickable(selector, picture, label, ...children) {
+    const key = keyOf(picture.ids);
     const toggle = () => {
-      if (!picked.delete(key)) picked.set(key, ids);
+      if (!picked.delete(key)) picked.set(key, picture);
       showPicked();
     };
     return h(`button${selector}`, { type: "button", value: key, ariaLabel: label, ariaPressed: picked.has(key), onclick: toggle }, children);
   }
 
-  const sceneBox = (box) => pickable(".box.pick", [box.id], `${box.name ?? "Unnamed"} box ${box.id}`, box.name && h("span.label", box.name));
-  const scene = (picture) => roving(h("div.scene", { role: "group", ariaLabel: `Image ${picture.image}` }, figure(picture, sceneBox)));
-  const object = (picture) => pickable(".tile", picture.ids, describe(picture), figure(picture), facts(picture));
+  function scene(picture) {
+    const drawBox = (box) => {
+      const label = box.name && h("span.label", box.name);
+      if (box.name && search.unnamed) return h("div.box.context", { hidden: picture.has_photo }, label);
+      return pickable(".box.pick", cutOut(picture, box), `${box.name ?? "Unnamed"} box ${box.id}`, label);
+    };
+    return roving(h("div.scene", { role: "group", ariaLabel: `Image ${picture.image}` }, figure(picture, drawBox)));
+  }
+
+  const thumb = (picture) => pickable(".thumb", picture, `Example ${picture.ids.join(" and ")}`, figure(picture));
+  const object = (picture) => pickable(".tile", picture, describe(picture), figure(picture), facts(picture));
 
   function drawResults(found) {
     if (!found.total) return notice("Nothing matches", "Search by a known class, an attribute or a relation. Every word has to apply.");
@@ -48,7 +59,7 @@ export function startScreen({ workspace, name }) {
 
   function findAlike() {
     view = "objects";
-    change({ text: "", like: [...picked.values()].flat().slice(-LIKE_AT_MOST) });
+    change({ text: "", like: examples().flat().slice(-LIKE_AT_MOST) });
   }
 
   const alike = h("button", { type: "button", onclick: findAlike }, "More like these");
@@ -58,6 +69,7 @@ export function startScreen({ workspace, name }) {
   function showPicked() {
     for (const button of results.querySelectorAll("[aria-pressed]")) button.ariaPressed = picked.has(button.value);
     fill(status, picked.size ? h("b", count(picked.size, "example")) : h("span.muted", "No examples yet"));
+    fill(thumbs, [...picked.values()].slice(-THUMBNAILS).map(thumb));
     alike.hidden = !picked.size || !workspace.has_features;
     clear.hidden = !picked.size;
     draw.hidden = picked.size > 0 || !workspace.is_simulation;
@@ -67,12 +79,12 @@ export function startScreen({ workspace, name }) {
     const chosen = title.value.trim();
     if (!chosen) return toast("give the class a name"), title.focus();
     act(tray, async () => {
-      await post("classes", { name: chosen, examples: [...picked.values()], draw: drawn });
+      await post("classes", { name: chosen, examples: examples(), draw: drawn });
       location.hash = link(chosen, "questions");
     });
   }
 
-  const words = h("input", { type: "search", ariaLabel: "Search", placeholder: "Search by what is around it, or its colour", maxLength: 200 });
+  const words = h("input", { type: "search", ariaLabel: "Search", placeholder: "A colour, or what is nearby", maxLength: 200 });
   const views = h("div");
   const drawViews = () =>
     workspace.has_boxes && fill(views, segments("Show", { scenes: "Images", objects: "Objects" }, view, (value) => ((view = value), find())));
@@ -80,7 +92,7 @@ export function startScreen({ workspace, name }) {
   const tray = h(
     "form.tray",
     { onsubmit: (event) => (event.preventDefault(), begin(0)) },
-    h("div.row", status, alike, clear, draw),
+    h("div.row", thumbs, status, alike, clear, draw),
     h("div.row.naming", title, h("button.primary", name ? "Add examples" : "Start")),
   );
   drawViews();
