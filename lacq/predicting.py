@@ -135,7 +135,7 @@ def combined(
     cohorts: Iterable[tuple[View, Classifier]], snapshot: Snapshot, features: Features | None
 ) -> Mapping[str, Labels]:
     """Each class's labels. The cohorts come in the order of teaching, and each labels the pool on its own."""
-    labels = {}
+    labels: dict[str, Labels] = {}
     for view, classifier in cohorts:
         labels |= _labels(view, classifier, snapshot, features)
     return labels

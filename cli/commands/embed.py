@@ -23,7 +23,7 @@ IMAGES_NAMED = 3
 @click.option("--replace", is_flag=True, help="Drop the features that the workspace has, and embed every box.")
 @json_option
 @click.pass_obj
-def embed(settings: Settings, as_json: bool, **options: Any) -> None:
+def embed(settings: Settings, /, as_json: bool, **options: Any) -> None:
     """Make features from photographs.
 
     Crops each box that has no features yet and embeds it with a pretrained model, on the GPU if there is one.

@@ -71,7 +71,7 @@ def show(report: ExportReport, as_json: bool) -> None:
 @click.argument("classes", nargs=-1, metavar="[CLASS]...")
 @output_options(MODEL)
 @click.pass_obj
-def export(settings: Settings, classes: tuple[str, ...], to: str | None, as_json: bool, **options: Any) -> None:
+def export(settings: Settings, /, classes: tuple[str, ...], to: str | None, as_json: bool, **options: Any) -> None:
     """Write the labels, or the trained model.
 
     csv and jsonl have a row per label. gqa, coco and yolo hold the whole dataset, with guesses marked as such.

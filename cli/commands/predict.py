@@ -18,6 +18,7 @@ from cli.context import Settings
 @click.pass_obj
 def predict(
     settings: Settings,
+    /,
     path: str,
     model: str | None,
     embedding_model: str | None,

@@ -1,5 +1,6 @@
 """Putting an export in place, whole or not at all."""
 
+import io
 import os
 import shutil
 import stat
@@ -76,15 +77,14 @@ def check_destination(path: Path, *, is_folder: bool) -> None:
 def _fill(folder: Path, members: Iterable[Member]) -> None:
     inventory, parents = {}, set()
     for place, content in members:
-        path = folder / place
         if (parent := place.rpartition("/")[0]) not in parents:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            (folder / parent).mkdir(parents=True, exist_ok=True)
             parents.add(parent)
         if isinstance(content, Path):
-            path.symlink_to(content)
+            (folder / place).symlink_to(content)
             inventory[place] = _checksum([bytes(content)])
         else:
-            with path.open("xb") as stream:
+            with open(f"{folder}/{place}", "xb", io.DEFAULT_BUFFER_SIZE) as stream:  # noqa: PTH123 - thousands of files
                 inventory[place] = _checksum(content, stream.write)
     (folder / INVENTORY).write_bytes(msgspec.json.encode(inventory))
 

@@ -1,14 +1,15 @@
-"""A YOLO folder: `data.yaml`, a text file per image, and links to the photographs.
+"""A YOLO folder: `data.yaml`, a text file per image, and for training, links to the photographs.
 
 A line is a class's number and a box's centre and size, as shares of the image. A guess adds its probability.
 Trainers refuse that sixth column, so their folder tells guesses from names in a COCO file, which ingest reads first.
 """
 
+import ntpath
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PureWindowsPath
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -33,16 +34,17 @@ _LONGEST_STEM = 200  # bytes
 
 def write(labelling: Labelling) -> Iterator[Member]:
     graph = labelling.graph
-    if not np.any(~np.isnan(graph.boxes[:, 0]) & ~np.isnan(graph.image_sizes).any(axis=1)[graph.image_of]):
+    if np.isnan(graph.boxes[:, 0] + graph.image_sizes.sum(axis=1)[graph.image_of]).all():
         raise InputError("YOLO needs boxes in images of known width and height, and this data has none; try COCO")
     labelling.left_out["learned relations, for which YOLO has no room"] += len(labelling.relations)
+    labelling = replace(labelling, scenes=cache(labelling.scenes))
     blocks, taken = Blocks(labelling), set[str]()
     for block in blocks:
         texts = _texts(block, blocks.classes, labelling).cast(pa.binary()).to_pylist()
         for image_id, file, text in zip(*(block.images[key].to_pylist() for key in ("id", "file")), texts, strict=True):
             stem = _stem(image_id, file, taken)
             yield f"labels/{stem}.txt", [text]
-            if photograph := labelling.photograph(image_id, file):
+            if labelling.for_training and (photograph := labelling.photograph(image_id, file)):
                 yield f"images/{stem}{photograph.suffix}", photograph
     about = {"train": "images", "val": "images", "names": dict(enumerate(blocks.classes.to_pylist()))}
     yield "data.yaml", [yaml.safe_dump(about, sort_keys=False, encoding="utf-8")]
@@ -54,7 +56,8 @@ def _texts(block: Block, classes: pa.Array, labelling: Labelling) -> pa.Array:
     """Each image's lines."""
     verdicts = block.boxes()
     rows = verdicts["row"].to_numpy()
-    labelling.left_out["objects with neither a name nor a label"] += len(block.objects) - len(np.unique(rows))
+    unlisted = np.bincount(rows, minlength=len(block.objects)) == 0
+    labelling.left_out["objects with neither a name nor a label"] += int(unlisted.sum())
     sizes = np.column_stack([block.images[side].to_numpy() for side in ("width", "height")])
     shares = _shares(boxes_of(block.objects)[rows], sizes[block.image_of[rows]])
     is_placed = np.all(shares[:, 2:] > 0, axis=1)
@@ -74,7 +77,7 @@ def _shares(boxes: Floats, sizes: Floats) -> Floats:
 
 def _stem(image_id: str, file: str | None, taken: set[str]) -> str:
     """The photograph's own, as far as any file system can hold it and no other image has it."""
-    wanted = _UNSAFE.sub("_", (file and PureWindowsPath(file).stem) or image_id)
+    wanted = _UNSAFE.sub("_", (file and ntpath.splitext(ntpath.basename(file))[0]) or image_id)
     stem = wanted = wanted.encode()[:_LONGEST_STEM].decode(errors="ignore")
     number = len(taken)
     while stem.casefold() in taken:

@@ -77,11 +77,12 @@ def _fetch(model: str, revision: str | None) -> Path:
         return Path(model)
     if Path(model).is_absolute() or model.startswith("."):
         raise InputError(f"there is no model folder {model}")
-    import huggingface_hub
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        with huggingface_hub.utils.disable_progress_bars():
-            return Path(huggingface_hub.snapshot_download(model, revision=revision, allow_patterns=list(_FILES)))
+        with disable_progress_bars():
+            return Path(snapshot_download(model, revision=revision, allow_patterns=list(_FILES)))
     except (OSError, ValueError) as error:
         raise InputError(f"the model {model!r} is no folder, and cannot be fetched: {first_line(error)}") from error
 
