@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from kgstore.features import Features
@@ -69,7 +70,11 @@ class Items:
 
     def rows_of(self, ids: list[tuple[str, ...]]) -> Rows:
         """Each item's row, or -1 for one that is not here."""
-        return self.graph.rows_of([object_id for (object_id,) in ids])
+        wanted = pa.array(sorted({object_id for (object_id,) in ids}), pa.string())
+        # Looking every object up among the few is far quicker than indexing them all.
+        rows = np.flatnonzero(positions(self.graph.object_ids, wanted) >= 0) if ids else np.zeros(0, dtype=int)
+        row_of = dict(zip(self.graph.object_ids.take(rows).to_pylist(), rows, strict=True))
+        return np.array([row_of.get(object_id, -1) for (object_id,) in ids], dtype=int)
 
     def covered(self, rule: Rule) -> Rows:
         """The sorted rows of the items that satisfy a rule's body."""

@@ -1,0 +1,55 @@
+"""What is learned from the items alone, before any example or answer: a space, and atlases of the pool in it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from kgstore.graph import Floats
+from kgstore.rules.rule import Body
+from lacq.model.atlas import Atlas
+from lacq.model.space import Points, Space
+
+ATLASES = ("clusters", "neighbourhoods")
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Its regions are those of each atlas in turn."""
+
+    space: Space
+    atlases: tuple[Atlas, ...]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each atlas's regions."""
+        ends = accumulate((len(atlas.log_sizes) for atlas in self.atlases), initial=0)
+        return [slice(*span) for span in pairwise(ends)]
+
+    def shares(self, points: Points) -> Floats:
+        """Shaped (points, regions). A row adds up to 1 within each atlas."""
+        return np.hstack([atlas.shares(points) for atlas in self.atlases])
+
+    def normalised(self, weights: Floats) -> Floats:
+        """Weights over the regions, scaled to add up to 1 within each atlas."""
+        return np.concatenate([weights[span] / weights[span].sum() for span in self.spans])
+
+    def arrays(self) -> dict[str, Floats]:
+        parts = {"space": self.space, **dict(zip(ATLASES, self.atlases, strict=True))}
+        return {
+            f"{name}.{field}": np.ascontiguousarray(value)
+            for name, part in parts.items()
+            for field, value in vars(part).items()
+            if isinstance(value, np.ndarray)
+        }
+
+    @classmethod
+    def of_arrays(cls, arrays: dict[str, Floats], bodies: tuple[Body, ...]) -> "Chart":
+        space = Space(bodies, **fields_of("space", arrays))
+        return cls(space, tuple(Atlas(**fields_of(name, arrays)) for name in ATLASES))
+
+
+def fields_of(part: str, arrays: dict[str, Floats]) -> dict[str, Floats]:
+    """The arrays named `part.field`, by field."""
+    return {name.removeprefix(f"{part}."): array for name, array in arrays.items() if name.startswith(f"{part}.")}

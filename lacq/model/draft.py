@@ -1,0 +1,47 @@
+"""One class's log-odds, while answers correct them."""
+
+import numpy as np
+
+from kgstore.graph import Floats, Rows
+from kgstore.rules.rule import Body
+from lacq.model.classifier import among
+from lacq.model.sketch import Sketches
+from lacq.model.study import Study
+
+
+class Draft:
+    """Starts from a sketch of the class, and gathers what answers say directly about the items that they name."""
+
+    def __init__(self, study: Study, sketch: Sketches, weights: Floats, sampled: Floats) -> None:
+        self._study = study
+        self._sketch = sketch
+        self._weights = weights  # (1, views, cues)
+        self.sampled = sampled.copy()  # the log-odds of the survey's items, as corrected so far
+        self.direction = np.zeros(study.survey.centres.shape[1] + 1, np.float32)  # like `Points.affine`
+        self.shifts: dict[Body, float] = {}
+
+    def log_odds(self, rows: Rows) -> Floats:
+        """Of any items, as corrected so far."""
+        survey = self._study.survey
+        if len(at := survey.positions(rows)) == len(rows):
+            return self.sampled[at]
+        points, shares = survey.locate(rows)
+        scores = self._sketch.log_odds(points, shares, survey.chart.spans, self._weights)[:, 0]
+        for body, shift in self.shifts.items():
+            scores[among(rows, self._study.covered(body))] += shift
+        return scores + points.affine @ self.direction
+
+    def shift(self, body: Body, amount: float) -> None:
+        """Add to the items that a rule covers."""
+        self.shifts[body] = self.shifts.get(body, 0) + amount
+        self.sampled[self._study.survey.positions(self._study.covered(body))] += amount
+
+    def lift(self, amount: float) -> None:
+        """Add to every item."""
+        self.direction[-1] += amount
+        self.sampled += amount
+
+    def turn(self, direction: Floats) -> None:
+        """Add to each item by where it lies."""
+        self.direction += direction
+        self.sampled += self._study.survey.points.affine @ direction

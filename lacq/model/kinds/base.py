@@ -1,0 +1,63 @@
+"""What the model needs to know about a kind of question."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from kgstore.graph import Floats, Rows
+from kgstore.rules.rule import Body
+from lacq.model.answers import BOUNDS, gains_of
+from lacq.model.draft import Draft
+from lacq.model.sketch import Belief
+from lacq.model.study import Menu, Study
+from lacq.questions.query import Verdict
+from lacq.questions.rules import RuleQuery
+from lacq.strategy import Proposal
+
+
+class QuestionKind(ABC):
+    """How one kind of question about one target is chosen, and what its answers mean."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.survey = study.survey
+
+    @abstractmethod
+    def offers(self, belief: Belief) -> Iterator[Proposal]:
+        """Every question that could be asked, best first, with gains from `gains_of`."""
+
+    @abstractmethod
+    def likelihood(self, verdict: Verdict) -> Floats:
+        """The chance of this answer, were the class each region."""
+
+    @abstractmethod
+    def correct(self, draft: Draft, verdicts: Sequence[Verdict]) -> None:
+        """Add what these answers say directly about the items that they name."""
+
+
+class RuleKind(QuestionKind):
+    """Questions about a rule, in one direction."""
+
+    query: type[RuleQuery]
+
+    @abstractmethod
+    def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
+        """Shaped (replies, regions, bodies); by default for the five levels."""
+
+    def offers(self, belief: Belief) -> Iterator[Proposal]:
+        study = self.study
+        bodies = [body for menu in study.menus for body in menu.bodies]
+        gains = np.concatenate([gains_of(self.survey, belief, partial(self.chances, menu)) for menu in study.menus])
+        for index in np.argsort(-gains, kind="stable"):
+            if study.is_sensible(bodies[index]):
+                yield Proposal(self.query(study.name, study.rule(bodies[index])), float(gains[index]))
+
+    def likelihood(self, verdict: Verdict) -> Floats:
+        return self.chances(self.study.entry(body_of(verdict)), slice(None), (verdict.low, verdict.high))[0, :, 0]
+
+
+def body_of(verdict: Verdict) -> Body:
+    assert isinstance(verdict.query, RuleQuery)
+    return verdict.query.rule.body

@@ -1,0 +1,71 @@
+"""Is this a kite?"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from kgstore.graph import Floats, Rows
+from lacq.items import Items
+from lacq.model.answers import gains_of, likeliest
+from lacq.model.draft import Draft
+from lacq.model.kinds.base import QuestionKind
+from lacq.model.maths import fit_logistic, single
+from lacq.model.sketch import USUAL_WEIGHTS, Belief, Sketches
+from lacq.questions.objects import ObjectQuery
+from lacq.questions.query import Verdict
+from lacq.strategy import Proposal
+
+SHORTLIST = 1000
+PURITY, DOUBT = 0.7, 0.02  # the chance of yes at the heart of the class's region, and far from it
+FIRMNESS = 0.5  # against turning toward the answered items
+OWN_LABEL = 1.0  # the worth of settling the item itself
+
+
+class Objects(QuestionKind):
+    """An item answered yes also becomes an example."""
+
+    def offers(self, belief: Belief) -> Iterator[Proposal]:
+        survey, at = self.survey, self._shortlist
+
+        def replies(regions: Rows) -> Floats:
+            yes = self._chance_of_yes(survey.shares[np.ix_(at, regions)], regions).T
+            return np.stack([yes, 1 - yes])
+
+        chances = np.mean([belief.posterior[top] @ replies(top)[0] for top in likeliest(survey, belief)], axis=0)
+        gains = gains_of(survey, belief, replies) + OWN_LABEL * chances * (1 - chances) / self.study.likely_size
+        for index in np.argsort(-gains, kind="stable"):
+            yield Proposal(ObjectQuery(self.study.name, survey.items.ids(survey.rows[at[index]])), float(gains[index]))
+
+    def likelihood(self, verdict: Verdict) -> Floats:
+        rows, agreement = answered(self.survey.items, [verdict])
+        yes = self._chance_of_yes(self.survey.locate(rows)[1], slice(None))
+        return single(np.prod(agreement[:, None] * yes + (1 - agreement[:, None]) * (1 - yes), axis=0))
+
+    def correct(self, draft: Draft, verdicts: Sequence[Verdict]) -> None:
+        """A logistic regression on what the sketch still gets wrong."""
+        rows, agreement = answered(self.survey.items, verdicts)
+        inputs, still = self.survey.locate(rows)[0].affine, np.zeros_like(draft.direction)
+        draft.turn(fit_logistic(inputs, agreement, prior=still, firmness=FIRMNESS, offsets=draft.log_odds(rows)))
+
+    def _chance_of_yes(self, shares: Floats, regions: Rows | slice) -> Floats:
+        share = self.study.likely_size / (self.survey.scale * len(self.survey.rows) + 1)
+        return single(DOUBT + PURITY * np.tanh(shares * (2 * share / self.survey.sizes[regions])))
+
+    @cached_property
+    def _shortlist(self) -> Rows:
+        """The positions in the sample of the pool items that are most like the examples."""
+        survey, study = self.survey, self.study
+        sketch = Sketches.of(survey, [study.belief(study.examples)])
+        scores = sketch.scores(survey.points, survey.shares, survey.chart.spans, USUAL_WEIGHTS[None])[:, 0]
+        is_open = survey.in_pool.copy()
+        is_open[survey.positions(study.examples)] = False
+        return np.flatnonzero(is_open)[np.argsort(-scores[is_open], kind="stable")[:SHORTLIST]]
+
+
+def answered(items: Items, verdicts: Sequence[Verdict]) -> tuple[Rows, Floats]:
+    """The rows that object verdicts are about, and the share of voices that said yes to each."""
+    verdicts = [verdict for verdict in verdicts if isinstance(verdict.query, ObjectQuery)]
+    rows = items.rows_of([verdict.query.subject for verdict in verdicts])
+    return rows[rows >= 0], single([verdict.low for verdict in verdicts])[rows >= 0]

@@ -1,0 +1,77 @@
+"""Small numerical steps that several parts of the model share. Everything is single precision."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from kgstore.graph import Floats, Rows, incidence
+
+TINY = 1e-9
+
+
+def single(array: object) -> Floats:
+    return np.asarray(array, dtype=np.float32)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scaled to length 1 along the last axis. A zero vector stays zero."""
+    return single(vectors / (np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None] + TINY))
+
+
+def to_shares(scores: Floats) -> Floats:
+    """The softmax of each row, in place. The floor keeps out denormal numbers, which are very slow."""
+    scores -= scores.max(axis=1, keepdims=True)
+    np.exp(np.maximum(scores, -30, out=scores), out=scores)
+    scores /= scores.sum(axis=1, keepdims=True)
+    return scores
+
+
+def one_hot(labels: Rows, count: int) -> sparse.csr_array:
+    """Shaped (labels, count). A negative label gives an empty row."""
+    rows = np.flatnonzero(labels >= 0)
+    return incidence(rows, labels[rows], (len(labels), count)).astype(np.float32)
+
+
+def residuals(vectors: Floats, labels: Rows) -> Floats:
+    """How labelled vectors differ from their class's mean. With few labels, how all differ from the mean of all."""
+    counts = np.bincount(labels[labels >= 0], minlength=1)
+    rows = np.flatnonzero((labels >= 0) & (counts[labels] > 1))
+    if len(rows) < 2 * vectors.shape[1] + 2:
+        return single(vectors - vectors.sum(axis=0) / max(len(vectors), 1))
+    members = one_hot(labels[rows], len(counts))
+    return single(vectors[rows] - members @ single(members.T @ vectors[rows] / np.maximum(counts, 1)[:, None]))
+
+
+def main_axes(vectors: Floats, count: int, random: np.random.Generator) -> Floats:
+    """Orthonormal columns that span most of the vectors' variance."""
+    if vectors.shape[1] > 3 * count:  # a random sketch first, as the full covariance would be slow
+        basis = random.standard_normal((vectors.shape[1], 2 * count), dtype=np.float32)
+        for _ in range(2):
+            basis = np.linalg.qr(vectors.T @ (vectors @ basis))[0]
+        return single(basis @ main_axes(vectors @ basis, count, random))
+    return single(np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :count])
+
+
+def fit_logistic(
+    inputs: Floats, outcomes: Floats, *, prior: Floats, firmness: Floats | float, weights: Floats | float = 1.0,
+    offsets: Floats | float = 0.0,
+) -> Floats:  # fmt: skip
+    """Logistic regression by damped Newton steps, under a Gaussian prior with this mean and precision."""
+
+    def loss(coefficients: Floats) -> float:
+        scores = inputs @ coefficients + offsets
+        misfit = weights * (np.logaddexp(0, scores) - outcomes * scores)
+        return float(misfit.sum(dtype=float) + 0.5 * (firmness * (coefficients - prior) ** 2).sum())
+
+    best, lowest = single(prior), loss(single(prior))
+    for _ in range(20):
+        chances = expit(inputs @ best + offsets)
+        slope = inputs.T @ single(weights * (chances - outcomes)) + firmness * (best - prior)
+        curvature = (inputs.T * single(weights * chances * (1 - chances))) @ inputs + firmness * np.eye(len(best))
+        step = single(np.linalg.solve(curvature, slope))
+        while (reached := loss(best - step)) > lowest and np.abs(step).max() > 1e-4:
+            step /= 2
+        best, gained, lowest = best - step, lowest - reached, reached
+        if gained < 1e-4 * lowest:
+            break
+    return best

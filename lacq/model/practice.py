@@ -1,0 +1,124 @@
+"""Choosing the weight of each cue by learning known classes as if they were new."""
+
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from kgstore.graph import Floats, Mask, Rows
+from lacq.model.answers import BOUNDS, ceilings_of, likeliest, recall_chances, worth
+from lacq.model.maths import fit_logistic, single
+from lacq.model.sketch import USUAL_WEIGHTS, VIEWS, Belief, Sketches
+from lacq.model.space import Points
+from lacq.model.survey import Survey, practice_classes
+from lacq.simulation import draw_examples, generator
+
+EXAMPLE_COUNTS = (1, 2, 5, 10, 25, 60)
+EPISODES = 100
+QUESTIONS, PATTERNS, REGIONS = 5, 120, 24  # of a practice interview, which must be quick
+SLIPS = 0.2  # the share of practice answers that are off by a level
+SCORED_MEMBERS, SCORED_OTHERS = 30, 2500
+FIRMNESS = 2.0  # of USUAL_WEIGHTS
+
+
+class Practice:
+    """What all lessons share. Each is learned when it is first needed."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.known_of = survey.items.known_of[survey.rows]
+        self.classes = practice_classes(self.known_of)
+        self._lesson = cache(lambda examples, answered: Lesson(self, examples, answered))
+
+    def lesson(self, examples: int, *, answered: bool) -> "Lesson":
+        return self._lesson(min(EXAMPLE_COUNTS, key=lambda count: abs(np.log(count / max(examples, 1)))), answered)
+
+    def interview(self, belief: Belief, members: Rows, random: np.random.Generator) -> Belief:
+        """After recall questions that the class's own members answer, with the slips of a person."""
+        survey, chances = self.survey, self._chances
+        truths = (survey.points.facts[members] > 0).mean(axis=0)[:PATTERNS]
+        is_open = np.ones(len(truths), dtype=bool)
+        for slip in random.choice([-1, 0, 1], min(QUESTIONS, len(truths)), p=[SLIPS / 2, 1 - SLIPS, SLIPS / 2]):
+            gains = sum(worth(survey, belief, top, chances[:, top]) for top in likeliest(survey, belief, REGIONS))
+            pattern = np.argmax(np.where(is_open, gains, -1))
+            level = np.clip(np.searchsorted(BOUNDS[1:-1], truths[pattern], side="right") + slip, 0, len(chances) - 1)
+            belief, is_open[pattern] = belief.given(survey, chances[level, :, pattern]), False
+        return belief
+
+    @cached_property
+    def scored(self) -> tuple[Rows, Floats]:
+        """Some positions in the sample, rich in practice classes, and how many each stands for."""
+        random = generator(self.survey.seed, "scored")
+        groups = [(np.flatnonzero(self.known_of == index), SCORED_MEMBERS) for index in self.classes]
+        groups.append((np.flatnonzero(~np.isin(self.known_of, self.classes)), SCORED_OTHERS))
+        chosen = [random.permutation(rows)[:limit] for rows, limit in groups]
+        counts = [max(1, len(rows) / limit) for rows, limit in groups]
+        return np.concatenate(chosen), single(np.repeat(counts, [len(rows) for rows in chosen]))
+
+    @cached_property
+    def thinning(self) -> float:
+        """How much commoner a new class is than the practice classes. It is taken to be like the rarest known ones."""
+        whole, sampled = (
+            np.bincount(labels + 1)[self.classes + 1] for labels in (self.survey.items.known_of, self.known_of)
+        )
+        return float(np.clip(np.quantile(whole, 0.1) / self.survey.scale / sampled.mean(), 1, 4))
+
+    @cached_property
+    def _chances(self) -> Floats:
+        rates = self.survey.fact_rates[:, :PATTERNS]
+        return recall_chances(rates, ceilings_of(rates))
+
+
+class Lesson:
+    """The weights of the cues for a class with so many examples. Without known classes they are the usual ones."""
+
+    def __init__(self, practice: Practice, examples: int, answered: bool) -> None:
+        self._practice = practice
+        self._survey = survey = practice.survey
+        self._name = f"lesson {examples} {answered}"
+        self._beliefs = []
+        classes = np.resize(practice.classes, EPISODES if len(practice.classes) else 0)
+        self._is_member: Mask = practice.known_of[:, None] == classes
+        self._counts: Mask = self._is_member | survey.in_pool[:, None]  # other known classes will be no rivals
+        random, images = generator(survey.seed, self._name), survey.items.image_of[survey.rows]
+        for episode, index in enumerate(classes):
+            members = np.flatnonzero(practice.known_of == index)
+            shown = draw_examples(members, images, min(examples, len(members) // 2), survey.seed, f"episode {episode}")
+            self._counts[shown, episode] = False
+            belief = Belief.of_examples(survey, survey.points[shown], survey.shares[shown])
+            self._beliefs.append(practice.interview(belief, members, random) if answered else belief)
+
+    @cached_property
+    def first(self) -> Floats:
+        """Before self-training."""
+        if not self._beliefs:
+            return USUAL_WEIGHTS
+        return self._weigh(self._sketches, self._survey.points[self._practice.scored[0]])
+
+    @cached_property
+    def views(self) -> Floats:
+        """After it, for each view."""
+        if not self._beliefs:
+            return np.tile(USUAL_WEIGHTS, (VIEWS, 1))
+        survey, points = self._survey, self._survey.points[self._practice.scored[0]]
+        scores = self._sketches.scores(survey.points, survey.shares, survey.chart.spans, self.first[None])
+        sketches = self._sketches.with_members(survey, expit(scores) * self._counts)
+        return single([self._weigh(sketches, view) for view in (points, points.look_alone(), points.context_alone())])
+
+    @cached_property
+    def _sketches(self) -> Sketches:
+        return Sketches.of(self._survey, self._beliefs)
+
+    def _weigh(self, sketches: Sketches, points: Points) -> Floats:
+        """Logistic regression on the members, the likeliest of the others, and a few of the rest."""
+        chart, (rows, counts) = self._survey.chart, self._practice.scored
+        is_member = self._is_member[rows]
+        cues = list(sketches.cues(points, chart.shares(points), chart.spans))
+        rough = np.sum([cue * weight for cue, weight in zip(cues, USUAL_WEIGHTS, strict=True) if weight], axis=0)
+        kept = np.where(is_member | (rough > np.quantile(rough[::7], 0.96)), 1, 0.05) * self._counts[rows]
+        at = np.nonzero(generator(self._survey.seed, self._name, "kept").random(kept.shape) < kept)
+        weights = single(counts[at[0]] / kept[at])
+        weights[is_member[at]] *= self._practice.thinning
+        weights /= weights[is_member[at]].mean()
+        inputs = np.column_stack([cue[at] for cue in cues])
+        return fit_logistic(inputs, single(is_member[at]), prior=USUAL_WEIGHTS, firmness=FIRMNESS, weights=weights)

@@ -1,0 +1,113 @@
+"""What is believed about classes, and the cues by which a point matches them. A score is a weighted sum of cues."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kgstore.graph import Floats
+from lacq.model.maths import single, unit
+from lacq.model.space import Points
+from lacq.model.survey import Survey
+
+FLOOR = 0.02  # no item is taken to be rarer in a class than this, relative to the pool
+BOTH, LOOK_ALONE, CONTEXT_ALONE = range(VIEWS := 3)  # what is known of an item; each has its own weights
+
+# Where practice starts from. The traits cancel the densities, so a class may be of any size.
+USUAL_WEIGHTS = single(
+    [
+        *(2, 1, 1),  # look, context and kin, against the examples
+        *(2, 0.5, 1),  # against the clusters
+        *(0, 0, 0),  # against the neighbourhoods
+        *(0, 0, 0),  # against the likely members
+        *(0, 0),  # the density in each atlas by the examples
+        *(0.6, 0.5),  # and by the answers too
+        *(-0.6, -0.5, -2.5),  # the traits
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """The chance that a class is each region, by its examples and then by the answers too."""
+
+    examples: Points
+    prior: Floats
+    posterior: Floats
+
+    @classmethod
+    def of_examples(cls, survey: Survey, points: Points, shares: Floats, eligible: Floats | float = 1.0) -> "Belief":
+        """Each example has an equal vote, so that a wrong one can mislead only by its share."""
+        prior = survey.chart.normalised((shares.sum(axis=0) + 0.01 * survey.sizes) * eligible)
+        return cls(points, prior, prior)
+
+    def given(self, survey: Survey, likelihood: Floats) -> "Belief":
+        return replace(self, posterior=survey.chart.normalised(self.posterior * likelihood + 1e-20))
+
+
+@dataclass(frozen=True, eq=False)
+class Sketches:
+    """Every array has a row per class, and a class's row does not depend on the others."""
+
+    centres: Floats  # (classes, 4, look + context): of the examples, by each atlas, and of the likely members
+    densities: Floats  # (classes, 2, regions): the prior and the posterior, relative to each region's size
+    traits: Floats  # (classes, 3): how concentrated the posterior is in each atlas, and 1
+
+    @classmethod
+    def of(cls, survey: Survey, beliefs: Sequence[Belief]) -> "Sketches":
+        """Without likely members, which `with_members` adds."""
+        spans = survey.chart.spans
+        weights = single([(belief.prior, belief.posterior) for belief in beliefs])
+        shown = single([np.hstack([b.examples.look, b.examples.context]).sum(axis=0) for b in beliefs])
+        charted = [weights[:, 1, span] @ survey.centres[span] for span in spans]
+        densities = weights / survey.sizes
+        focus = [np.log((weights * densities)[:, 1, span].sum(axis=1)) for span in spans]
+        return cls(
+            _directions(survey, np.stack([shown, *charted, 0 * shown], axis=1)),
+            densities,
+            single(np.column_stack([*focus, np.ones(len(beliefs))])),
+        )
+
+    def with_members(self, survey: Survey, chances: Floats) -> "Sketches":
+        """One round of self-training from chances shaped (sample, classes). More rounds drift to look-alikes."""
+        points, centres, sure = survey.points, self.centres.copy(), chances.T**2
+        centres[:, -1] = _directions(survey, np.hstack([sure @ points.look, sure @ points.context]))
+        return replace(self, centres=centres)
+
+    def __getitem__(self, classes: slice) -> "Sketches":
+        return Sketches(*(array[classes] for array in vars(self).values()))
+
+    def cues(self, points: Points, shares: Floats, spans: Sequence[slice]) -> Iterator[Floats]:
+        """Each is shaped (points, classes), in the order of USUAL_WEIGHTS."""
+        size = points.look.shape[1]
+        for centres in self.centres.transpose(1, 2, 0):
+            look, context = np.ascontiguousarray(centres[:size]), np.ascontiguousarray(centres[size:])
+            yield from (points.look @ look, points.context @ context, points.kin @ look)
+        for densities in self.densities.transpose(1, 0, 2):
+            for span in spans:
+                yield np.log(shares[:, span] @ densities[:, span].T + FLOOR)
+        for trait in self.traits.T:
+            yield np.broadcast_to(trait, (len(points), len(trait)))
+
+    def scores(self, points: Points, shares: Floats, spans: Sequence[slice], weights: Floats) -> Floats:
+        """Log-odds shaped (points, classes), by weights shaped (classes, cues)."""
+        total = np.zeros((len(points), len(self.traits)), np.float32)
+        for cue, weight in zip(self.cues(points, shares, spans), weights.T, strict=True):
+            total += cue * weight
+        return total
+
+    def log_odds(
+        self, points: Points, shares: Floats, spans: Sequence[slice], weights: Floats, view: int = BOTH
+    ) -> Floats:
+        """Like `scores`, by weights shaped (classes, views, cues). A point without a look is judged by its context."""
+        unseen = np.flatnonzero(~points.seen)
+        if len(unseen) == len(points):
+            return self.scores(points, shares, spans, weights[:, CONTEXT_ALONE])
+        scores = self.scores(points, shares, spans, weights[:, view])
+        scores[unseen] = self.scores(points[unseen], shares[unseen], spans, weights[:, CONTEXT_ALONE])
+        return scores
+
+
+def _directions(survey: Survey, centres: Floats) -> Floats:
+    size = survey.points.look.shape[1]
+    return np.concatenate([unit(centres[..., :size]), unit(centres[..., size:])], axis=-1)

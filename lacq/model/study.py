@@ -1,0 +1,93 @@
+"""One target, and the rules that could be asked about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from kgstore.graph import Floats, Rows, incidence
+from kgstore.rules.rule import Body, Kind, Rule
+from lacq.model.answers import ceilings_of
+from lacq.model.maths import single
+from lacq.model.sketch import Belief
+from lacq.model.survey import Survey
+from rulelearn.task import Candidate, Target
+
+COMMON_PATTERNS, CANDIDATES = 500, 16
+MAX_ATOMS = 4  # a longer rule cannot be read and judged in ten seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Menu:
+    """Rule bodies, and how they lie on the chart."""
+
+    bodies: tuple[Body, ...]
+    rates: Floats  # (regions, bodies)
+    coverages: Floats  # (bodies,): over all items, in the pool or not
+
+    @cached_property
+    def ceilings(self) -> Floats:
+        return ceilings_of(self.rates)
+
+
+class Study:
+    """Holds what depends on a target but on no answer."""
+
+    def __init__(self, survey: Survey, target: Target, common: Menu, candidates: Sequence[Candidate]) -> None:
+        self.survey = survey
+        self.name = target.name
+        self.examples = target.examples
+        self._common = common
+        self._candidates = candidates
+        self.covered = cache(self._covered)
+        self.entry = cache(self._entry)
+
+    def rule(self, body: Body) -> Rule:
+        return Rule(self.name, body, self.survey.items.arity)
+
+    def belief(self, examples: Rows) -> Belief:
+        """A region that a known class fills is unlikely to be a new one."""
+        return Belief.of_examples(self.survey, *self.survey.locate(examples), self.survey.pool_parts)
+
+    @cached_property
+    def menus(self) -> list[Menu]:
+        """The commonest patterns, and the best of the rules that the examples suggest."""
+        suggested = [candidate.rule.body for candidate in self._candidates if len(candidate.rule.body) <= MAX_ATOMS]
+        listed = set(self._common.bodies)
+        own = [body for body in suggested if body not in listed][:CANDIDATES]
+        return [self._common, self._menu(own)] if own else [self._common]
+
+    @cached_property
+    def likely_size(self) -> float:
+        """A first guess at the number of members: one cluster's worth, or the examples again."""
+        pool = self.survey.scale * int(self.survey.in_pool.sum())
+        return max(pool * float(np.median(self.survey.sizes[self.survey.chart.spans[0]])), len(self.examples), 3)
+
+    def is_sensible(self, body: Body) -> bool:
+        """Whether the rule does not lean on the target itself."""
+        return all((atom.kind, atom.name) not in ((Kind.CLASS, self.name), (Kind.RELATION, self.name)) for atom in body)
+
+    def _covered(self, body: Body) -> Rows:
+        return self.survey.items.covered(self.rule(body))
+
+    def _entry(self, body: Body) -> Menu:
+        """A menu of one rule, which may be any that a user states."""
+        for menu in self.menus:
+            if body in menu.bodies:
+                at = [menu.bodies.index(body)]
+                return Menu((body,), menu.rates[:, at], menu.coverages[at])
+        return self._menu([body])
+
+    def _menu(self, bodies: Sequence[Body]) -> Menu:
+        inside = [self.survey.positions(self.covered(body)) for body in bodies]
+        sets = np.repeat(np.arange(len(bodies)), [len(rows) for rows in inside])
+        rates = self.survey.rates(incidence(sets, np.concatenate(inside), (len(bodies), len(self.survey.rows))))
+        return Menu(tuple(bodies), rates, single([len(self.covered(body)) for body in bodies]))
+
+
+def common_menu(survey: Survey) -> Menu:
+    """The commonest patterns, which every target may ask about."""
+    patterns, bodies = survey.items.patterns, survey.chart.space.bodies[:COMMON_PATTERNS]
+    coverages = patterns.matrix.sum(axis=0)[[patterns.column_of[body] for body in bodies]]
+    return Menu(bodies, np.ascontiguousarray(survey.fact_rates[:, : len(bodies)]), single(coverages))

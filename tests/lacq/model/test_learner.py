@@ -1,0 +1,163 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kgstore.rules.parser import parse_rule
+from lacq.model import survey
+from lacq.model.learner import Learner, Model
+from lacq.questions import MIXES
+from lacq.questions.objects import ObjectQuery
+from lacq.questions.query import Verdict
+from lacq.questions.rules import PrecisionQuery, RecallQuery
+from rulelearn.task import Candidate, Target
+
+NAMES = [f"c{index}" for index in range(12)]
+
+
+def mean_precision(world, fit, examples):
+    return np.mean([world.quality(fit, name, examples).average_precision for name in fit.probabilities])
+
+
+def said(world, name, row, answer):
+    return Verdict(ObjectQuery(name, world.items.ids(row)), answer, answer)
+
+
+@pytest.fixture(scope="module")
+def learner(world):
+    return world.learner(*NAMES, examples=1)
+
+
+@pytest.fixture(scope="module")
+def verdicts(world, learner):
+    return world.ask(learner, NAMES, MIXES["rules"], 5)
+
+
+@pytest.mark.parametrize("mix", ["rules", "objects", "auto"])
+def test_questions_improve_on_one_example(world, learner, mix):
+    verdicts = world.ask(learner, NAMES, MIXES[mix], 5)
+    assert len(verdicts) == 5 * len(NAMES)
+    assert mean_precision(world, learner.fit(verdicts), 1) > mean_precision(world, learner.fit(()), 1) + 0.02
+
+
+def test_probabilities_are_calibrated(world, learner, verdicts):
+    fit = learner.fit(verdicts)
+    chances = np.concatenate([fit.probabilities[name] for name in NAMES])
+    truth = np.concatenate([world.snapshot.named(name) for name in NAMES])
+    kept = (chances > 0.1) & (chances < 1)
+    errors = np.bincount((chances[kept] * 5).astype(int), chances[kept] - truth[kept])
+    assert np.abs(errors).sum() / kept.sum() < 0.15
+
+
+def test_results_depend_on_neither_earlier_calls_nor_the_cache(world, learner, verdicts, tmp_path):
+    expected = learner.fit(verdicts)
+    for _ in ("written", "read"):
+        again = world.learner(*NAMES, examples=1, cache=tmp_path)
+        assert again.propose("c3", (), MIXES["auto"], ()) == learner.propose("c3", (), MIXES["auto"], ())
+        assert np.array_equal(again.fit(verdicts).probabilities["c3"], expected.probabilities["c3"])
+    (cached,) = tmp_path.iterdir()
+    cached.write_bytes(b"cut off")
+    assert world.learner("c3", examples=1, cache=tmp_path).outlook("c3", ()) == learner.outlook("c3", ())
+
+
+def test_a_saved_model_gives_the_same_labels_in_any_order(world, learner, verdicts, tmp_path):
+    fit = learner.fit(verdicts)
+    fit.classifier.save(tmp_path)
+    model = Model.load(tmp_path)
+    rows = np.setdiff1d(np.flatnonzero(world.items.pool), world.members("c0")[:1])[::-3]
+    assert model.probabilities(world.items, rows)[:, 0] == pytest.approx(fit.probabilities["c0"][rows], abs=1e-4)
+    vectors = world.items.appearance.at(world.members("c0"))
+    assert np.bincount(model.appearance_scores(vectors).argmax(axis=1)).argmax() == 0
+
+
+def test_the_outlook_is_near_the_result(make_world):
+    world = make_world()
+    learner = world.learner("c0")
+    labelled = (learner.fit(()).probabilities["c0"] >= 0.5).sum() - 5
+    assert learner.outlook("c0", ()).labelled == pytest.approx(labelled, rel=0.25)
+
+
+def test_answered_objects_are_settled_wherever_they_are(world, monkeypatch):
+    monkeypatch.setattr(survey, "POOL_SAMPLE", 300)
+    example, *members = world.members("c0")[:20]
+    yes, no = [*members, world.members("c29")[0]], [example, *world.members("c1")[:20]]
+    verdicts = [*(said(world, "c0", row, 1) for row in yes), *(said(world, "c0", row, 0) for row in no)]
+    verdicts.append(Verdict(ObjectQuery("c0", ("not here",)), 1, 1))
+    chances = world.learner("c0", examples=1).fit(verdicts).probabilities["c0"]
+    assert (chances[yes] == 1).all()
+    assert not chances[no].any()
+    assert np.count_nonzero(chances[~world.items.pool]) == 1
+    assert chances[world.members("c0")[20:]].mean() > 10 * chances[world.members("c2")].mean()
+
+
+@pytest.mark.parametrize("examples", [0, 1])
+def test_one_rule_that_always_holds_labels_its_three_objects_of_ten(listed_world, examples):
+    world = listed_world(["car"] * 3 + ["thing"] * 7, [["parked"]] * 3 + [[]] * 7, known=[])
+    always = Verdict(PrecisionQuery("car", parse_rule("car(X) <- attr(X, parked)")), 0.8, 1.0)
+    chances = world.learner("car", examples=examples).fit([always]).probabilities["car"]
+    assert (chances >= 0.5).tolist() == [True] * 3 + [False] * 7
+
+
+def test_a_rule_that_covers_nothing_changes_little(world, learner):
+    rule = parse_rule("c0(X) <- attr(X, unheard)")
+    fit = learner.fit([Verdict(kind("c0", rule), 0.8, 1.0) for kind in (PrecisionQuery, RecallQuery)])
+    before = world.quality(learner.fit(()), "c0", 1).average_precision
+    assert world.quality(fit, "c0", 1).average_precision == pytest.approx(before, abs=0.05)
+
+
+def test_every_sensible_rule_is_asked_and_none_that_names_the_target(listed_world):
+    world = listed_world(["car", "bus"] * 4, [["red", "big"], ["red"]] * 4, known=["car"])
+    both = parse_rule("car(X) <- attr(X, big), attr(X, red)")
+    learner = world.learner("car", examples=1, candidates={"car": [Candidate(both, 1, 4, 1.0, ("exact",))]})
+    asked = []
+    while proposal := learner.propose("car", (), (RecallQuery,), asked):
+        asked.append(proposal.query)
+    assert {str(query.rule) for query in asked} == {str(both), "car(X) <- attr(X, big)", "car(X) <- attr(X, red)"}
+
+
+def test_one_wrong_example_among_five_does_not_ruin_a_class(world):
+    right = world.problem(*NAMES)
+    strangers = world.members("c15")
+    wrong = tuple(Target(t.name, np.append(t.examples[:4], strangers[at])) for at, t in enumerate(right.targets))
+    spoiled, clean = Learner(replace(right, targets=wrong)).fit(()), Learner(right).fit(())
+    assert mean_precision(world, spoiled, 5) > 0.85 * mean_precision(world, clean, 5)
+
+
+@pytest.mark.parametrize(
+    ("options", "least"),
+    [
+        ({"dimensions": 0, "habits": 40}, 0.6),
+        ({"seen": slice(None, None, 2), "habits": 40}, 0.7),
+        ({"dimensions": 2048, "noise": 5, "size": 1000}, 0.8),
+        ({"habits": 0}, 0.8),
+        ({"known": 0}, 0.8),
+        ({"known": 0, "habits": 0}, 0.8),
+        ({"known": 30}, 0.8),
+        ({"classes": 1520, "known": 1500, "size": 6000, "share": 0.01}, 0.8),
+        ({"classes": 200, "size": 12000, "share": 0.001, "noise": 0.7}, 0.6),
+    ],
+    ids=str,
+)
+def test_a_class_is_learned_from_any_kind_of_data(make_world, options, least):
+    world = make_world(**options)
+    learner = world.learner("c0")
+    fit = learner.fit(world.ask(learner, ["c0"], MIXES["auto"], 3))
+    quality = world.quality(fit, "c0")
+    assert quality.average_precision > least
+    assert quality.recall > 0.25
+    assert quality.precision > 0.5
+
+
+@pytest.mark.parametrize("known", [0, 40])
+def test_a_class_that_is_a_fifth_of_the_pool_is_mostly_labelled(make_world, known):
+    world = make_world(size=4000, classes=120, known=known, share=0.15, noise=1.2)
+    quality = world.quality(world.learner("c0", examples=25).fit(()), "c0", 25)
+    assert quality.recall > 0.6
+    assert quality.precision > 0.9
+
+
+def test_objects_that_nothing_tells_apart_are_not_labelled(listed_world):
+    world = listed_world(["car", "bus"] * 10, [[]] * 20, known=[])
+    learner = world.learner("car")
+    assert learner.propose("car", (), MIXES["rules"], ()) is None
+    assert world.quality(learner.fit(()), "car").precision is None
