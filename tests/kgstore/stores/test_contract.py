@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -190,12 +191,13 @@ def test_two_workspaces_do_not_see_or_harm_each_other(connect, store_location):
 
 
 def test_a_kill_keeps_what_was_acknowledged_and_hides_a_load_in_progress(connect, store_location, tmp_path):
+    workspace_id = uuid.uuid4().hex
     later = [("c2", "2", "bus"), ("w9", "3", "wheel")]
     code = f"""
 teach(store)
 store.load(scenes_of({later}), known=None, progress=lambda stage, done, total: done >= 2 and die())"""
-    killed(tmp_path, store_location, tmp_path.name, code)
-    store, expected = connect(store_location, tmp_path.name), connect(store_location)
+    killed(tmp_path, store_location, workspace_id, code)
+    store, expected = connect(store_location, workspace_id), connect(store_location)
     teach(expected)
     assert contents(store)[1:] == contents(expected)[1:]
     assert (covers(store, "wheel(X)"), covers(store, "bus(X)")) == (3, 0)
