@@ -30,7 +30,7 @@ DESCRIPTION = "model.json"
 
 # By name, so that only those in use are imported. Each has a `load(folder)`.
 CLASSIFIERS = {
-    "lacq": "lacq.model.learner:Model",
+    "lacq": "lacq.model.classifier:Model",
     "paper": "lacq.papers.commonsense.classifier:PaperClassifier",
     "similarity": "lacq.similarity.classifier:SimilarityClassifier",
 }

@@ -11,6 +11,7 @@ import pytest
 import torch
 import transformers
 from PIL import Image
+from sklearn.metrics import average_precision_score
 
 import lacq
 from kgstore.errors import InputError
@@ -227,8 +228,8 @@ def test_photographs_and_boxes_are_enough_for_the_whole_job(data, tmp_path):
         ranked = [row for row in label_table(workspace, min_probability=0).to_pylist() if row["source"] == "model"]
         save_model(workspace, to=tmp_path / "model")
     unnamed = {id for own in cars for id in own}.difference(examples)
-    assert len(unnamed) < 0.25 * len(ranked)
-    assert sum(row["object_id"] in unnamed for row in ranked[: len(unnamed)]) > 0.6 * len(unnamed)
+    is_car = [row["object_id"] in unnamed for row in ranked]
+    assert average_precision_score(is_car, [row["probability"] for row in ranked]) > 3 * np.mean(is_car)
 
     shown = {row["image_id"] for row in ranked[:2]}
     coco["annotations"] = [box for box in coco["annotations"] if box["image_id"] in shown]
