@@ -79,7 +79,7 @@ class LocalServer:
         with filelock.FileLock(self.home / "lock"):
             running = self.running() or self._launch(progress)
             deadline = time.monotonic() + _PATIENCE
-            while not _listens(running.http_port):  # Neo4j opens this port last
+            while not (_listens(running.http_port) and self._answers(running)):
                 if not self.running() or time.monotonic() > deadline:
                     raise StoreError(f"Neo4j did not start; see {self._log}")
                 time.sleep(0.1)
@@ -96,6 +96,22 @@ class LocalServer:
                 if time.monotonic() > deadline:
                     raise StoreError(f"Neo4j (process {process.pid}) has not stopped; see {self._log}")
                 time.sleep(0.1)
+        return True
+
+    def _answers(self, running: Running) -> bool:
+        """The ports open before the server is ready, and its first login takes longer than a store would wait."""
+        from neo4j import GraphDatabase, exceptions
+
+        try:
+            with (
+                GraphDatabase.driver(running.bolt, auth=(USER, self.password())) as driver,
+                driver.session() as session,
+            ):
+                session.run("RETURN 1").consume()
+        except exceptions.AuthError as error:
+            raise StoreError(f"Neo4j refused the password in {self.password_file}") from error
+        except (exceptions.DriverError, exceptions.Neo4jError):
+            return False
         return True
 
     def _last_run(self) -> Running | None:
