@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from kgstore.files import atomic_write
 from kgstore.graph import Rows
 from kgstore.progress import Progress, stage
 from kgstore.records import Lesson
@@ -62,15 +61,17 @@ class Cohort:
 
     @cached_property
     def candidates(self) -> dict[str, list[Candidate]]:
+        job = self.rule_job()
+        if job.targets:
+            self.executor.learn_rules(job, self.progress)
+        return {name: msgspec.json.decode(file.read_bytes(), type=list[Candidate]) for name, file in job.files.items()}
+
+    def rule_job(self) -> RuleJob:
+        """For the targets whose rules are not kept yet."""
         folder = self._cache("rules", self.seed, keep=256)
         files = {target.name: folder / digest([target.name, target.examples.tolist()]) for target in self.targets}
         missing = tuple(target for target in self.targets if not files[target.name].exists())
-        if missing:
-            job = RuleJob(self.workspace, self.basis.view, self.items, missing, self.seed)
-            for name, found in self.executor.learn_rules(job, self.progress).items():
-                with atomic_write(files[name]) as stream:
-                    stream.write(msgspec.json.encode(found))
-        return {name: msgspec.json.decode(file.read_bytes(), type=list[Candidate]) for name, file in files.items()}
+        return RuleJob(self.workspace, self.basis.graph_version, self.basis.view, self.items, missing, self.seed, files)
 
     @cached_property
     def strategy(self) -> Strategy:
@@ -86,5 +87,9 @@ class Cohort:
         return np.union1d(rows[rows >= 0], named).astype(np.int64)
 
     def _cache(self, purpose: str, *more: object, keep: int = 4) -> Path:
-        key = [RELEASE, self.basis.graph_version, self.basis.view, *more]
-        return self.workspace.cache_folder(purpose, key, keep=keep)
+        return view_cache(self.workspace, self.basis.graph_version, self.basis.view, purpose, *more, keep=keep)
+
+
+def view_cache(workspace: Workspace, version: str, view: View, purpose: str, *more: object, keep: int = 4) -> Path:
+    """A folder for what is derived from one view of one version of the graph."""
+    return workspace.cache_folder(purpose, [RELEASE, version, view, *more], keep=keep)

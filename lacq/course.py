@@ -19,7 +19,6 @@ from lacq.questions.query import Verdict
 from lacq.results import Result
 from lacq.session import Respondent, Session
 from lacq.stored_features import features_version
-from lacq.training import train
 from lacq.view import View
 from lacq.workspace import Workspace, digest
 
@@ -88,7 +87,7 @@ class Course:
         result = Result(self.workspace.path / "results" / digest([cohort.basis, said]))
         is_retrained = not result.is_complete
         if is_retrained:
-            train(cohort, verdicts, result)
+            self._executor.train(cohort, verdicts, result)
         published = store.fingerprints()
         outdated = [name for name in cohort.names if is_retrained or published.get(name) != result.fingerprint]
         if outdated:

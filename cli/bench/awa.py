@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cli.context import json_option
+from cli.context import Settings, json_option
 
 
 @click.command()
@@ -31,7 +31,9 @@ from cli.context import json_option
     help="Where the table, JSON and plots go. An interrupted run resumes from here.",
 )
 @json_option
+@click.pass_obj
 def awa(
+    settings: Settings,
     path: Path,
     features: Path | None,
     examples: tuple[int, ...],
@@ -50,7 +52,7 @@ def awa(
     from lacq.bench.awa import bench_awa
 
     with progress() as report:
-        results = bench_awa(
+        results = settings.benchmark("awa", bench_awa)(
             path, features=features, examples=examples, seeds=seeds, baselines=baselines, output=output, progress=report
         )
     if as_json:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cli.context import json_option
+from cli.context import Settings, json_option
 
 _PATH, _COUNT = click.Path(path_type=Path), click.IntRange(min=1)
 
@@ -38,7 +38,8 @@ _PATH, _COUNT = click.Path(path_type=Path), click.IntRange(min=1)
     help="Where the tables, JSON and plots go. An interrupted run resumes from here.",
 )
 @json_option
-def gqa(path: Path, as_json: bool, **options: Any) -> None:
+@click.pass_obj
+def gqa(settings: Settings, path: Path, as_json: bool, **options: Any) -> None:
     """Measure rule and object questions on scene graphs, with simulated answers.
 
     \b
@@ -50,7 +51,7 @@ def gqa(path: Path, as_json: bool, **options: Any) -> None:
     from lacq.bench.gqa_results import NOTICE
 
     with progress() as report:
-        results = bench_gqa(path, **options, progress=report)
+        results = settings.benchmark("gqa", bench_gqa)(path, **options, progress=report)
     if as_json:
         print_json(results.document)
     else:

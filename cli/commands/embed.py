@@ -38,8 +38,10 @@ def embed(settings: Settings, /, as_json: bool, **options: Any) -> None:
     from lacq.embedding import run
 
     given = {name: value for name, value in options.items() if value is not None}
+    workspace, executor = settings.open(), settings.executor()
+    runner = executor.embedder(workspace) if executor else run.in_process
     with output.progress() as progress:
-        report = run.embed(settings.open(), progress=progress, **given)
+        report = run.embed(workspace, runner=runner, progress=progress, **given)
     if as_json:
         output.print_json(report)
     else:

@@ -54,9 +54,10 @@ questions_option = click.option(
 @questions_option
 @click.option("--strategy", metavar="NAME", help="How to learn: lacq, or paper for the first paper's recipe.")
 @click.option("--seed", type=click.IntRange(min=0), help="The same seed gives the same result.  [default: 0]")
+@click.option("--detach", is_flag=True, help="Only prepare the questions; a later run asks them.")
 @json_option
 @click.pass_obj
-def learn_class(settings: Settings, names: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def learn_class(settings: Settings, names: tuple[str, ...], detach: bool, as_json: bool, **options: Any) -> None:
     """Learn classes by answering questions.
 
     Each answer is saved at once. Run it again to be asked more.
@@ -68,6 +69,9 @@ def learn_class(settings: Settings, names: tuple[str, ...], as_json: bool, **opt
     """
     from cli import output, summaries
 
+    if detach:
+        _prepare(settings, names, as_json, **{key: options[key] for key in ("examples", "strategy", "seed")})
+        return
     options["oracle"] = _oracle(options)
     with output.progress() as progress:
         classes = lacq.learn_class(settings.open(), *names, executor=settings.executor(), progress=progress, **options)
@@ -75,6 +79,21 @@ def learn_class(settings: Settings, names: tuple[str, ...], as_json: bool, **opt
         output.print_json({"classes": classes})
     else:
         summaries.show(classes)
+
+
+def _prepare(settings: Settings, names: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    from cli import output
+    from lacq.preparing import prepare_class
+
+    with output.progress() as progress:
+        prepared = prepare_class(settings.open(), *names, executor=settings.executor(), progress=progress, **options)
+    if as_json:
+        output.print_json(prepared)
+    elif prepared.jobs:
+        output.say(f"The workers are preparing the questions; `lacq jobs` follows {', '.join(prepared.jobs)}.")
+        output.say("To answer them, run this again without --detach.")
+    else:
+        output.say("The questions are ready. To answer them, run this again without --detach.")
 
 
 def _oracle(options: dict[str, Any]) -> object:

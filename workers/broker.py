@@ -1,0 +1,105 @@
+"""Connections to Redis: a plain one for records, and Celery's for messages."""
+
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from kgstore.errors import InputError
+from workers.records import BrokerError
+
+TASK = "lacq.run"
+_TIMEOUT = 2.5  # seconds
+
+
+def queue_name(place: str) -> str:
+    """Only workers of the same release give the same results, so each release has its own queues."""
+    return f"lacq.{version('lacq')}.{place}"
+
+
+STORE_QUEUE = queue_name("neo4j")
+
+
+class Broker:
+    """Its `label` is the URL without the user and the password, and is all that any message shows."""
+
+    def __init__(self, url: str) -> None:
+        self.url, self.label = url, _label(url)
+        retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))  # a restart leaves stale connections
+        self._client = redis.Redis.from_url(
+            url, socket_timeout=_TIMEOUT, socket_connect_timeout=_TIMEOUT, retry=retry, protocol=2
+        )
+
+    @contextmanager
+    def redis(self) -> Iterator[Any]:
+        try:
+            yield self._client
+        except redis.AuthenticationError:
+            raise BrokerError(f"the broker at {self.label} refused the password, or needs one") from None
+        except redis.ResponseError as error:
+            raise BrokerError(f"the broker at {self.label} failed: {error}") from None
+        except redis.RedisError:
+            raise self._unreachable() from None
+
+    def check(self) -> None:
+        with self.redis() as client:
+            client.ping()
+
+    def send(self, job_id: str, queue: str) -> None:
+        """A message only names a job, so one that arrives twice or late does no harm."""
+        from kombu.exceptions import OperationalError
+
+        try:
+            with self.redis():
+                self.app.send_task(TASK, args=[job_id], queue=queue, ignore_result=True)
+        except OperationalError:
+            raise self._unreachable() from None
+
+    @cached_property
+    def app(self) -> Any:
+        """Celery delivers. Attempts, results and recovery are the board's, so there is no result backend."""
+        from celery import Celery
+
+        app = Celery("lacq", include=["workers.tasks"], set_as_current=False)
+        app.conf.update(
+            broker_read_url=self.url,  # unlike `broker_url`, these do not yield to another project's CELERY_BROKER_URL
+            broker_write_url=self.url,
+            broker_use_ssl=self.url.startswith("rediss") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
+            broker_transport_options={"socket_timeout": 4 * _TIMEOUT, "socket_connect_timeout": _TIMEOUT},
+            broker_connection_timeout=_TIMEOUT,
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
+            accept_content=["json"],
+            task_ignore_result=True,
+            task_acks_late=True,  # with a prefetch of one, a busy worker leaves messages to the idle ones
+            worker_prefetch_multiplier=1,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            worker_enable_remote_control=False,
+            worker_lost_wait=1,
+            worker_proc_alive_timeout=60,
+            worker_log_format="%(asctime)s %(message)s",
+            worker_task_log_format="%(asctime)s %(message)s",
+        )
+        return app
+
+    def _unreachable(self) -> BrokerError:
+        return BrokerError(f"cannot reach the broker at {self.label}; check that Redis is running there")
+
+
+def _label(url: str) -> str:
+    """A URL that does not parse is not repeated, since any part of it may be the password."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = re.fullmatch(r"(/[0-9]*)?", parts.path) and not parts.query and not parts.fragment
+        if url.startswith(("redis://", "rediss://")) and parts.hostname and parts.port != 0 and is_plain:
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    raise InputError("a broker's URL has the form redis://[:PASSWORD@]HOST[:PORT][/DB], the password percent-encoded")

@@ -1,0 +1,59 @@
+"""What each kind of job is to do."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from lacq.cohort import Basis
+from lacq.embedding import jobs as embedding
+from lacq.items import Items
+from lacq.view import View
+from workers.records import Token
+
+
+class Rules(msgspec.Struct, frozen=True, tag="rules"):
+    """The only spec that crosses the broker. A worker takes no address and no path from it."""
+
+    workspace_id: Token
+    graph_version: Token
+    view: View
+    outline: tuple[int, ...]  # of the sender's table, which the worker's must match
+    examples: dict[str, list[Annotated[int, msgspec.Meta(ge=0)]]]  # rows of the table, by class
+    seed: int
+    files: dict[str, str]  # where in its workspace the sender keeps each class's rules
+
+
+class Said(msgspec.Struct, frozen=True):
+    """A `Verdict`, with its query spelt out."""
+
+    kind: str
+    target: str
+    subject: tuple[str, ...]
+    low: float
+    high: float
+    voices: int
+
+
+class Training(msgspec.Struct, frozen=True, tag="training"):
+    basis: Basis
+    verdicts: list[Said]
+
+
+class Embedding(msgspec.Struct, frozen=True, tag="embedding"):
+    folder: str  # within the workspace
+    job: embedding.Job
+
+
+class Benchmark(msgspec.Struct, frozen=True, tag="benchmark"):
+    name: Literal["gqa", "awa"]
+    inputs: dict[str, str]  # absolute paths, by parameter
+    output: str
+    options: dict[str, Any]
+
+
+Spec = Rules | Training | Embedding | Benchmark
+
+
+def outline_of(items: Items) -> tuple[int, ...]:
+    table = items.patterns.matrix
+    return *table.shape, int(table.nnz), int(items.pool.sum())
