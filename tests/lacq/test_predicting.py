@@ -56,21 +56,22 @@ def test_so_does_that_of_each_other_strategy(demo_workspace, demo_files, tmp_pat
     assert_reproduced(guesses(label_table(demo_workspace, min_probability=0)), guesses(predicted))
 
 
-def test_new_scenes_are_labelled_well_and_not_added(demo_command_line, demo_files, tmp_path):
-    demo_command_line("learn-class", "car", "--budget", 0, "--oracle", "synthetic")
-    new = write_demo_data(tmp_path, images=300)
-    old = json.loads(demo_files.scenes.read_bytes())
-    scenes = {id: scene for id, scene in json.loads(new.scenes.read_bytes()).items() if id not in old}
-    cars = {id for s in scenes.values() for id, thing in s["objects"].items() if thing["name"] == "car"}
-    for id, thing in (member for scene in scenes.values() for member in scene["objects"].items()):
-        thing["name"] = None if id in cars else thing["name"]
-    new.scenes.write_text(json.dumps(scenes))
-    before = demo_command_line.json("status")
-    text = demo_command_line("predict", new.scenes, "--features", new.features, "--min-probability", 0).stdout
+def test_new_scenes_are_labelled_well_and_not_added(command_line, tmp_path):
+    files = write_demo_data(tmp_path, images=400)
+    scenes = list(json.loads(files.scenes.read_bytes()).items())
+    old, new = dict(scenes[:200]), dict(scenes[200:])
+    things = {id: thing for scene in new.values() for id, thing in scene["objects"].items()}
+    names = {id: thing.pop("name") for id, thing in things.items() if thing["name"] == "car"}
+    (tmp_path / "old.json").write_text(json.dumps(old))
+    (tmp_path / "new.json").write_text(json.dumps(new))
+    command_line("ingest", tmp_path / "old.json", "--features", files.features, "--known", files.known)
+    command_line("learn-class", "car", "--budget", 0, "--oracle", "synthetic")
+    before = command_line.json("status")
+    text = command_line("predict", tmp_path / "new.json", "--features", files.features, "--min-probability", 0).stdout
     ranked = [row["object_id"] for row in csv.DictReader(io.StringIO(text))]
-    assert len(ranked) > 5 * len(cars) > 0
-    assert len(cars.intersection(ranked[: len(cars)])) > 0.4 * len(cars)
-    assert demo_command_line.json("status") == before
+    assert len(ranked) > 4 * len(names) > 0
+    assert len(names.keys() & ranked[: len(names)]) > 0.5 * len(names)
+    assert command_line.json("status") == before
 
 
 def test_a_saved_model_needs_no_workspace(saved, demo_files, command_line, tmp_path):
