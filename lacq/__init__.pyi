@@ -1,11 +1,17 @@
 from .answering import list_answers as list_answers
 from .answering import undo as undo
+from .browsing import browse_link as browse_link
+from .embedding.run import embed as embed
 from .explaining import explain as explain
 from .exporting import export as export
+from .exporting import label_table as label_table
 from .ingesting import ingest as ingest
 from .learning import learn_class as learn_class
+from .moving import backup as backup
 from .moving import init as init
 from .overview import status as status
+from .predicting import load_model as load_model
+from .predicting import predict as predict
 from .program_oracle import ProgramOracle as ProgramOracle
 from .reporting.page import report as report
 from .reporting.scene import draw_explanation as draw_explanation
@@ -15,6 +21,7 @@ from .rulebook import check_rule as check_rule
 from .rulebook import list_rules as list_rules
 from .rulebook import rules_as_cypher as rules_as_cypher
 from .rulebook import saved_rules as saved_rules
+from .saved_model import save_model as save_model
 from .survey import read_survey as read_survey
 from .survey import write_survey as write_survey
 from .workspace import Workspace as Workspace

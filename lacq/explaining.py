@@ -86,7 +86,7 @@ def explain(workspace: Workspace, object_id: str, *classes: str) -> Explanation:
 
 
 def appearance_share(classifier: Classifier, name: str, items: Items, row: int) -> float:
-    """Appearance's part of the Shapley split of the log-odds, with random pool items standing in for what is left out."""
+    """Appearance's part of the Shapley split of the log-odds. Random pool items stand in for what is left out."""
     if items.appearance is None or not items.appearance.present[row]:
         return 0.0
     others = generator(0, "stand-ins").choice(np.flatnonzero(items.pool), _STAND_INS)

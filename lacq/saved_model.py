@@ -96,7 +96,7 @@ class SavedModel:
         return cls(description, tuple(folder / str(number) for number in range(len(description.cohorts))))
 
     def classifiers(self) -> tuple[Classifier, ...]:
-        loaded = tuple(map(_classifier, self.folders))
+        loaded = tuple(map(load_classifier, self.folders))
         if lacking := set(self.description.classes).difference(*(classifier.classes for classifier in loaded)):
             raise InputError(f"the model is damaged: none of its classifiers knows {min(lacking)!r}")
         return loaded
@@ -119,7 +119,7 @@ def save_model(
     return model.description.classes
 
 
-def _classifier(folder: Path) -> Classifier:
+def load_classifier(folder: Path) -> Classifier:
     try:
         kind = msgspec.json.decode((folder / DESCRIPTION).read_bytes(), type=_Kind).kind
         if kind not in CLASSIFIERS:

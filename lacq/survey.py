@@ -15,7 +15,7 @@ from kgstore.readers.sheets import find_header, read_sheet
 from kgstore.readers.source import existing_file
 from kgstore.records import Answer
 from kgstore.rules.rule import Kind
-from kgstore.writers.csv import _cells
+from kgstore.writers.csv import lines_of
 from kgstore.writers.destinations import write_file
 from lacq.budget import Budget
 from lacq.cohort import Cohort
@@ -65,16 +65,7 @@ def write_survey(
     rows = [_row(workspace, query) for query in queries]
     table = pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(COLUMNS, pa.string())))
     header = "\ufeff" + ",".join(COLUMNS) + "\n"  # without the mark, Excel misreads what is not ASCII
-    write_file(
-        None if to is None else Path(to),
-        [
-            header.encode(),
-            *(
-                (",".join(line) + "\n").encode()
-                for line in zip(*(_cells(c).to_pylist() for c in table.columns), strict=True)
-            ),
-        ],
-    )
+    write_file(None if to is None else Path(to), [header.encode(), lines_of(table)])
     return len(rows)
 
 

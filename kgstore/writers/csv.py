@@ -18,7 +18,12 @@ def write(labelling: Labelling) -> Iterator[bytes]:
     names, schema = labelling.one_kind()
     yield ",".join(schema.names).encode() + b"\n"
     for block in labelling.rows(names):
-        yield as_bytes(joined(pc.binary_join_element_wise(*map(_cells, block.columns), ","), "\n"))
+        yield lines_of(block)
+
+
+def lines_of(table: pa.Table | pa.RecordBatch) -> bytes:
+    """A table's rows, in which no text can run as a spreadsheet formula."""
+    return as_bytes(joined(pc.binary_join_element_wise(*map(_cells, table.columns), ","), "\n"))
 
 
 def _cells(column: Column) -> Column:

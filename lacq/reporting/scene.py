@@ -57,7 +57,7 @@ def draw_scene(axes: Axes, workspace: Workspace, row: int) -> None:
     boxes = boxes[~np.isnan(boxes).any(axis=1)]
     size, image_id = graph.image_sizes[image], graph.image_ids[int(image)].as_py()
     path = photo_path(workspace.manifest.images, image_id, workspace.image_file(image_id))
-    photo = open_photo(path) if path else None
+    photo = open_photo(path, tuple(size)) if path else None
     if np.isnan(size).any():
         size = np.array(photo.size) if photo else (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
     width, height = np.maximum(size, 1)

@@ -1,0 +1,1 @@
+"""Timing each stage, beside its baseline, at two sizes."""

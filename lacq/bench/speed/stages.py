@@ -1,0 +1,169 @@
+"""The stages that are timed. Each runs in a process of its own, and returns its figures by name."""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from kgstore.errors import LacqError
+from kgstore.server.local import LocalServer
+from lacq.bench.speed import baselines
+from lacq.bench.speed.inputs import Input
+from lacq.bench.speed_http import time_answers
+from lacq.course import Course
+from lacq.enrolment import DEFAULT_EXAMPLES
+from lacq.exporting import export
+from lacq.items import Items
+from lacq.simulation import draw_examples
+from lacq.workspace import Workspace
+from rulelearn.learn import learn_rules
+from rulelearn.task import Finder, Target
+
+Figures = dict[str, float | None]
+"""Seconds, unless the name says otherwise."""
+
+_QUESTIONS = 10
+_PROMPT = "[s] skip"
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def command(workspace: Path, *arguments: object) -> list[str]:
+    lacq = [sys.executable, "-c", "from cli.main import main; main()"]
+    return [*lacq, "--broker", "", "--workspace", str(workspace), *map(str, arguments)]
+
+
+def run(workspace: Path, *arguments: object) -> float:
+    """The seconds that a command takes, from the start of its process."""
+    start = time.perf_counter()
+    done = subprocess.run(command(workspace, *arguments), stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise LacqError(f"`lacq {arguments[0]}` failed: {done.stderr.strip().splitlines()[-1:]}")
+    return time.perf_counter() - start
+
+
+def start_up(data: Input, workspace: Path) -> Figures:
+    click = median(seconds(lambda: subprocess.run([sys.executable, "-c", "import click"])) for _ in range(9))
+    return {"import click (baseline)": click, "lacq --help": median(run(workspace, "--help") for _ in range(9))}
+
+
+def parse(data: Input, workspace: Path) -> Figures:
+    start, _kept = time.perf_counter(), baselines.parse(data.scenes)  # freeing it is not counted
+    return {"json.load (baseline)": time.perf_counter() - start}
+
+
+def usual_load(data: Input, workspace: Path) -> Figures:
+    server = LocalServer(data.folder / "baseline")
+    server.start()
+    try:
+        return {"UNWIND with a lookup per edge (baseline)": seconds(lambda: baselines.usual_load(data.scenes, server))}
+    finally:
+        server.stop()
+        shutil.rmtree(server.home)
+
+
+def ingest(data: Input, workspace: Path) -> Figures:
+    return {"ingest": run(workspace, "ingest", data.scenes)}
+
+
+def matrices(data: Input, workspace: Path) -> Figures:
+    figures: Figures = {}
+    for name in ("matrix export", "matrix export, cached"):
+        with Workspace(workspace) as opened:
+            opened.store.version()
+            figures[name] = seconds(opened.snapshot)
+    return figures
+
+
+def features(data: Input, workspace: Path) -> Figures:
+    return {"ingest features": run(workspace, "ingest", "--features", data.features)}
+
+
+def one_class(data: Input, workspace: Path) -> Figures:
+    """Keys come at once, so nothing is gained by working ahead while a person reads."""
+    arguments = command(workspace, "learn-class", data.names[0], "--budget", _QUESTIONS)
+    waits, start = [], time.perf_counter()
+    with subprocess.Popen(
+        arguments, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, bufsize=1
+    ) as process:
+        for line in process.stderr or ():
+            if _PROMPT in line:
+                waits.append(time.perf_counter() - start)
+                start = time.perf_counter()
+                print(2 + len(waits) % 3, file=process.stdin)
+    if process.returncode or len(waits) < 2:
+        raise LacqError(f"`lacq learn-class {data.names[0]}` failed, or had too few questions to time")
+    return {
+        "first question": waits[0],
+        "next question, median": median(waits[1:]),
+        "next question, slowest": max(waits[1:]),
+        "labels after the last answer": time.perf_counter() - start,
+    }
+
+
+def coverage(data: Input, workspace: Path) -> Figures:
+    """Of the rules that `one_class` stored."""
+    with Workspace(workspace) as opened:
+        times = [seconds(partial(opened.store.coverage, record.rule)) for record in opened.store.rules()]
+    return {"coverage in Cypher, median": median(times)}
+
+
+def labels_out(data: Input, workspace: Path) -> Figures:
+    to = data.folder / "labels.csv"
+    with Workspace(workspace) as opened:
+        in_python = seconds(lambda: export(opened, to=to, min_probability=0))
+    return {
+        "export the whole pool, Python": in_python,
+        "export the whole pool, command": run(workspace, "export", "--min-probability", 0, "-o", to),
+    }
+
+
+def service(data: Input, workspace: Path) -> Figures:
+    with Workspace(workspace) as opened:
+        times = time_answers(opened, data.names[0], answers=20)
+    return {"HTTP answer, median": times.median, "HTTP answer, 95th percentile": times.p95}
+
+
+def rule_learning(data: Input, workspace: Path) -> Figures:
+    import torch
+
+    from rulelearn.agreement import chain_agreement
+
+    items, targets = _task(data, workspace)
+
+    def learn(finder: Finder, device: str = "cpu") -> float:
+        graph, patterns = items.graph, items.patterns
+        return seconds(lambda: learn_rules(graph, patterns, targets, pool=items.pool, finders=[finder], device=device))
+
+    figures: Figures = {
+        "exact search, all classes": learn("exact"),
+        "differentiable learner, per class": learn("differentiable") / len(targets),
+    }
+    if torch.cuda.is_available():
+        figures["differentiable learner, per class, GPU"] = learn("differentiable", "cuda") / len(targets)
+    agreement = chain_agreement(items.graph, items.patterns, targets[::7], pool=items.pool)
+    return figures | {"share of the exact search's chains found": agreement}
+
+
+def all_classes(data: Input, workspace: Path) -> Figures:
+    names = data.names[1:] or data.names  # the first has a person's answers
+    return {f"{len(names)} classes end to end": run(workspace, "learn-class", "--oracle", "synthetic", "--", *names)}
+
+
+def _task(data: Input, workspace: Path) -> tuple[Items, list[Target]]:
+    with Workspace(workspace) as opened:
+        snapshot, cache = opened.snapshot(), data.folder / "patterns"
+        cache.mkdir(exist_ok=True)
+        items = Course(opened).view(-1).items(snapshot, None, cache)
+    members = {name: snapshot.named(name).nonzero()[0] for name in data.names[1:] or data.names}
+    return items, [
+        Target(n, draw_examples(rows, items.image_of, DEFAULT_EXAMPLES, 0, n)) for n, rows in members.items()
+    ]
