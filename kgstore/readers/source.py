@@ -1,5 +1,6 @@
 """A file, folder or zip, seen as one list of files."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -45,7 +46,7 @@ class File:
         return Path(str(self))
 
     def open(self) -> IO[bytes]:
-        return open(str(self), "rb")  # noqa: PTH123, since making a Path costs more than reading a small file
+        return io.FileIO(str(self))  # a Path and a buffer would cost more than reading a small file
 
     @cached_property
     def head(self) -> bytes:
