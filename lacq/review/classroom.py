@@ -16,14 +16,17 @@ from lacq.items import Appearance
 from lacq.journal import in_force
 from lacq.labels import Labels
 from lacq.questions import Kinds
+from lacq.questions.query import Verdict
 from lacq.review.album import Album
 from lacq.review.lease import Lease, LeasedJournal
 from lacq.review.pictures import Gallery
 from lacq.session import Question, Respondent, Session
 from lacq.stored_features import features_version, load_features
+from lacq.strategy import Outlook
 from lacq.workspace import Workspace
 
 _SESSIONS = 128  # kept per class; one that is dropped loses only what it had worked out ahead
+_OUTLOOKS = 256
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Table:
         self.shown: dict[str, Question] = {}  # by ticket
         self.reading: dict[Respondent, Question] = {}  # what each person has before them
         self.session = lru_cache(maxsize=_SESSIONS)(self._session)
+        self.outlook = lru_cache(maxsize=_OUTLOOKS)(self._outlook)
+
+    def _outlook(self, verdicts: tuple[Verdict, ...]) -> Outlook:
+        return self.cohort.strategy.outlook(self.name, verdicts)
 
     def _session(self, respondent: Respondent, kinds: Kinds) -> Session:
         return Session({self.name: self.cohort.strategy}, self.journal, respondent, kinds, Budget(questions=None))

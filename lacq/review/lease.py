@@ -32,10 +32,11 @@ class Lease:
                 self._open()
             self._users += 1
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        """A server's connection is kept unless it has failed: a restarted local Neo4j may be on another port."""
         with self._lock:
             self._users -= 1
-            if not self._users and self.workspace.manifest.store == EMBEDDED:
+            if not self._users and (self.workspace.manifest.store == EMBEDDED or isinstance(error, StoreError)):
                 self._timer = Timer(IDLE_SECONDS, self._let_go)
                 self._timer.start()
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from kgstore.errors import InputError
 from kgstore.records import Answer
+from lacq.journal import verdicts_of
 from lacq.learning import kinds_for
 from lacq.questions import query_of
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.query import Choice, Query
+from lacq.questions.query import Choice, Query, Verdict
 from lacq.questions.rules import RuleQuery
 from lacq.review.classroom import Classroom, Table
 from lacq.review.opinions import Opinions, awaiting, by_query, opinions_on
@@ -19,7 +20,7 @@ from lacq.session import Question, Respondent, Session
 from lacq.workspace import digest
 
 SECOND_OPINIONS = "others"  # beside the values of `--questions`: ask what others have answered
-WORTHWHILE = 0.01  # a minute of questions should put right at least this share of the labels
+WORTHWHILE = 0.02  # a minute of questions should put right at least this share of the labels
 _GLANCE = 0.2  # seconds; whoever answers sooner would only wait for work done ahead
 
 
@@ -120,8 +121,8 @@ class _Desk:
         self._room, self._gallery = room, room.gallery()
         self._is_checking = seat.questions == SECOND_OPINIONS
         kinds = kinds_for(room.workspace, "auto" if self._is_checking else seat.questions)
-        if not self._gallery.visible.any():
-            kinds = tuple(kind for kind in kinds if kind is not ObjectQuery)  # there would be nothing to look at
+        if seat.questions == "auto" and self._gallery.photographed.mean() <= 0.5:
+            kinds = tuple(kind for kind in kinds if kind is not ObjectQuery)  # from a diagram, one can only guess
         self.session = table.session(Respondent(seat.by), kinds)
         table.reading.pop(self.session.respondent, None)
 
@@ -138,7 +139,7 @@ class _Desk:
 
     def _standing(self) -> Standing:
         answers, last = self.session.answers(), self.last()
-        outlook = self.session.outlook(self.table.name)
+        outlook = self.table.outlook(verdicts_of(answers))
         return Standing(
             labelled=outlook.labelled,
             precision=outlook.precision,
@@ -188,6 +189,8 @@ def _ticket(query: Query) -> str:
 def _work_ahead(table: Table, session: Session, question: Question, start: float) -> None:
     """It only fills caches, so it needs no lock. A failure recurs, and is reported, when the question is needed."""
     time.sleep(max(0, start - time.monotonic()))
-    for _ in session.work_ahead(question):
+    query, verdicts = question.query, verdicts_of(session.answers())
+    for _, choice in zip(session.work_ahead(question), query.choices, strict=False):
         if table.reading.get(session.respondent) is not question:
             return
+        table.outlook((*verdicts, Verdict(query, choice.low, choice.high)))

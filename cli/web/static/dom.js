@@ -36,7 +36,12 @@ export function sentence(text) {
 
 /** A button that a key also presses, wherever the focus is. */
 export function keyed(selector, key, onclick, ...label) {
-  return h(`button${selector}`, { type: "button", "aria-keyshortcuts": key, onclick }, h("kbd", { ariaHidden: true }, key), label);
+  return h(
+    `button${selector}`,
+    { type: "button", "aria-keyshortcuts": key, onclick },
+    h("kbd", { ariaHidden: true }, key),
+    label,
+  );
 }
 
 export function pressKeyed(event) {

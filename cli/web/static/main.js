@@ -36,7 +36,12 @@ async function show({ renaming = false } = {}) {
     const context = { workspace, name, by: person(), signal };
     if (!workspace) return signInScreen(show);
     if (renaming) return nameScreen(show);
-    if (!workspace.objects) return notice("This workspace is empty", ["Load a dataset with ", h("code", "lacq ingest PATH"), ", then reload this page."]);
+    if (!workspace.objects)
+      return notice("This workspace is empty", [
+        "Load a dataset with ",
+        h("code", "lacq ingest PATH"),
+        ", then reload this page.",
+      ]);
     if (section === "new" || (!isClass && !workspace.classes.length)) return startScreen(context);
     if (!isClass) return homeScreen(context);
     return TABS[tab].answers && !context.by ? nameScreen(show) : TABS[tab].screen(context);
@@ -54,12 +59,22 @@ function unlessSignedOut(error) {
 }
 
 function drawBar(name, current) {
-  const tab = ([key, { title }]) => h("a", { href: link(name, key), ariaCurrent: key === current ? "page" : null }, title);
+  const tab = ([key, { title }]) =>
+    h("a", { href: link(name, key), ariaCurrent: key === current ? "page" : null }, title);
   const bar = fill(
     document.getElementById("bar"),
-    h("div.crumbs", h("a.brand", { href: "#/", title: "All classes" }, h("img", { src: "/static/icon.svg", alt: "" }), "lacq"), name && h("strong.name", name)),
+    h(
+      "div.crumbs",
+      h("a.brand", { href: "#/", title: "All classes" }, h("img", { src: "/static/icon.svg", alt: "" }), "lacq"),
+      name && h("strong.name", name),
+    ),
     name && h("nav.tabs", { ariaLabel: "This class" }, Object.entries(TABS).map(tab)),
-    person() && h("button.quiet.person", { title: "Answer under another name", onclick: () => show({ renaming: true }) }, person()),
+    person() &&
+      h(
+        "button.quiet.person",
+        { title: "Answer under another name", onclick: () => show({ renaming: true }) },
+        person(),
+      ),
   );
   const tabs = bar.querySelector(".tabs");
   if (tabs) tabs.scrollLeft = tabs.querySelector("[aria-current]").offsetLeft - tabs.clientWidth / 2;

@@ -26,7 +26,11 @@ export async function load(place, request, render) {
     const reply = await request();
     if (isCurrent()) fill(place, render(reply));
   } catch (error) {
-    if (isCurrent()) fill(place, failure(error, () => load(place, request, render)));
+    if (isCurrent())
+      fill(
+        place,
+        failure(error, () => load(place, request, render)),
+      );
   } finally {
     clearTimeout(timer);
     if (isCurrent()) place.ariaBusy = false;
@@ -74,12 +78,20 @@ function failure(error, retry) {
 /** Radio buttons that look like one switch. `options` maps each value to its label. */
 export function segments(label, options, chosen, onchange) {
   const option = ([value, text]) =>
-    h("label", h("input", { type: "radio", name: label, checked: value === chosen, onchange: () => onchange(value) }), h("span", text));
+    h(
+      "label",
+      h("input", { type: "radio", name: label, checked: value === chosen, onchange: () => onchange(value) }),
+      h("span", text),
+    );
   return h("div.segments", { role: "radiogroup", ariaLabel: label }, Object.entries(options).map(option));
 }
 
 export const checkbox = (label, checked, onchange) =>
-  h("label.check", h("input", { type: "checkbox", checked, onchange: (event) => onchange(event.target.checked) }), label);
+  h(
+    "label.check",
+    h("input", { type: "checkbox", checked, onchange: (event) => onchange(event.target.checked) }),
+    label,
+  );
 
 /** The focus goes back to the new page's first picture, since the button that had it is gone. */
 export function pager(place, { page, pages }, turnTo) {
@@ -108,7 +120,9 @@ export function voices({ answers, low, high, is_disputed }) {
   const average = low === high ? percent(low) : `${Math.round(low * 100)}–${percent(high)}`;
   return h(
     "div.voices",
-    answers.map((answer) => h("span.chip", h("b", answer.value === "skip" ? "skipped" : answer.value), ` ${who(answer)}`)),
+    answers.map((answer) =>
+      h("span.chip", h("b", answer.value === "skip" ? "skipped" : answer.value), ` ${who(answer)}`),
+    ),
     is_disputed && h("span.chip.warn", `Disputed · mean ${average}`),
   );
 }

@@ -31,6 +31,11 @@ def test_an_answer_is_committed_with_its_name_and_time_and_not_asked_again(room)
     assert (turn.standing.answers, turn.standing.seconds) == (1, 4.5)
 
 
+def test_without_photographs_single_objects_are_asked_about_only_on_request(room):
+    assert "object" not in {reply(room, Seat("car", "ana"), "s").question.kind for _ in range(4)}
+    assert turns.next_turn(room, Seat("car", "ana", "objects")).question.kind == "object"
+
+
 def test_answering_does_not_retrain(room):
     reply(room, ANA, "2")
     assert not (room.workspace.path / "results").exists()

@@ -20,11 +20,16 @@ export function answersScreen({ name }) {
 
   function draw(lines) {
     const begin = h("a.button.primary", { href: link(name, "questions") }, "Answer a question");
-    if (!lines.length) return notice("No answers yet", "They appear here, with who gave them and how long they took.", begin);
+    if (!lines.length)
+      return notice("No answers yet", "They appear here, with who gave them and how long they took.", begin);
     const disputed = lines.filter((line) => line.is_disputed).length;
     return [
       h("p.caption", `${count(lines.length, "question")}, ${disputed || "none"} disputed`),
-      h("table.card", h("thead", h("tr", h("th", "Question"), h("th", "Answers"), h("th.figure-cell", "Time"))), h("tbody", lines.map(drawLine))),
+      h(
+        "table.card",
+        h("thead", h("tr", h("th", "Question"), h("th", "Answers"), h("th.figure-cell", "Time"))),
+        h("tbody", lines.map(drawLine)),
+      ),
     ];
   }
 

@@ -31,14 +31,22 @@ export function checkScreen({ name, by, signal }) {
 
   function draw(check) {
     if (!check) {
-      const text = "Judge up to 20 labels, drawn at random. It takes about a minute, and gives their precision with a 95% interval.";
+      const text =
+        "Judge up to 20 labels, drawn at random. It takes about a minute, and gives their precision with a 95% interval.";
       return notice("How good are the labels?", text, h("button.primary", { onclick: begin }, "Start a spot check"));
     }
     if (check.refusal) {
-      return notice("No labels to check", sentence(check.refusal), h("a.button.primary", { href: link(name, "questions") }, "Answer more questions"));
+      return notice(
+        "No labels to check",
+        sentence(check.refusal),
+        h("a.button.primary", { href: link(name, "questions") }, "Answer more questions"),
+      );
     }
     const withdraw = () => post("undo", { name, by, number: replies.at(-1) }).then(() => replies.pop());
-    const undo = Object.assign(keyed(".quiet", "u", () => thenDraw(withdraw), "Undo"), { disabled: !replies.length });
+    const undo = Object.assign(
+      keyed(".quiet", "u", () => thenDraw(withdraw), "Undo"),
+      { disabled: !replies.length },
+    );
     return check.estimate ? drawEstimate(check, undo) : drawQuestion(check, undo);
   }
 
@@ -52,7 +60,15 @@ export function checkScreen({ name, by, signal }) {
     return [
       h("div.steps", h("p.eyebrow", `Spot check · ${done + 1} of ${size}`), meter(done / size)),
       h("h1.question", { tabIndex: -1 }, text),
-      h("div.replies", choices(YES_OR_NO, reply), h("div.row", keyed(".quiet", "s", () => reply("s"), "Can't tell"), undo)),
+      h(
+        "div.replies",
+        choices(YES_OR_NO, reply),
+        h(
+          "div.row",
+          keyed(".quiet", "s", () => reply("s"), "Can't tell"),
+          undo,
+        ),
+      ),
       portrait(picture),
     ];
   }
@@ -64,7 +80,11 @@ export function checkScreen({ name, by, signal }) {
     return h(
       "section.card.estimate",
       h("p.eyebrow", scope),
-      h("h1.question", { tabIndex: -1 }, from === to ? `Precision is ${from}%` : `Precision is between ${from}% and ${to}%`),
+      h(
+        "h1.question",
+        { tabIndex: -1 },
+        from === to ? `Precision is ${from}%` : `Precision is between ${from}% and ${to}%`,
+      ),
       h(
         "div.interval",
         { ariaHidden: true },
@@ -72,7 +92,12 @@ export function checkScreen({ name, by, signal }) {
         precision !== null && h("span.point", { style: { left: percent(precision) } }),
       ),
       h("p.caption", { ariaHidden: true }, h("span", "0%"), h("span", "50%"), h("span", "100%")),
-      h("p", `Of ${number(size)} drawn at random: ${right} right, ${wrong} wrong`, unsure > 0 && `, ${unsure} undecided`, "."),
+      h(
+        "p",
+        `Of ${number(size)} drawn at random: ${right} right, ${wrong} wrong`,
+        unsure > 0 && `, ${unsure} undecided`,
+        ".",
+      ),
       unseen > 0 && h("p.chip.warn", `This says nothing of the ${count(unseen, "label")} without a photograph.`),
       h(
         "p.muted",
@@ -80,7 +105,12 @@ export function checkScreen({ name, by, signal }) {
         unsure > 0 && "It allows for the undecided ones going either way. ",
         "The model has since learned from your replies, so check again to measure the new labels.",
       ),
-      h("div.row", h("a.button.primary", { href: link(name, "export") }, "Export the labels"), h("button", { onclick: begin }, "Check again"), replies.length > 0 && undo),
+      h(
+        "div.row",
+        h("a.button.primary", { href: link(name, "export") }, "Export the labels"),
+        h("button", { onclick: begin }, "Check again"),
+        replies.length > 0 && undo,
+      ),
     );
   }
 

@@ -18,7 +18,11 @@ export function exportScreen({ workspace, name }) {
 
   function option(value, place) {
     const [title, text] = FORMATS[value] ?? [value];
-    return h("label.option", h("input", { type: "radio", name: "format", value, checked: place === 0 }), h("span", h("b", title), h("small.muted", text)));
+    return h(
+      "label.option",
+      h("input", { type: "radio", name: "format", value, checked: place === 0 }),
+      h("span", h("b", title), h("small.muted", text)),
+    );
   }
 
   async function download() {

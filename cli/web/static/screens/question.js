@@ -10,7 +10,8 @@ const MIXES = { auto: "Whatever helps most", rules: "Rules", similarity: "Simila
 const KINDS = { precision: "Rule", recall: "Rule", similarity: "Similarity", object: "Object" };
 
 export function choices(options, reply) {
-  const choice = ({ key, value, hint }) => keyed(".choice", key, () => reply(key), h("b", value), hint && h("small", hint));
+  const choice = ({ key, value, hint }) =>
+    keyed(".choice", key, () => reply(key), h("b", value), hint && h("small", hint));
   return h("div.choices", { role: "group", ariaLabel: "Your answer" }, options.map(choice));
 }
 
@@ -48,21 +49,38 @@ export function questionScreen({ workspace, name, by, signal }) {
     if (!question) return drawEnd(undo);
     const reply = (key) => send("answers", { ticket: question.ticket, key, seconds: stopwatch.seconds });
     return [
-      !is_worth_asking && h("p.enough", h("span", h("b", "Further questions are no longer worth asking."), " They would change few labels."), h("a", { href: link(name, "review") }, "Review the labels")),
+      !is_worth_asking &&
+        h(
+          "p.enough",
+          h("span", h("b", "Further questions are no longer worth asking."), " They would change few labels."),
+          h("a", { href: link(name, "review") }, "Review the labels"),
+        ),
       h(
         "div.kicker",
-        h("p.eyebrow", seat.questions === OTHERS ? "Second opinion" : `${KINDS[question.kind] ?? question.kind} question`),
+        h(
+          "p.eyebrow",
+          seat.questions === OTHERS ? "Second opinion" : `${KINDS[question.kind] ?? question.kind} question`,
+        ),
         h("small.muted", `${number(standing.labelled)} labelled · ${percent(standing.precision)} precise`),
       ),
       h("h1.question", { tabIndex: -1 }, question.text),
-      h("div.replies", choices(question.choices, reply), h("div.row", keyed(".quiet", "s", () => reply("s"), "Skip"), undo)),
+      h(
+        "div.replies",
+        choices(question.choices, reply),
+        h(
+          "div.row",
+          keyed(".quiet", "s", () => reply("s"), "Skip"),
+          undo,
+        ),
+      ),
       drawSamples(question),
     ];
   }
 
   function drawEnd(undo) {
     const review = h("a.button.primary", { href: link(name, "review") }, "Review the labels");
-    if (seat.questions !== OTHERS) return notice("Nothing is left to ask", "There are no more questions of this kind.", review, undo);
+    if (seat.questions !== OTHERS)
+      return notice("Nothing is left to ask", "There are no more questions of this kind.", review, undo);
     const back = h("button.primary", { onclick: () => askFor("auto") }, "Back to new questions");
     return notice("No second opinion is needed", "You have answered everything that the others have.", back, undo);
   }
@@ -77,8 +95,13 @@ export function questionScreen({ workspace, name, by, signal }) {
         stat("Answers", number(answers), seconds > 0 && h("small", `in ${duration(seconds)}`)),
       ),
       opinions && h("section.card.last", h("h2.eyebrow", "Your last answer"), h("p", opinions.text), voices(opinions)),
-      awaiting > 0 && seat.questions !== OTHERS &&
-        h("section.card.last", h("p", `Others have answered ${count(awaiting, "question")} that you have not.`), h("button", { onclick: () => askFor(OTHERS) }, "Give a second opinion")),
+      awaiting > 0 &&
+        seat.questions !== OTHERS &&
+        h(
+          "section.card.last",
+          h("p", `Others have answered ${count(awaiting, "question")} that you have not.`),
+          h("button", { onclick: () => askFor(OTHERS) }, "Give a second opinion"),
+        ),
     ];
   }
 
@@ -91,12 +114,21 @@ export function questionScreen({ workspace, name, by, signal }) {
   );
   ask();
   const more = h("a", { href: `#/new/${encodeURIComponent(name)}` }, "Add examples");
-  return h("div.teaching", asking, h("aside", { ariaLabel: "Progress" }, progress, h("label.field", "Ask me about", mix), more), announcer);
+  return h(
+    "div.teaching",
+    asking,
+    h("aside", { ariaLabel: "Progress" }, progress, h("label.field", "Ask me about", mix), more),
+    announcer,
+  );
 }
 
 function drawSamples({ kind, rule, coverage, samples }) {
   if (kind === "object") return samples.flatMap((sample) => sample.pictures.map(portrait));
   const sample = ({ title, pictures }) =>
-    h("section.sample", h("h2.caption", h("span", title), coverage !== null && h("span", `${pictures.length} of ${number(coverage)}`)), h("div.tiles.four", pictures.map(tile)));
-  return [samples.map(sample), rule && h("p.rule", h("code", rule))];
+    h(
+      "section.sample",
+      h("h2.caption", h("span", title), coverage !== null && h("span", `${pictures.length} of ${number(coverage)}`)),
+      h("div.tiles.four", pictures.map(tile)),
+    );
+  return [h("div.samples", samples.map(sample)), rule && h("p.rule", h("code", rule))];
 }

@@ -15,7 +15,16 @@ export function reviewScreen({ workspace, name, by, signal }) {
   const status = h("div.picked", { role: "status" });
   let corrections = []; // since the last sort: each answer's number, its cell, and how to draw that as it was
   const undo = keyed(".quiet", "u", () => act(tray, undoLast), "Undo");
-  const tray = h("div.tray", { hidden: true }, status, h("div.row", undo, keyed(".primary", "r", () => change({}), "Sort again")));
+  const tray = h(
+    "div.tray",
+    { hidden: true },
+    status,
+    h(
+      "div.row",
+      undo,
+      keyed(".primary", "r", () => change({}), "Sort again"),
+    ),
+  );
 
   function change(changes) {
     Object.assign(query, changes);
@@ -38,14 +47,26 @@ export function reviewScreen({ workspace, name, by, signal }) {
 
   function drawCell(cell) {
     const badge = h("span.badge");
-    const button = h("button.tile.cell", { type: "button", onclick: correct }, figure(cell.picture), badge, facts(cell.picture));
+    const button = h(
+      "button.tile.cell",
+      { type: "button", onclick: correct },
+      figure(cell.picture),
+      badge,
+      facts(cell.picture),
+    );
     let state = cell;
 
     function drawState(next) {
       state = next;
       const said = state.probability === 0.5 ? "disputed" : state.is_labelled ? "✓ yes" : "✕ no";
-      fill(badge, { model: percent(state.probability), example: "example", answer: said }[state.source]);
-      Object.assign(button, { ariaPressed: state.is_labelled, ariaLabel: `${describe(cell.picture)}. ${name}: ${badge.textContent}` });
+      fill(
+        badge,
+        { model: percent(Math.min(state.probability, 0.99)), example: "example", answer: said }[state.source],
+      );
+      Object.assign(button, {
+        ariaPressed: state.is_labelled,
+        ariaLabel: `${describe(cell.picture)}. ${name}: ${badge.textContent}`,
+      });
       button.dataset.source = state.source;
     }
 
@@ -78,10 +99,22 @@ export function reviewScreen({ workspace, name, by, signal }) {
     const which = query.photos ? " with a photograph" : "";
     if (!grid.total) {
       const more = h("a.button.primary", { href: link(name, "questions") }, "Answer more questions");
-      return notice(`Nothing here${which}`, `lacq has labelled ${count(grid.labelled, "object")} so far. More answers or examples will change that.`, more);
+      return notice(
+        `Nothing here${which}`,
+        `lacq has labelled ${count(grid.labelled, "object")} so far. More answers or examples will change that.`,
+        more,
+      );
     }
-    const caption = h("p.caption", h("span", count(grid.total, "object") + which), h("span", `${count(grid.labelled, "label")} in all`));
-    return [caption, roving(h("div.tiles", grid.cells.map(drawCell))), pager(results, grid, (page) => change({ page }))];
+    const caption = h(
+      "p.caption",
+      h("span", count(grid.total, "object") + which),
+      grid.total !== grid.labelled && h("span", `${count(grid.labelled, "label")} in all`),
+    );
+    return [
+      caption,
+      roving(h("div.tiles", grid.cells.map(drawCell))),
+      pager(results, grid, (page) => change({ page })),
+    ];
   }
 
   change({});

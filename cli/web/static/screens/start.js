@@ -24,7 +24,11 @@ export function startScreen({ workspace, name }) {
       if (!picked.delete(key)) picked.set(key, picture);
       showPicked();
     };
-    return h(`button${selector}`, { type: "button", value: key, ariaLabel: label, ariaPressed: picked.has(key), onclick: toggle }, children);
+    return h(
+      `button${selector}`,
+      { type: "button", value: key, ariaLabel: label, ariaPressed: picked.has(key), onclick: toggle },
+      children,
+    );
   }
 
   function scene(picture) {
@@ -40,9 +44,15 @@ export function startScreen({ workspace, name }) {
   const object = (picture) => pickable(".tile", picture, describe(picture), figure(picture), facts(picture));
 
   function drawResults(found) {
-    if (!found.total) return notice("Nothing matches", "Search by a known class, an attribute or a relation. Every word has to apply.");
-    const pictures = view === "scenes" ? h("div.scenes", found.pictures.map(scene)) : roving(h("div.tiles", found.pictures.map(object)));
-    const total = count(found.total, view === "scenes" ? "image" : "object") + (search.like.length ? ", most like your examples first" : "");
+    if (!found.total)
+      return notice("Nothing matches", "Search by a known class, an attribute or a relation. Every word has to apply.");
+    const pictures =
+      view === "scenes"
+        ? h("div.scenes", found.pictures.map(scene))
+        : roving(h("div.tiles", found.pictures.map(object)));
+    const total =
+      count(found.total, view === "scenes" ? "image" : "object") +
+      (search.like.length ? ", most like your examples first" : "");
     return [h("p.caption", total), pictures, pager(results, found, find)];
   }
 
@@ -63,8 +73,16 @@ export function startScreen({ workspace, name }) {
   }
 
   const alike = h("button", { type: "button", onclick: findAlike }, "More like these");
-  const clear = h("button.quiet", { type: "button", onclick: () => (picked.clear(), showPicked(), title.focus()) }, "Clear");
-  const draw = h("button.quiet", { type: "button", title: "Only in a simulation", onclick: () => begin(DRAWN) }, `Draw ${DRAWN} from withheld names`);
+  const clear = h(
+    "button.quiet",
+    { type: "button", onclick: () => (picked.clear(), showPicked(), title.focus()) },
+    "Clear",
+  );
+  const draw = h(
+    "button.quiet",
+    { type: "button", title: "From the names that this simulation withholds", onclick: () => begin(DRAWN) },
+    `Draw ${DRAWN} for me`,
+  );
 
   function showPicked() {
     for (const button of results.querySelectorAll("[aria-pressed]")) button.ariaPressed = picked.has(button.value);
@@ -77,18 +95,32 @@ export function startScreen({ workspace, name }) {
 
   function begin(drawn) {
     const chosen = title.value.trim();
-    if (!chosen) return toast("give the class a name"), title.focus();
+    if (!chosen) return (toast("give the class a name"), title.focus());
     act(tray, async () => {
       await post("classes", { name: chosen, examples: examples(), draw: drawn });
       location.hash = link(chosen, "questions");
     });
   }
 
-  const words = h("input", { type: "search", ariaLabel: "Search", placeholder: "A colour, or what is nearby", maxLength: 200 });
+  const words = h("input", {
+    type: "search",
+    ariaLabel: "Search",
+    placeholder: "A colour, or what is nearby",
+    maxLength: 200,
+  });
   const views = h("div");
   const drawViews = () =>
-    workspace.has_boxes && fill(views, segments("Show", { scenes: "Images", objects: "Objects" }, view, (value) => ((view = value), find())));
-  const title = h("input", { value: name, ariaLabel: "Name of the class", placeholder: "Name the class", maxLength: 200 });
+    workspace.has_boxes &&
+    fill(
+      views,
+      segments("Show", { scenes: "Images", objects: "Objects" }, view, (value) => ((view = value), find())),
+    );
+  const title = h("input", {
+    value: name,
+    ariaLabel: "Name of the class",
+    placeholder: "Name the class",
+    maxLength: 200,
+  });
   const tray = h(
     "form.tray",
     { onsubmit: (event) => (event.preventDefault(), begin(0)) },
@@ -99,7 +131,10 @@ export function startScreen({ workspace, name }) {
   showPicked();
   find();
   return [
-    heading(name ? `More examples of ${name}` : "Teach a new class", "Pick a few examples of it. One is enough to begin, and questions do the rest."),
+    heading(
+      name ? `More examples of ${name}` : "Teach a new class",
+      "Pick a few examples of it. One is enough to begin, and questions do the rest.",
+    ),
     h(
       "form.toolbar",
       { role: "search", onsubmit: (event) => (event.preventDefault(), change({ text: words.value, like: [] })) },
@@ -107,7 +142,11 @@ export function startScreen({ workspace, name }) {
       views,
       workspace.unnamed > 0 && checkbox("Only unnamed", true, (unnamed) => change({ unnamed })),
     ),
-    h("div.row.suggestions", workspace.has_boxes && workspace.suggestions.map((text) => h("button.chip", { onclick: () => change({ text, like: [] }) }, text))),
+    h(
+      "div.row.suggestions",
+      workspace.has_boxes &&
+        workspace.suggestions.map((text) => h("button.chip", { onclick: () => change({ text, like: [] }) }, text)),
+    ),
     results,
     tray,
   ];
