@@ -14,6 +14,7 @@ from lacq.bench.results import Row, markdown, summarise, table, write_json, writ
 NOTICE = "Answers are simulated from withheld names. Each cell is the mean ± the standard deviation over seeds."
 QUALITY = {"top1": "Top-1, appearance alone", "top1_graph": "Top-1 with the graph", "map": "Mean average precision"}
 COUNTS = ("recovered", "false_positives", "misses", "rejected")
+STRESSES = ("condition", "examples", "budget")
 COUNTED_AT = 5  # the budget of the paper's Figure 7
 AXES = {"budget": ("questions", "Questions a class"), "seconds": ("seconds", "Seconds of attention a class")}
 
@@ -37,11 +38,7 @@ class GqaResults:
         rows = summarise(
             cells, by=("method", "pool", "examples", "budget"), measures=(*QUALITY, "ece", "seconds", *COUNTS)
         )
-        names = dict.fromkeys(name for cell in stress for name in cell if name != "seed")
-        measures = [name for name in names if all(isinstance(cell.get(name), float | None) for cell in stress)]
-        return cls(
-            rows, summarise(stress, by=[name for name in names if name not in measures], measures=measures), folder
-        )
+        return cls(rows, summarise(stress, by=STRESSES, measures=list(QUALITY)), folder)
 
     @property
     def document(self) -> dict[str, object]:
@@ -50,7 +47,7 @@ class GqaResults:
     def tables(self) -> list[Table]:
         columns = ["method", "examples", "budget", "seconds", *QUALITY, "ece"]
         own = [_for_reading(row) for row in self.rows if _is_own(row)]
-        stress_columns = [name for row in self.stress[:1] for name in row if not name.endswith(("_spread", "seeds"))]
+        stress_columns = [*STRESSES, *QUALITY]
         tables = [
             Table("lacq on the natural pool", columns, table(own, columns)),
             *(self._by_budget(pool) for pool in POOLS),

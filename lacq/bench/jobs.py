@@ -13,6 +13,7 @@ from lacq.bench.arena import Arena, Pool, filtered_trial
 from lacq.bench.baselines import LEARNERS, Baselines
 from lacq.bench.experiments import Experiments
 from lacq.bench.results import Record, Row
+from lacq.bench.stress import stress_rows
 from lacq.bench.trial import Corpus, Trial
 from lacq.papers.commonsense.inputs import Learner
 
@@ -60,8 +61,6 @@ class Job:
         ]
 
     def stress(self) -> list[Row]:
-        from lacq.bench.stress import stress_rows
-
         return self.record.rows(["stress", self.seed], partial(stress_rows, self.corpus, self.seed))
 
 

@@ -57,7 +57,7 @@ def _draw(axes: Axes, rows: Sequence[Row], x: str, measure: str, colour: np.ndar
 
 def _scale(axes: Axes, values: Sequence[float]) -> None:
     if values[-1] > _LINEAR_UP_TO:
-        axes.set_xscale("symlog", linthresh=min(value for value in values if value > 0), linscale=0.4)
+        axes.set_xscale("symlog", linthresh=1, linscale=0.4)
         axes.xaxis.set_major_formatter("{x:g}")
     if len(values) <= _MOST_TICKS and all(isinstance(value, int) for value in values):
         axes.set_xticks(values)

@@ -52,7 +52,8 @@ def digest(*parts: object) -> str:
 def code_version() -> str:
     """A fingerprint of the source that learns, and of the versions of its numerical libraries."""
     root = Path(__file__).parents[2]
-    sources = [path.read_bytes() for package in _PACKAGES for path in sorted((root / package).rglob("*.py"))]
+    paths = sorted(path for package in _PACKAGES for path in (root / package).rglob("*"))
+    sources = [path.read_bytes() for path in paths if path.suffix in (".py", ".json")]
     return digest(sources, [metadata.version(library) for library in _LIBRARIES])
 
 

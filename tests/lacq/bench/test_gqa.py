@@ -23,7 +23,7 @@ def test_the_command_reports_every_row_and_writes_tables_and_plots(command_line,
     monkeypatch.setattr(jobs, "Baselines", quick_baselines)
     output = tmp_path / "out"
     arguments = ["bench", "gqa", files[0], "--features", files[1], "--examples", 2, "--seeds", 1, "--processes", 1]
-    arguments += ["--baselines", "--max-budget", 5, "--alone", "--exact-only", "-o", output]
+    arguments += ["--baselines", "--max-budget", 5, "--alone", "--exact-only", "--stress", "-o", output]
     document = command_line.json(*arguments)
     rows = {(row["method"], row["pool"], row["budget"]): row for row in document["rows"]}
     assert [budget for method, _, budget in rows if method in (LACQ, OBJECTS, AUTO)] == [0, 5, 15, 11, 34, None]
@@ -31,6 +31,7 @@ def test_the_command_reports_every_row_and_writes_tables_and_plots(command_line,
     assert all(0 < rows[LACQ, "natural", 5][measure] <= 1 for measure in ("top1", "top1_graph", "map"))
     assert rows[OBJECTS, "natural", 11]["seconds"] == pytest.approx(11 * 3.7)
     assert 0 < rows[AUTO, "natural", None]["seconds"] <= 42
+    assert {(row["condition"], row["budget"]) for row in document["stress"]} > {("plain", 0), ("plain", 5)}
     assert json.loads((output / "results.json").read_text()) == document
     assert len(list(output.glob("*.png"))) == 8
     assert "simulated" in command_line(*arguments).stdout
