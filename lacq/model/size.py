@@ -9,19 +9,22 @@ from lacq.model.study import Study
 
 MIN_EXAMPLES, FOLDS = 5, 5
 SAMPLED = 3000
-SURPRISE = 3  # how many times larger the class must seem before the estimate is believed
+MIN_SHARE = 0.04  # smaller classes are left to practice
+CLIFF = 1.5  # how much steeper than on either side the scores must fall at the class's edge
+_STEP = 1.4  # the ratio of ranks over which a fall is measured
 
 
 def lift_for_size(study: Study, examples: Rows, weights: Floats, log_odds: Floats) -> float:
-    """What to add to the log-odds of the sampled pool so that the class is as large as its examples show it to be."""
-    if len(examples) < MIN_EXAMPLES or not len(log_odds):
+    """What to add to the log-odds of the sampled pool so that a large, distinct class is labelled up to its edge.
+
+    The examples of a small class that is hard to tell apart also rank low, but there the scores show no edge.
+    """
+    if len(examples) < MIN_EXAMPLES or len(log_odds) * MIN_SHARE < MIN_EXAMPLES:
         return 0.0
-    share = _least_share(_held_out_ranks(study, examples, weights))
     log_odds = log_odds[:: 1 + len(log_odds) // SAMPLED]
-    if share < SURPRISE * expit(log_odds).mean():
-        return 0.0
+    share = _edge(log_odds, near=2 * float(np.median(_held_out_ranks(study, examples, weights))))
     lifts = np.linspace(0, 12, 49)
-    return float(np.interp(share, expit(log_odds + lifts[:, None]).mean(axis=1), lifts))
+    return float(np.interp(share, expit(log_odds + lifts[:, None]).mean(axis=1), lifts)) if share else 0.0
 
 
 def _held_out_ranks(study: Study, examples: Rows, weights: Floats) -> Floats:
@@ -35,11 +38,13 @@ def _held_out_ranks(study: Study, examples: Rows, weights: Floats) -> Floats:
     return np.asarray((others[:, fold_of] > own[np.arange(len(examples)), fold_of]).mean(axis=0))
 
 
-def _least_share(ranks: Floats) -> float:
-    """The members of a large, distinct class rank evenly from the top down to its share, and no further.
-
-    Those of a small class that is hard to tell apart also rank low, but with a long tail, which counts against it.
-    """
-    middle, last = np.quantile(ranks, [0.5, 0.9])
-    evenness = min(1.0, 1.8 * middle / max(last, 1e-6))
-    return float(2 * middle * evenness**2 * max(0, 1 - (2 * last) ** 2) * (1 - 2 / len(ranks)))
+def _edge(log_odds: Floats, near: float) -> float:
+    """The share of the pool, within a factor of two of `near`, at which the scores fall off a cliff; or 0."""
+    shares = near * np.geomspace(0.5, 2, 15)
+    shares = shares[(shares >= MIN_SHARE) & (shares * _STEP**1.5 < 1)]
+    if not len(shares):
+        return 0.0
+    ranks = shares[:, None] * _STEP ** np.array([-1.5, -0.5, 0.5, 1.5])
+    before, fall, after = -np.diff(np.quantile(log_odds, 1 - ranks), axis=1).T
+    is_cliff = fall > CLIFF * np.maximum(before, after) + 0.1
+    return float(shares[np.argmax(fall * is_cliff)]) if is_cliff.any() else 0.0

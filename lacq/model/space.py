@@ -8,6 +8,7 @@ from scipy import linalg, sparse
 from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
+from kgstore.rules.join import equal_keys
 from kgstore.rules.rule import Body
 from lacq.items import Items
 from lacq.model.maths import TINY, fit_logistic, main_axes, one_hot, residuals, single, unit
@@ -18,7 +19,10 @@ MAX_PATTERNS = 1200
 MAX_CLASSES = 64  # the commonest known classes shape the context
 MAX_SIBLINGS = 64  # a larger image is cut into groups of this size
 USUAL_KINSHIP = single([3.0, 5.0, -6.0])  # log-odds of one class: by likeness in look, in context, and a constant
-KW, SH, TP, RIDGE, PW, SELF = 0.3, 0.2, 0.25, 30, -0.25, 0.1
+WHITENING_DOUBT = 0.2  # the mean variance times this is added to every direction's
+STRESS = 0.5  # the power of its variance by which a whitened direction is stretched
+CLASS_WEIGHT, PATTERN_WEIGHT = 0.55, 0.03  # of what the context predicts, beside a look's 1
+RIDGE = 12  # in items
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,11 +116,11 @@ def _fit_look(items: Items, rows: Rows, random: np.random.Generator) -> Floats:
     axes = main_axes(vectors, LOOK_SIZE, random)
     within = residuals(vectors @ axes, items.known_of[rows])
     spread, turn = np.linalg.eigh(within.T @ within / len(within))
-    doubt = SH + len(spread) / len(within)
+    doubt = WHITENING_DOUBT + len(spread) / len(within)
     axes = axes @ turn / np.sqrt(np.abs(spread) + doubt * spread.mean() + TINY)
     whitened = vectors @ axes
     spread, turn = np.linalg.eigh(whitened.T @ whitened / len(whitened))
-    axes = axes @ turn * np.abs(spread) ** (2 * TP)
+    axes = axes @ turn * np.abs(spread) ** STRESS
     return single(np.vstack([axes, mean @ axes]))
 
 
@@ -131,11 +135,11 @@ def _fit_context(facts: sparse.csr_array, look: Floats, known_of: Rows) -> Float
     by_class *= np.sqrt(count / sizes[common] / MAX_CLASSES)
     by_look = facts.T @ (look - look.mean(axis=0))
     by_pattern = gram[:, : 4 * CONTEXT_SIZE] / np.sqrt(np.trace(gram) / count + TINY)
-    aims = single(np.hstack([by_look, KW * by_class, SELF * by_pattern]))
+    aims = single(np.hstack([by_look, CLASS_WEIGHT * by_class, PATTERN_WEIGHT * by_pattern]))
     gram[np.diag_indices_from(gram)] += RIDGE * np.mean(facts.data**2)
     solved = linalg.cho_solve(linalg.cho_factor(gram), aims)
     strength, turn = (part[..., -CONTEXT_SIZE:] for part in np.linalg.eigh(aims.T @ solved))
-    axes = solved @ turn * (np.abs(strength) + 1e-3 * strength[-1] + TINY) ** PW
+    axes = solved @ turn * (np.abs(strength) + 1e-3 * strength[-1] + TINY) ** -0.25
     return single(np.vstack([axes, mean @ axes]))
 
 
@@ -166,13 +170,10 @@ def _likeness(points: Points, group: Rows) -> Floats:
 
 def _with_siblings(items: Items, rows: Rows) -> Rows:
     """The sorted rows, and those that share both an image and a side of the pool's border with one."""
-    wanted = np.zeros((items.image_of.max(initial=0) + 1, 2), dtype=bool)
+    wanted = np.zeros((items.image_of[-1] + 1, 2), dtype=bool)
     wanted[items.image_of[rows], items.pool[rows].astype(int)] = True
     images = np.flatnonzero(wanted.any(axis=1))
-    starts, stops = (
-        np.searchsorted(items.image_of, images.astype(items.image_of.dtype), side) for side in ("left", "right")
-    )
-    near = np.arange((stops - starts).sum()) + np.repeat(stops - np.cumsum(stops - starts), stops - starts)
+    near = np.concatenate([found for _, found in equal_keys(images.astype(items.image_of.dtype), items.image_of)])
     return np.asarray(near[wanted[items.image_of[near], items.pool[near].astype(int)]])
 
 

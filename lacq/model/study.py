@@ -1,5 +1,6 @@
 """One target, and the rules that could be asked about it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -16,6 +17,7 @@ from rulelearn.task import Candidate, Target
 
 COMMON_PATTERNS, CANDIDATES = 500, 16
 MAX_ATOMS = 4  # a longer rule cannot be read and judged in ten seconds
+_SIDEWAYS = re.compile(r"(?<![a-z])(left|right)(?![a-z])", re.IGNORECASE)  # depends on where the camera stood
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ class Study:
     @cached_property
     def menus(self) -> list[Menu]:
         """The commonest patterns, and the best of the rules that the examples suggest."""
-        suggested = [candidate.rule.body for candidate in self._candidates if len(candidate.rule.body) <= MAX_ATOMS]
+        suggested = [candidate.rule.body for candidate in self._candidates if self.is_sensible(candidate.rule.body)]
         listed = set(self._common.bodies)
         own = [body for body in suggested if body not in listed][:CANDIDATES]
         return [self._common, self._menu(own)] if own else [self._common]
@@ -65,8 +67,10 @@ class Study:
         return max(pool * float(np.median(self.survey.sizes[self.survey.chart.spans[0]])), len(self.examples), 3)
 
     def is_sensible(self, body: Body) -> bool:
-        """Whether the rule does not lean on the target itself."""
-        return all((atom.kind, atom.name) not in ((Kind.CLASS, self.name), (Kind.RELATION, self.name)) for atom in body)
+        """Whether a person could judge the rule, and it does not lean on the target itself."""
+        names = [atom.name for atom in body if atom.kind in (Kind.CLASS, Kind.RELATION)]
+        relations = [atom.name for atom in body if atom.kind is Kind.RELATION]
+        return len(body) <= MAX_ATOMS and self.name not in names and not any(map(_SIDEWAYS.search, relations))
 
     def _covered(self, body: Body) -> Rows:
         return self.survey.items.covered(self.rule(body))

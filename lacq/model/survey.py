@@ -21,7 +21,7 @@ from lacq.simulation import generator
 POOL_SAMPLE, KNOWN_SAMPLE = 44_000, 30_000
 PRACTICE_CLASSES, MIN_PRACTICE_MEMBERS = 50, 8
 PRACTICE_SHARE = 0.15  # of the pool's size, for all practice classes together
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ def _practice_rows(known_of: Rows, known: Rows, pool_size: int) -> Rows:
 
 def _chart(space: Space, points: Points, items: Items, rows: Rows, random: np.random.Generator) -> Chart:
     neighbourhoods = fit_neighbourhoods(points, items.image_of[rows], random)
-    if points.seen.any():
+    if points.seen.any():  # clusters explain looks; without any, a second draw of neighbourhoods stands in
         return Chart(space, (fit_clusters(points, items.known_of[rows], random), neighbourhoods))
     return Chart(space, (fit_neighbourhoods(points, items.image_of[rows], random), neighbourhoods))
 

@@ -41,18 +41,19 @@ class RuleKind(QuestionKind):
     """Questions about a rule, in one direction."""
 
     query: type[RuleQuery]
+    other_things: int  # how many a question may mention and still be judged in ten seconds
 
     @abstractmethod
     def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
         """Shaped (replies, regions, bodies); by default for the five levels."""
 
     def offers(self, belief: Belief) -> Iterator[Proposal]:
-        study = self.study
+        study, most = self.study, self.survey.items.arity + self.other_things
         bodies = [body for menu in study.menus for body in menu.bodies]
         gains = np.concatenate([gains_of(self.survey, belief, partial(self.chances, menu)) for menu in study.menus])
         for index in np.argsort(-gains, kind="stable"):
-            if study.is_sensible(bodies[index]):
-                yield Proposal(self.query(study.name, study.rule(bodies[index])), float(gains[index]))
+            if study.is_sensible(bodies[index]) and (rule := study.rule(bodies[index])).variable_count <= most:
+                yield Proposal(self.query(study.name, rule), float(gains[index]))
 
     def likelihood(self, verdict: Verdict) -> Floats:
         return self.chances(self.study.entry(body_of(verdict)), slice(None), (verdict.low, verdict.high))[0, :, 0]

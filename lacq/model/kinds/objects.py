@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
 from lacq.items import Items

@@ -23,6 +23,7 @@ class Precision(RuleKind):
     """The share is of everything that the rule covers, known classes included, as a person would count."""
 
     query = PrecisionQuery
+    other_things = 2
 
     def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
         return precision_chances(single(self.study.likely_size * menu.rates[regions] / (menu.coverages + 1)), bounds)

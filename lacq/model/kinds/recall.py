@@ -22,6 +22,7 @@ class Recall(RuleKind):
     """An answer favours the regions where the rule holds that often."""
 
     query = RecallQuery
+    other_things = 1
 
     def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
         return recall_chances(menu.rates[regions], menu.ceilings, bounds)
