@@ -1,0 +1,172 @@
+"""Processes, workers and Redis go away, and nothing is lost."""
+
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import pytest
+
+import lacq
+from lacq.view import View
+from tests.workers.rig import PASSWORD, free_port, until
+from workers import dispatch
+from workers.broker import STORE_QUEUE
+from workers.dispatch import Dispatcher
+from workers.executor import CeleryExecutor
+from workers.jobs import list_jobs
+from workers.records import Job
+from workers.specs import Benchmark, Rules
+
+
+@pytest.fixture
+def held(farm, request):
+    """A class being learned from Python, whose job is held on a worker, and a function that lets it finish."""
+    name, seed = "bird", int.from_bytes(request.node.name.encode()) % 10**9
+    (farm.traps / "hold").touch()
+    with lacq.Workspace(farm.here.path) as workspace, ThreadPoolExecutor(1) as thread:
+        before, answers = len(list_jobs(workspace)), len(workspace.store.answers())
+        options = {"oracle": "synthetic", "budget": 1, "seed": seed, "executor": CeleryExecutor(farm.redis.url())}
+        learning = thread.submit(lacq.learn_class, workspace, name, **options)
+
+        def finish():
+            (farm.traps / "hold").unlink()
+            assert learning.result()[0].rules
+            assert len(workspace.store.answers()) == answers + 1
+            rules, training = list_jobs(workspace)[before:]
+            assert (rules.state, training.state) == ("done", "done")
+            return rules
+
+        try:
+            yield *farm.running(), finish
+        finally:
+            (farm.traps / "hold").unlink(missing_ok=True)
+
+
+def test_a_killed_process_loses_nothing(farm, held):
+    job, finish = held
+    os.kill(job.pid, signal.SIGKILL)
+    assert finish().attempts == 2
+
+
+@pytest.mark.parametrize("persist", [True, False])
+def test_redis_may_restart_in_mid_job(farm, held, persist):
+    job, finish = held
+    farm.redis.stop(persist=persist)
+    farm.redis.start()
+    until(lambda: farm.running()[0].worker == job.worker)
+    assert finish().attempts == 1
+
+
+def test_a_task_that_always_kills_itself_runs_three_times(farm):
+    (farm.traps / "die").touch()
+    arguments = farm.learning("clock")
+    assert "its process died (attempt 3 of 3)" in farm.error(*arguments)
+    job = farm.json("jobs")["jobs"][-1]
+    assert (job["state"], job["attempts"]) == ("failed", 3)
+    assert sum(worker.log.count(f"Job {job['id']} (rules)") for worker in farm.workers) == 3
+    assert "failed" in farm.error("jobs", "wait", job["id"])
+    (farm.traps / "die").unlink()
+    assert farm.json(*arguments)["classes"][0]["rules"]
+
+
+def test_a_killed_workers_job_goes_to_another(farm, held):
+    job, finish = held
+    (holder,) = [worker for worker in farm.workers if job.worker in worker.log]
+    holder.process.kill()
+    holder.process.wait()
+    until(lambda: farm.running()[0].worker != job.worker, seconds=60)
+    assert finish().attempts == 2
+
+
+def test_jobs_are_cancelled_and_queued_ones_outlive_redis(farm):
+    (farm.traps / "hold").touch()
+    running = farm.json(*farm.learning("chair", "bench"), "--detach")["jobs"]
+    farm.running(2)
+    (queued,) = farm.json(*farm.learning("cloud"), "--detach")["jobs"]
+    with farm.redis.board().broker.redis() as client:
+        client.flushdb()
+    assert [job["state"] for job in farm.json("jobs", "cancel", *running)["jobs"]] == ["cancelled"] * 2
+    until(lambda: [job.id for job in farm.running()] == [queued])
+    (farm.traps / "hold").unlink()
+    assert [job["state"] for job in farm.json("jobs", "wait", queued)["jobs"]] == ["done"]
+    assert farm.json("jobs", "cancel", queued)["jobs"][0]["state"] == "done"
+    assert "cancelled" in farm.error("jobs", "wait", *running)
+    assert queued in farm("jobs").stdout
+    assert "there is no job" in farm.error("jobs", "cancel", "../workspace")
+
+
+def test_no_worker_is_said_and_nothing_is_queued(redis, demo_command_line):
+    for more in ([], ["--detach"]):
+        error = demo_command_line.error("--broker", redis.url(6), "learn-class", "car", *more)
+        assert f"no worker is running on redis://127.0.0.1:{redis.port}/6" in error
+    with redis.board(6).broker.redis() as client:
+        assert client.keys() == []
+
+
+def test_a_wait_ends_when_no_worker_comes_back(redis, demo_command_line, monkeypatch):
+    monkeypatch.setattr(dispatch, "WORKER_PATIENCE", 0.2)
+    dispatcher = Dispatcher(redis.board(7), demo_command_line.path)
+    dispatcher.submit([("awa", Benchmark("awa", {}, "out", {}))], [dispatcher.ledger.queue()])
+    assert "no worker that can run" in demo_command_line.error("--broker", redis.url(7), "jobs", "wait")
+    assert [job["state"] for job in demo_command_line.json("jobs")["jobs"]] == ["queued"]
+
+
+@pytest.mark.parametrize("is_silent", [False, True])
+def test_a_broker_that_is_down_is_named_and_nothing_is_kept(demo_command_line, is_silent):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        port = silent.getsockname()[1] if is_silent else free_port()
+        error = demo_command_line.error("--broker", f"redis://:{PASSWORD}@127.0.0.1:{port}", "learn-class", "car")
+    assert f"cannot reach the broker at redis://127.0.0.1:{port};" in error
+    assert demo_command_line.json("jobs")["jobs"] == []
+    with lacq.Workspace(demo_command_line.path) as workspace:
+        assert workspace.store.lessons() == []
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:hush@{at}",
+        "redis://:hu/sh@{at}",
+        "redis://:hu#sh@{at}",
+        "redis://{at}?password=hush",
+        "amqp://:hush@{at}",
+    ],
+)
+def test_a_password_is_never_printed(redis, demo_command_line, url):
+    for command in (["jobs"], ["worker"], ["learn-class", "car"]):
+        run = demo_command_line("--broker", url.format(at=f"127.0.0.1:{redis.port}"), *command, status=1)
+        assert "broker" in run.stderr
+        assert not any(part in run.output for part in ("hush", "hu/", "hu#", "sh@"))
+
+
+def test_a_worker_takes_no_path_and_no_address_from_the_broker(redis, start_worker, tmp_path):
+    board, cache, bait = redis.board(8), tmp_path / "cache", tmp_path / "bait"
+    store = f"bolt://127.0.0.1:{free_port()}"
+    worker = start_worker(redis.url(8), "worker", "--store", store, "--cache", cache)
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        rules = msgspec.to_builtins(Rules("w", "v", View((), False), (), {"car": [0]}, 0, {"car": str(bait)}))
+        specs = {
+            "benchmark": Benchmark("awa", {"path": str(tmp_path)}, str(bait), {}),
+            "folder": rules | {"workspace_id": "../bait"},
+            "version": rules | {"graph_version": "../../bait"},
+            "address": rules | {"store": f"bolt://127.0.0.1:{other.getsockname()[1]}"},
+        }
+        board.broker.send("../bait", STORE_QUEUE)
+        for name, spec in specs.items():
+            board.change(
+                name, lambda _, n=name: Job(n, "rules", "", (STORE_QUEUE,), ""), spec=msgspec.json.encode(spec)
+            )
+            board.broker.send(name, STORE_QUEUE)
+        until(lambda: not board.open_jobs())
+        other.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            other.accept()
+    *malformed, address = board.jobs(list(specs))
+    assert all("malformed" in job.error for job in malformed)
+    assert f"cannot reach Neo4j at {store}" in address.error
+    assert not bait.exists()
+    worker.process.terminate()
+    assert worker.process.wait() == 0
+    assert board.workers() == []
