@@ -1,7 +1,6 @@
 # docs/workers.md says how to start this. Passwords come from docker/.env, and have no defaults.
 
 x-lacq: &lacq
-  image: lacq:local
   build:
     context: ..
     dockerfile: docker/Dockerfile

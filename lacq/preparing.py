@@ -40,7 +40,7 @@ def prepare_class(
     workspace.store.put_lessons(plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy))
     cohorts = Course(workspace, executor=executor, progress=progress).cohorts_of(names)
     jobs: list[str] = []
-    counts = {}
+    counts: dict[str, int] = {}
     for cohort in dict.fromkeys(cohorts.values()):
         counts |= {target.name: len(target.examples) for target in cohort.targets}
         if (job := cohort.rule_job()).targets:

@@ -50,8 +50,9 @@ class Job(msgspec.Struct, frozen=True):
         return self.state in ("queued", "running")
 
     def is_attempt(self, other: "Job") -> bool:
-        """Whether it is still in the hands that held `other`."""
-        return self.state == "running" and (self.worker, self.pid) == (other.worker, other.pid)
+        """Whether the attempt that `other` describes is still running."""
+        is_same = (self.worker, self.pid, self.attempts) == (other.worker, other.pid, other.attempts)
+        return is_same and self.state == "running"
 
     def interrupted(self, cause: str) -> "Job":
         """Queued again, or failed if that was the last attempt."""

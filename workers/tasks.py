@@ -40,6 +40,11 @@ class Site(msgspec.Struct, frozen=True):
     cache: str
     gpus: tuple[str, ...]
     threads: int | None
+    scratch: str
+
+    def mark(self, pid: int | None, job_id: str) -> Path:
+        """It exists while that process has that job. Redis cannot be asked, for a restart may set it back."""
+        return Path(self.scratch, f"{pid}-{job_id}")
 
 
 class _SupersededError(Exception):
@@ -57,9 +62,14 @@ def run(task: Any, job_id: object) -> None:
         return replace(job, state="running", attempts=job.attempts + 1, worker=site.name, pid=os.getpid(), gpu=gpu)
 
     checked = msgspec.convert(job_id, Token)
-    if job := _insist(lambda: board.change(checked, claim)):
-        log.info("Job %s (%s), attempt %d: started", job.id, job.kind, job.attempts)
-        log.info("Job %s: %s", job.id, _Attempt(board, job).run(site))
+    mark = site.mark(os.getpid(), checked)
+    mark.mkdir(parents=True, exist_ok=True)
+    try:
+        if job := _insist(lambda: board.change(checked, claim)):
+            log.info("Job %s (%s), attempt %d: started", job.id, job.kind, job.attempts)
+            log.info("Job %s: %s", job.id, _Attempt(board, job).run(site))
+    finally:
+        mark.rmdir()
 
 
 class _Attempt:
@@ -107,7 +117,7 @@ def _perform(board: Board, job_id: str, site: Site, progress: Progress) -> objec
         return work.in_workspace(_decoded(own, Spec), Path(site.workspace), progress)
     if site.store and (sent := _insist(lambda: board.read(job_id, "spec"))):
         return work.from_store(_decoded(sent, Rules), site.store, Path(site.cache), progress)
-    raise DeclinedError("it does not see this workspace, but perhaps a copy of it")
+    raise DeclinedError("it has no record of the job, and may be on a copy of this workspace")
 
 
 def _decoded(content: bytes, kind: Any) -> Any:

@@ -41,7 +41,7 @@ class _Storeless(Workspace):
         self._version = version
 
     @property
-    def store(self) -> NoReturn:  # type: ignore[override]
+    def store(self) -> NoReturn:
         raise DeclinedError("a worker does not open the workspace's store")
 
     def snapshot(self) -> Snapshot:

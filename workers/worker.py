@@ -5,8 +5,10 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 import threading
 import uuid
+import warnings
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -14,6 +16,7 @@ from pathlib import Path
 import platformdirs
 import psutil
 from celery import signals
+from celery.exceptions import CPendingDeprecationWarning
 
 from kgstore.errors import InputError
 from kgstore.stores import EMBEDDED, LOCAL, address
@@ -21,7 +24,7 @@ from lacq.workspace import Workspace
 from workers.board import Board
 from workers.broker import STORE_QUEUE, Broker
 from workers.ledger import Ledger
-from workers.records import BrokerError, Worker
+from workers.records import BrokerError, Job, Worker
 from workers.tasks import Site
 from workers.watch import Watch, retry
 
@@ -45,16 +48,19 @@ def run_worker(
     board, host, gpus = Board(Broker(broker)), socket.gethostname(), visible_gpus()
     board.broker.check()
     processes = concurrency or len(gpus) or 1
-    site = Site(
-        name=f"{host}-{uuid.uuid4().hex[:6]}",
-        workspace=str(workspace.path) if workspace else None,
-        store=address(store, Path()) if store else None,
-        cache=str(Path(cache or platformdirs.user_cache_path("lacq") / "worker").absolute()),
-        gpus=gpus,
-        threads=threads or (max(1, (os.cpu_count() or 1) // processes) if processes > 1 else None),
-    )
+    uri = address(store, Path()) if store else None
     queues = [*([Ledger(workspace.path).queue()] if workspace else []), *([STORE_QUEUE] if store else [])]
-    _serve(board, site, Worker(site.name, host, tuple(queues), processes, gpus))
+    with tempfile.TemporaryDirectory(prefix="lacq-worker-") as scratch:
+        site = Site(
+            name=f"{host}-{uuid.uuid4().hex[:6]}",
+            workspace=str(workspace.path) if workspace else None,
+            store=uri,
+            cache=str(Path(cache or platformdirs.user_cache_path("lacq") / "worker").absolute()),
+            gpus=gpus,
+            threads=threads or (max(1, (os.cpu_count() or 1) // processes) if processes > 1 else None),
+            scratch=scratch,
+        )
+        _serve(board, site, Worker(site.name, host, tuple(queues), processes, gpus))
 
 
 def visible_gpus() -> tuple[str, ...]:
@@ -72,7 +78,7 @@ def visible_gpus() -> tuple[str, ...]:
 def _serve(board: Board, site: Site, me: Worker) -> None:
     app, stopping = board.broker.app, threading.Event()
     app.conf.lacq_site = site
-    pulse = threading.Thread(target=_beat, args=(board, me, stopping), daemon=True)
+    pulse = threading.Thread(target=_beat, args=(board, site, me, stopping), daemon=True)
 
     def on_ready(**_: object) -> None:
         pulse.start()
@@ -89,6 +95,7 @@ def _serve(board: Board, site: Site, me: Worker) -> None:
 
     signals.worker_ready.connect(on_ready)
     log.setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # of a setting that is made explicitly
     alone = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
     worker = app.Worker(
         hostname=f"lacq@{me.name}",
@@ -109,7 +116,7 @@ def _serve(board: Board, site: Site, me: Worker) -> None:
         raise SystemExit(worker.exitcode)
 
 
-def _beat(board: Board, me: Worker, stopping: threading.Event) -> None:
+def _beat(board: Board, site: Site, me: Worker, stopping: threading.Event) -> None:
     """Say that this worker is alive, and recover the jobs of processes and workers that are not."""
     watch = Watch(board)
     while not stopping.is_set():
@@ -117,7 +124,7 @@ def _beat(board: Board, me: Worker, stopping: threading.Event) -> None:
             board.announce(me)
             jobs = board.open_jobs()
             for job in jobs:
-                if job.state == "running" and job.worker == me.name and not _is_alive(job.pid):
+                if job.state == "running" and job.worker == me.name and not _is_held(site, job):
                     retry(board, job, "its process died")
             watch.look(jobs, board.workers())
         except BrokerError:
@@ -127,7 +134,7 @@ def _beat(board: Board, me: Worker, stopping: threading.Event) -> None:
         board.withdraw(me)
 
 
-def _is_alive(pid: int | None) -> bool:
+def _is_held(site: Site, job: Job) -> bool:
     with suppress(psutil.Error, ValueError):
-        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+        return site.mark(job.pid, job.id).exists() and psutil.Process(job.pid).status() != psutil.STATUS_ZOMBIE
     return False

@@ -39,7 +39,7 @@ _PATH, _COUNT = click.Path(path_type=Path), click.IntRange(min=1)
 )
 @json_option
 @click.pass_obj
-def gqa(settings: Settings, path: Path, as_json: bool, **options: Any) -> None:
+def gqa(settings: Settings, /, path: Path, as_json: bool, **options: Any) -> None:
     """Measure rule and object questions on scene graphs, with simulated answers.
 
     \b

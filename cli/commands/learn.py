@@ -57,7 +57,7 @@ questions_option = click.option(
 @click.option("--detach", is_flag=True, help="Only prepare the questions; a later run asks them.")
 @json_option
 @click.pass_obj
-def learn_class(settings: Settings, names: tuple[str, ...], detach: bool, as_json: bool, **options: Any) -> None:
+def learn_class(settings: Settings, /, names: tuple[str, ...], detach: bool, as_json: bool, **options: Any) -> None:
     """Learn classes by answering questions.
 
     Each answer is saved at once. Run it again to be asked more.

@@ -17,7 +17,7 @@ _COUNT = click.IntRange(1, 1024)
 @click.option("--threads", type=_COUNT, metavar="N", help="For each job.  [default: its share of the cores]")
 @click.option("--check", is_flag=True, help="Start nothing; succeed if a worker is running on this machine.")
 @click.pass_context
-def worker(ctx: click.Context, check: bool, **options: Any) -> None:
+def worker(ctx: click.Context, /, check: bool, **options: Any) -> None:
     """Do heavy work for the commands that use the same broker.
 
     A worker serves the workspace that it is started on. On a machine without that workspace, give it --store (or

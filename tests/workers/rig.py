@@ -76,7 +76,9 @@ class Worker:
 
     def __init__(self, folder, broker, *arguments, **environment):
         self.folder, self._board = folder, Board(Broker(broker))
-        environment = os.environ | {"LACQ_BROKER": broker, "CUDA_VISIBLE_DEVICES": ""} | environment
+        environment = (
+            os.environ | {"LACQ_BROKER": broker, "CUDA_VISIBLE_DEVICES": "", "TMPDIR": str(folder)} | environment
+        )
         with (folder / "log").open("w") as log:
             command = [sys.executable, "-P", __file__, *map(str, arguments)]
             self.process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)

@@ -97,6 +97,17 @@ def test_jobs_are_cancelled_and_queued_ones_outlive_redis(farm):
     assert "there is no job" in farm.error("jobs", "cancel", "../workspace")
 
 
+def test_a_job_that_redis_sets_back_is_run_again(farm):
+    (farm.traps / "hold").touch()
+    (job_id,) = farm.json(*farm.learning("horse"), "--detach")["jobs"]
+    (earlier,) = farm.running()
+    farm("jobs", "cancel", job_id)
+    until(lambda: any(f"Job {job_id}: stopped" in worker.log for worker in farm.workers))
+    farm.redis.board().change(job_id, lambda _: earlier)  # as a restart from an older dump would
+    until(lambda: farm.redis.board().jobs([job_id])[0].attempts == 2)
+    farm.redis.board().change(job_id, lambda job: msgspec.structs.replace(job, state="cancelled"))
+
+
 def test_no_worker_is_said_and_nothing_is_queued(redis, demo_command_line):
     for more in ([], ["--detach"]):
         error = demo_command_line.error("--broker", redis.url(6), "learn-class", "car", *more)
