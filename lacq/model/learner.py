@@ -34,7 +34,7 @@ class Learner:
         self._practice = Practice(survey)
         common = common_menu(survey)
         self._studies = {
-            target.name: Study(survey, target, common, problem.candidates.get(target.name, ()))
+            target.name: Study(self._practice, target, common, problem.candidates.get(target.name, ()))
             for target in problem.targets
         }
         self._kinds = {
@@ -46,7 +46,7 @@ class Learner:
         self, target: str, verdicts: Sequence[Verdict], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
         belief = self._belief(target, verdicts)
-        offers = (kind.offers(belief) for query, kind in self._kinds[target].items() if query in kinds)
+        offers = (kind.offers(belief, verdicts) for query, kind in self._kinds[target].items() if query in kinds)
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
         return max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
 

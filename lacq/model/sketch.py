@@ -11,6 +11,7 @@ from lacq.model.space import Points
 from lacq.model.survey import Survey
 
 FLOOR = 0.02  # no item is taken to be rarer in a class than this, relative to the pool
+CHANCE_COUNT = 0.5  # added to every count of a pattern, seen or expected
 BOTH, LOOK_ALONE, CONTEXT_ALONE = range(VIEWS := 3)  # what is known of an item; each has its own weights
 
 # Where practice starts from. The traits cancel the densities, so a class may be of any size.
@@ -20,6 +21,7 @@ USUAL_WEIGHTS = single(
         *(2, 0.5, 1),  # against the clusters
         *(0, 0, 0),  # against the neighbourhoods
         *(0, 0, 0),  # against the likely members
+        *(0.5, 0),  # the patterns, against the examples and the likely members
         *(0, 0),  # the density in each atlas by the examples
         *(0.6, 0.5),  # and by the answers too
         *(-0.6, -0.5, -2.5),  # the traits
@@ -50,6 +52,7 @@ class Sketches:
     """Every array has a row per class, and a class's row does not depend on the others."""
 
     centres: Floats  # (classes, 4, look + context): of the examples, by each atlas, and of the likely members
+    facts: Floats  # (classes, 2, patterns): what each says for the class, by the examples and by the likely members
     densities: Floats  # (classes, 2, regions): the prior and the posterior, relative to each region's size
     traits: Floats  # (classes, 3): how concentrated the posterior is in each atlas, and 1
 
@@ -60,10 +63,13 @@ class Sketches:
         weights = single([(belief.prior, belief.posterior) for belief in beliefs])
         shown = single([np.hstack([b.examples.look, b.examples.context]).sum(axis=0) for b in beliefs])
         charted = [weights[:, 1, span] @ survey.centres[span] for span in spans]
+        counts = single([(belief.examples.facts > 0).sum(axis=0) for belief in beliefs])
+        facts = _telling(survey, counts, single([len(belief.examples) for belief in beliefs]))
         densities = weights / survey.sizes
         focus = [np.log((weights * densities)[:, 1, span].sum(axis=1)) for span in spans]
         return cls(
             _directions(survey, np.stack([shown, *charted, 0 * shown], axis=1)),
+            np.stack([facts, 0 * facts], axis=1),
             densities,
             single(np.column_stack([*focus, np.ones(len(beliefs))])),
         )
@@ -72,7 +78,9 @@ class Sketches:
         """One round of self-training from chances shaped (sample, classes). More rounds drift to look-alikes."""
         points, centres, sure = survey.points, self.centres.copy(), chances.T**2
         centres[:, -1] = _directions(survey, np.hstack([sure @ points.look, sure @ points.context]))
-        return replace(self, centres=centres)
+        facts = self.facts.copy()
+        facts[:, -1] = _telling(survey, ((points.facts > 0).T @ chances).T, chances.sum(axis=0))
+        return replace(self, centres=centres, facts=facts)
 
     def __getitem__(self, classes: slice) -> "Sketches":
         return Sketches(*(array[classes] for array in vars(self).values()))
@@ -83,6 +91,8 @@ class Sketches:
         for centres in self.centres.transpose(1, 2, 0):
             look, context = np.ascontiguousarray(centres[:size]), np.ascontiguousarray(centres[size:])
             yield from (points.look @ look, points.context @ context, points.kin @ look)
+        for facts in self.facts.transpose(1, 2, 0):
+            yield points.facts @ facts
         for densities in self.densities.transpose(1, 0, 2):
             for span in spans:
                 yield np.log(shares[:, span] @ densities[:, span].T + FLOOR)
@@ -106,6 +116,13 @@ class Sketches:
         scores = self.scores(points, shares, spans, weights[:, view])
         scores[unseen] = self.scores(points[unseen], shares[unseen], spans, weights[:, CONTEXT_ALONE])
         return scores
+
+
+def _telling(survey: Survey, counts: Floats, totals: Floats) -> Floats:
+    """The log of how much commoner each pattern is in a class than in the sample, shrunk where it is rare."""
+    span = survey.chart.spans[0]
+    expected = totals[:, None] * (survey.sizes[span] @ survey.fact_rates[span])
+    return single(np.log((counts + CHANCE_COUNT) / (expected + CHANCE_COUNT)))
 
 
 def _directions(survey: Survey, centres: Floats) -> Floats:

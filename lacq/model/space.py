@@ -135,7 +135,10 @@ def _fit_context(facts: sparse.csr_array, look: Floats, known_of: Rows) -> Float
     by_class *= np.sqrt(count / sizes[common] / MAX_CLASSES)
     by_look = facts.T @ (look - look.mean(axis=0))
     by_pattern = gram[:, : 4 * CONTEXT_SIZE] / np.sqrt(np.trace(gram) / count + TINY)
-    aims = single(np.hstack([by_look, CLASS_WEIGHT * by_class, PATTERN_WEIGHT * by_pattern]))
+    # Fitted to known classes and nothing else, the context would flatter them, and practice would trust it too much.
+    aims = single(
+        np.hstack([by_look, CLASS_WEIGHT * by_class, PATTERN_WEIGHT * by_pattern]) if look.size else by_pattern
+    )
     gram[np.diag_indices_from(gram)] += RIDGE * np.mean(facts.data**2)
     solved = linalg.cho_solve(linalg.cho_factor(gram), aims)
     strength, turn = (part[..., -CONTEXT_SIZE:] for part in np.linalg.eigh(aims.T @ solved))

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit
 
 from kgstore.graph import Floats, Rows, incidence
 from kgstore.rules.rule import Body, Kind, Rule
 from lacq.model.answers import ceilings_of
 from lacq.model.maths import single
-from lacq.model.sketch import Belief
+from lacq.model.practice import Practice
+from lacq.model.sketch import Belief, Sketches
 from lacq.model.survey import Survey
 from rulelearn.task import Candidate, Target
 
@@ -25,6 +28,7 @@ class Menu:
     """Rule bodies, and how they lie on the chart."""
 
     bodies: tuple[Body, ...]
+    covers: sparse.csr_array  # (bodies, the survey's items)
     rates: Floats  # (regions, bodies)
     coverages: Floats  # (bodies,): over all items, in the pool or not
 
@@ -36,8 +40,9 @@ class Menu:
 class Study:
     """Holds what depends on a target but on no answer."""
 
-    def __init__(self, survey: Survey, target: Target, common: Menu, candidates: Sequence[Candidate]) -> None:
-        self.survey = survey
+    def __init__(self, practice: Practice, target: Target, common: Menu, candidates: Sequence[Candidate]) -> None:
+        self.survey = practice.survey
+        self._practice = practice
         self.name = target.name
         self.examples = target.examples
         self._common = common
@@ -61,6 +66,15 @@ class Study:
         return [self._common, self._menu(own)] if own else [self._common]
 
     @cached_property
+    def first_chances(self) -> Floats:
+        """Of the survey's items, from the examples alone; 0 for those, and outside the pool."""
+        survey, weights = self.survey, self._practice.lesson(len(self.examples), answered=True).first
+        sketch = Sketches.of(survey, [self.belief(self.examples)])
+        chances = expit(sketch.scores(survey.points, survey.shares, survey.chart.spans, weights[None])[:, 0])
+        chances[survey.positions(self.examples)] = 0
+        return single(chances * survey.in_pool)
+
+    @cached_property
     def likely_size(self) -> float:
         """A first guess at the number of members: one cluster's worth, or the examples again."""
         pool = self.survey.scale * int(self.survey.in_pool.sum())
@@ -80,18 +94,20 @@ class Study:
         for menu in self.menus:
             if body in menu.bodies:
                 at = [menu.bodies.index(body)]
-                return Menu((body,), menu.rates[:, at], menu.coverages[at])
+                return Menu((body,), menu.covers[at], menu.rates[:, at], menu.coverages[at])
         return self._menu([body])
 
     def _menu(self, bodies: Sequence[Body]) -> Menu:
         inside = [self.survey.positions(self.covered(body)) for body in bodies]
         sets = np.repeat(np.arange(len(bodies)), [len(rows) for rows in inside])
-        rates = self.survey.rates(incidence(sets, np.concatenate(inside), (len(bodies), len(self.survey.rows))))
-        return Menu(tuple(bodies), rates, single([len(self.covered(body)) for body in bodies]))
+        covers = incidence(sets, np.concatenate(inside), (len(bodies), len(self.survey.rows))).astype(np.float32)
+        coverages = single([len(self.covered(body)) for body in bodies])
+        return Menu(tuple(bodies), covers, self.survey.rates(covers), coverages)
 
 
 def common_menu(survey: Survey) -> Menu:
     """The commonest patterns, which every target may ask about."""
     patterns, bodies = survey.items.patterns, survey.chart.space.bodies[:COMMON_PATTERNS]
     coverages = patterns.matrix.sum(axis=0)[[patterns.column_of[body] for body in bodies]]
-    return Menu(bodies, np.ascontiguousarray(survey.fact_rates[:, : len(bodies)]), single(coverages))
+    covers = sparse.csr_array(survey.points.facts[:, : len(bodies)].T > 0, dtype=np.float32)
+    return Menu(bodies, covers, np.ascontiguousarray(survey.fact_rates[:, : len(bodies)]), single(coverages))

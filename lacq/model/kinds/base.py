@@ -25,7 +25,7 @@ class QuestionKind(ABC):
         self.survey = study.survey
 
     @abstractmethod
-    def offers(self, belief: Belief) -> Iterator[Proposal]:
+    def offers(self, belief: Belief, verdicts: Sequence[Verdict]) -> Iterator[Proposal]:
         """Every question that could be asked, best first, with gains from `gains_of`."""
 
     @abstractmethod
@@ -47,13 +47,16 @@ class RuleKind(QuestionKind):
     def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
         """Shaped (replies, regions, bodies); by default for the five levels."""
 
-    def offers(self, belief: Belief) -> Iterator[Proposal]:
+    def offers(self, belief: Belief, verdicts: Sequence[Verdict]) -> Iterator[Proposal]:
         study, most = self.study, self.survey.items.arity + self.other_things
         bodies = [body for menu in study.menus for body in menu.bodies]
-        gains = np.concatenate([gains_of(self.survey, belief, partial(self.chances, menu)) for menu in study.menus])
+        gains = np.concatenate([self.gains(menu, belief, verdicts) for menu in study.menus])
         for index in np.argsort(-gains, kind="stable"):
             if study.is_sensible(bodies[index]) and (rule := study.rule(bodies[index])).variable_count <= most:
                 yield Proposal(self.query(study.name, rule), float(gains[index]))
+
+    def gains(self, menu: Menu, belief: Belief, verdicts: Sequence[Verdict]) -> Floats:
+        return gains_of(self.survey, belief, partial(self.chances, menu))
 
     def likelihood(self, verdict: Verdict) -> Floats:
         return self.chances(self.study.entry(body_of(verdict)), slice(None), (verdict.low, verdict.high))[0, :, 0]

@@ -11,7 +11,7 @@ from lacq.model.answers import gains_of, likeliest
 from lacq.model.draft import Draft
 from lacq.model.kinds.base import QuestionKind
 from lacq.model.maths import fit_logistic, single
-from lacq.model.sketch import USUAL_WEIGHTS, Belief, Sketches
+from lacq.model.sketch import Belief
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Verdict
 from lacq.strategy import Proposal
@@ -25,7 +25,7 @@ OWN_LABEL = 1.0  # the worth of settling the item itself
 class Objects(QuestionKind):
     """An item answered yes also becomes an example."""
 
-    def offers(self, belief: Belief) -> Iterator[Proposal]:
+    def offers(self, belief: Belief, verdicts: Sequence[Verdict]) -> Iterator[Proposal]:
         survey, at = self.survey, self._shortlist
 
         def replies(regions: Rows) -> Floats:
@@ -55,12 +55,8 @@ class Objects(QuestionKind):
     @cached_property
     def _shortlist(self) -> Rows:
         """The positions in the sample of the pool items that are most like the examples."""
-        survey, study = self.survey, self.study
-        sketch = Sketches.of(survey, [study.belief(study.examples)])
-        scores = sketch.scores(survey.points, survey.shares, survey.chart.spans, USUAL_WEIGHTS[None])[:, 0]
-        is_open = survey.in_pool.copy()
-        is_open[survey.positions(study.examples)] = False
-        return np.flatnonzero(is_open)[np.argsort(-scores[is_open], kind="stable")[:SHORTLIST]]
+        chances = self.study.first_chances
+        return np.argsort(-chances, kind="stable")[: min(SHORTLIST, np.count_nonzero(chances))]
 
 
 def answered(items: Items, verdicts: Sequence[Verdict]) -> tuple[Rows, Floats]:

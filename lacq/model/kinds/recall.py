@@ -1,20 +1,24 @@
 """How often is a kite in the sky?"""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
-from lacq.model.answers import BOUNDS, recall_chances
+from lacq.model.answers import BOUNDS, RECALL_NOISE, recall_chances
 from lacq.model.draft import Draft
 from lacq.model.kinds.base import RuleKind, body_of
 from lacq.model.maths import TINY, single
+from lacq.model.sketch import Belief
 from lacq.model.study import Menu
 from lacq.questions.query import Verdict
-from lacq.questions.rules import RecallQuery
+from lacq.questions.rules import RecallQuery, RuleQuery
 
-SPREAD = 0.5  # in log-odds: how far a class's own rate tends to be from that of its regions
+# In log-odds: how far a class's own rate tends to be from the sketch's. Without looks, patterns must do all the work.
+SPREAD, SPREAD_WITHOUT_LOOKS = 0.5, 1.3
+DIRECT = 0.3  # the worth of correcting the items that a rule covers, beside that of choosing among regions
 _SHIFTS = single(np.linspace(-4, 4, 41))
 
 
@@ -27,6 +31,19 @@ class Recall(RuleKind):
     def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
         return recall_chances(menu.rates[regions], menu.ceilings, bounds)
 
+    def gains(self, menu: Menu, belief: Belief, verdicts: Sequence[Verdict]) -> Floats:
+        """A rule is also worth asking if it splits the likeliest items, and the examples leave its rate in doubt."""
+        chances = self.study.first_chances
+        stakes = chances**2
+        total = stakes.sum() + TINY
+        for verdict in verdicts:
+            if isinstance(verdict.query, RuleQuery):  # much of what it covers is corrected already
+                stakes[self.study.entry(body_of(verdict)).covers.indices] *= 0.3
+        rates, split = menu.covers @ chances / (chances.sum() + TINY), menu.covers @ stakes / total
+        doubt = 1 / (self._spread**-2 + len(belief.examples) * rates * (1 - rates))
+        noise = (2 * RECALL_NOISE) ** 2 / (rates * (1 - rates) + 0.05)
+        return single(super().gains(menu, belief, verdicts) + DIRECT * split * (1 - split) * doubt**2 / (doubt + noise))
+
     def correct(self, draft: Draft, verdicts: Sequence[Verdict]) -> None:
         """Move part of the class into or out of each rule, keeping its size."""
         for verdict in verdicts:
@@ -35,6 +52,10 @@ class Recall(RuleKind):
             rate = masses[self.survey.positions(self.study.covered(body))].sum() / masses.sum()
             rates = rate * np.exp(_SHIFTS) / (1 + rate * np.expm1(_SHIFTS))
             (fits,) = recall_chances(rates, self.study.entry(body).ceilings, (verdict.low, verdict.high))
-            shift = float(np.average(_SHIFTS, weights=fits * np.exp(-0.5 * (_SHIFTS / SPREAD) ** 2)))
+            shift = float(np.average(_SHIFTS, weights=fits * np.exp(-0.5 * (_SHIFTS / self._spread) ** 2)))
             draft.shift(body, shift)
             draft.lift(-float(np.log1p(rate * np.expm1(shift))))
+
+    @cached_property
+    def _spread(self) -> float:
+        return SPREAD if self.survey.points.seen.mean() > 0.5 else SPREAD_WITHOUT_LOOKS
