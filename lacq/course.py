@@ -41,6 +41,12 @@ class Course:
                 raise InputError(f"no class called {name!r} has been learned{hint}")
         return [by_name[name] for name in dict.fromkeys(names)] or list(by_name.values())
 
+    def enrol(self, lessons: Sequence[Lesson]) -> None:
+        """Store lessons. A run that cannot start stores none, for that would fix their examples and order."""
+        if not set(lessons) <= set(self.lessons()):
+            self._executor.check()
+        self.workspace.store.put_lessons(lessons)
+
     def view(self, order: int | None = None) -> View:
         """What the lessons of one order see, or by default a lesson yet to come. No lesson sees its own name."""
         taught = [lesson.name for lesson in self.lessons() if order is None or lesson.order <= order]

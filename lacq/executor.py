@@ -35,6 +35,9 @@ class RuleJob:
 
 
 class Executor(Protocol):
+    def check(self) -> None:
+        """Fail now if there is nobody to learn rules."""
+
     def learn_rules(self, job: RuleJob, progress: Progress) -> None:
         """Fill the job's files."""
 
@@ -47,6 +50,9 @@ class Executor(Protocol):
 
 class InProcess:
     """Does the work here and now."""
+
+    def check(self) -> None:
+        pass
 
     def learn_rules(self, job: RuleJob, progress: Progress) -> None:
         save_rules(job.files, find_rules(job.items, job.targets, job.seed, progress))

@@ -60,8 +60,8 @@ def learn_class(
         raise InputError(f"there is no oracle {oracle!r}; choose terminal or synthetic")
     if not features_version(workspace):
         log.info("There are no features, so lacq works from the graph alone.")
-    workspace.store.put_lessons(lessons)
     course = Course(workspace, executor=executor, progress=progress)
+    course.enrol(lessons)
 
     def run(oracle: Oracle) -> Session:
         session = course.session(names, oracle.respondent, kinds, limits)

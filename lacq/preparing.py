@@ -37,8 +37,9 @@ def prepare_class(
     """
     if not names:
         raise InputError("name at least one class to learn")
-    workspace.store.put_lessons(plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy))
-    cohorts = Course(workspace, executor=executor, progress=progress).cohorts_of(names)
+    course = Course(workspace, executor=executor, progress=progress)
+    course.enrol(plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy))
+    cohorts = course.cohorts_of(names)
     jobs: list[str] = []
     counts: dict[str, int] = {}
     for cohort in dict.fromkeys(cohorts.values()):

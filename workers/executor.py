@@ -45,6 +45,11 @@ class CeleryExecutor:
         self._board = Board(Broker(broker))
         self._board.broker.check()
 
+    def check(self) -> None:
+        if not self._board.workers():
+            label = self._board.broker.label
+            raise JobError(f"no worker is running on {label}; start one with `lacq worker`, or leave out the broker")
+
     def learn_rules(self, job: RuleJob, progress: Progress) -> None:
         def report(jobs: list[Job]) -> None:
             done = min(sum(each.done for each in jobs), len(job.targets) - 1)
@@ -107,8 +112,7 @@ class CeleryExecutor:
         under_way = _rules_under_way(dispatcher)
         if not (targets := [target for target in job.targets if not job.files[target.name].exists()]):
             return []
-        if not self._board.workers():
-            raise JobError(f"no worker is running on {label}; start one with `lacq worker`, or leave out the broker")
+        self.check()
         queues = [dispatcher.ledger.queue(), *([] if job.workspace.manifest.store == EMBEDDED else [STORE_QUEUE])]
         if not (processes := dispatcher.processes(queues)):
             log.info("No worker on %s sees this workspace or its store, so rule learning runs in this process.", label)

@@ -114,6 +114,8 @@ def test_no_worker_is_said_and_nothing_is_queued(redis, demo_command_line):
         assert f"no worker is running on redis://127.0.0.1:{redis.port}/6" in error
     with redis.board(6).broker.redis() as client:
         assert client.keys() == []
+    with lacq.Workspace(demo_command_line.path) as workspace:
+        assert workspace.store.lessons() == []
 
 
 def test_a_wait_ends_when_no_worker_comes_back(redis, demo_command_line, monkeypatch):
