@@ -24,13 +24,13 @@ def _planted():
     random = np.random.default_rng(0)
     objects, edges = [], []
     for image in range(200):
-        present = [name for index, name in enumerate(KNOWN) if index < 4 or random.random() < 0.7]
+        present = [name for index, name in enumerate(KNOWN) if index < 6 or random.random() < 0.7]
         for name, support in STANDS_ON.items():
             if random.random() < 0.5:
                 present.append(name)
                 if random.random() < 0.7:
                     edges.append((f"{image}-{name}", "on", f"{image}-{support}"))
-        edges.append((f"{image}-known0", "near" if image else "rare", f"{image}-known1"))
+        edges.append((f"{image}-known4", "near" if image else "rare", f"{image}-known5"))
         for name in present:
             box = dict(zip("xywh", random.integers(1, 100, 4).tolist(), strict=True))
             objects.append({"id": f"{image}-{name}", "image_id": str(image), "name": name, "attributes": [], **box})
