@@ -8,9 +8,10 @@ from pathlib import Path
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from kgstore.errors import LacqError
+from kgstore.errors import InputError, LacqError
 from kgstore.progress import Progress, silent
 from kgstore.scenes import Scenes
+from lacq.embedding.provenance import recipe_of
 from lacq.ingest_plan import Holdings, IngestReport, Location, Plan, Request, plan
 from lacq.stored_features import add_descriptions, features_lock, load_features, staged_features
 from lacq.synonyms import load_synonyms, save_synonyms
@@ -77,9 +78,20 @@ def _ingest(workspace: Workspace, request: Request, progress: Progress) -> Inges
         taught = tuple(lesson.name for lesson in store.lessons())
         held = Holdings(scenes, store.known(), load_features(workspace), load_synonyms(workspace), taught)
         planned = plan(request, held, progress)
+        if planned.report.features and not request.replace:
+            _refuse_mixing(workspace, held, planned)
         if not request.dry_run:
             _apply(workspace, held, planned, progress)
     return planned.report
+
+
+def _refuse_mixing(workspace: Workspace, held: Holdings, planned: Plan) -> None:
+    """Vectors from two models cannot be compared, even where they are equally long."""
+    if recipe_of(workspace, held.features) and not recipe_of(workspace, planned.features):
+        raise InputError(
+            "this workspace's features come from `lacq embed`, and others cannot be compared with them;"
+            " ingest without features and embed again, or give --replace"
+        )
 
 
 def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progress) -> None:

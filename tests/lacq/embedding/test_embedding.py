@@ -126,6 +126,17 @@ def test_given_features_are_not_added_to(workspace, photos, models, tmp_path):
     assert list(vectors(workspace)) == ["a.0"]
 
 
+def test_embedded_features_are_not_added_to(workspace, photos, models, tmp_path):
+    embed(workspace, photos, model=models[0])
+    embedded = vectors(workspace)
+    scene = {"width": 9, "height": 9, "objects": {"new.0": {"x": 0, "y": 0, "w": 5, "h": 5}}}
+    (tmp_path / "new.json").write_text(json.dumps({"new": scene}))
+    np.savez(tmp_path / "given.npz", ids=["new.0"], features=np.ones((1, len(embedded["a.0"]))))
+    with pytest.raises(InputError, match="cannot be compared"):
+        lacq.ingest(workspace, tmp_path / "new.json", features=tmp_path / "given.npz")
+    assert list(vectors(workspace)) == list(embedded)
+
+
 def embed_until_killed(path, photos, model):
     shards.SECONDS_PER_SHARD = 0
 
