@@ -1,5 +1,7 @@
 from .answering import list_answers as list_answers
 from .answering import undo as undo
+from .bench.awa import bench_awa as bench_awa
+from .bench.gqa import bench_gqa as bench_gqa
 from .browsing import browse_link as browse_link
 from .embedding.run import embed as embed
 from .explaining import explain as explain
