@@ -16,12 +16,18 @@ _DUPLICATE = 0.9
 def rank(
     evidence: Evidence, found: Mapping[Finder, Sequence[Finding]], votes: Mapping[Body, int], limit: int
 ) -> list[Candidate]:
-    """A rule's score is discounted by its overlap with the most similar rule above it."""
+    """A rule's score is discounted by its overlap with the most similar rule above it.
+
+    Rules with votes that this would drop follow past the limit, with no score, since the paper's recipe asks them all.
+    """
     finders: dict[Body, list[Finder]] = {}
     for finder, findings in found.items():
         for finding in findings:
             finders.setdefault(finding.body, []).append(finder)
     distinct = {finding.body: finding for findings in found.values() for finding in findings}
+    ranked = _varied(list(distinct.values()), limit)
+    dropped = distinct.keys() - {finding.body for finding, _ in ranked}
+    ranked += [(distinct[body], 0.0) for body in sorted(dropped) if votes.get(body)]
     return [
         Candidate(
             Rule(evidence.name, finding.body, evidence.pool.arity),
@@ -31,7 +37,7 @@ def rank(
             tuple(dict.fromkeys(finders[finding.body])),
             votes.get(finding.body, 0),
         )
-        for finding, score in _varied(list(distinct.values()), limit)
+        for finding, score in ranked
     ]
 
 
