@@ -9,6 +9,7 @@ from .exporting import export as export
 from .exporting import label_table as label_table
 from .ingesting import ingest as ingest
 from .learning import learn_class as learn_class
+from .learning import learn_relation as learn_relation
 from .moving import backup as backup
 from .moving import init as init
 from .overview import status as status

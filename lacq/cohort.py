@@ -1,6 +1,6 @@
 """Lessons that are learned together, and what is computed for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -11,16 +11,23 @@ import numpy as np
 from kgstore.graph import Rows
 from kgstore.progress import Progress, stage
 from kgstore.records import Lesson
+from kgstore.rules.rule import Rule
 from lacq.executor import Executor, RuleJob
 from lacq.items import Items
+from lacq.lifelong.contest import Entrant
+from lacq.lifelong.precedents import with_precedents
+from lacq.relations.table import relation_rules
+from lacq.results import Result, contest_of
 from lacq.stored_features import load_features
 from lacq.strategies import build_strategy
 from lacq.strategy import Problem, Strategy
-from lacq.view import View
+from lacq.view import View, for_rules, knowing
+from lacq.witness import bearing
 from lacq.workspace import Workspace, digest
 from rulelearn.task import Candidate, Target
 
 RELEASE = version("lacq")
+_RULES = msgspec.json.Decoder(list[Candidate])
 
 
 @dataclass(frozen=True)
@@ -28,9 +35,10 @@ class Basis:
     """Everything, answers aside, that a cohort's labels are derived from."""
 
     lessons: tuple[Lesson, ...]  # with one order, seed and strategy
-    view: View
+    view: View  # its ground
     graph_version: str
     features_version: str
+    earlier: tuple[Entrant, ...] = ()  # whose results must be complete
 
 
 @dataclass(eq=False)
@@ -51,9 +59,22 @@ class Cohort:
         return self.basis.lessons[0].seed
 
     @cached_property
+    def inheritance(self) -> tuple[View, tuple[Rule, ...]]:
+        """The view with the earlier lessons' labels in it, and the rules that their answers affirmed."""
+        workspace, earlier = self.workspace, self.basis.earlier
+        findings = (Result.kept(workspace, fit).findings() for fit in dict.fromkeys(each.fit for each in earlier))
+        precedents = tuple(rule for by_name in findings for found in by_name.values() for rule in found.precedents)
+        return replace(self.basis.view, learned=contest_of(workspace, earlier).background()), precedents
+
+    @property
+    def view(self) -> View:
+        return self.inheritance[0]
+
+    @cached_property
     def items(self) -> Items:
         with stage(self.progress, "Reading the graph"):
-            return self.basis.view.items(self.workspace.snapshot(), load_features(self.workspace), self._cache("views"))
+            snapshot, features = self.workspace.snapshot(), load_features(self.workspace)
+            return knowing(self.basis.view.items(snapshot, features, self._cache("views")), self.view.learned)
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
@@ -61,17 +82,22 @@ class Cohort:
 
     @cached_property
     def candidates(self) -> dict[str, list[Candidate]]:
-        job = self.rule_job()
-        if job.targets:
-            self.executor.learn_rules(job, self.progress)
-        return {name: msgspec.json.decode(file.read_bytes(), type=list[Candidate]) for name, file in job.files.items()}
+        if self.items.arity == 2:
+            found = relation_rules(self._rule_items(), self.targets, self.progress)
+        else:
+            job = self.rule_job()
+            if job.targets:
+                self.executor.learn_rules(job, self.progress)
+            found = {name: _RULES.decode(file.read_bytes()) for name, file in job.files.items()}
+        return {t.name: with_precedents(found[t.name], t, self.items, self.inheritance[1]) for t in self.targets}
 
     def rule_job(self) -> RuleJob:
-        """For the targets whose rules are not kept yet."""
-        folder = self._cache("rules", self.seed, keep=256)
+        """For the classes whose rules are not kept yet."""
+        folder = self._cache("rules", self.seed, self.view.learned, keep=256)
         files = {target.name: folder / digest([target.name, target.examples.tolist()]) for target in self.targets}
-        missing = tuple(target for target in self.targets if not files[target.name].exists())
-        return RuleJob(self.workspace, self.basis.graph_version, self.basis.view, self.items, missing, self.seed, files)
+        missing = tuple(target for target in self.targets if self.items.arity == 1 and not files[target.name].exists())
+        items = self._rule_items() if missing else self.items
+        return RuleJob(self.workspace, self.basis.graph_version, self.view, items, missing, self.seed, files)
 
     @cached_property
     def strategy(self) -> Strategy:
@@ -80,10 +106,15 @@ class Cohort:
         with stage(self.progress, "Modelling the pool"):
             return build_strategy(self.basis.lessons[0].strategy, problem)
 
+    def _rule_items(self) -> Items:
+        return for_rules(self.items) if self.view.learned else self.items
+
     def _examples(self, lesson: Lesson) -> Rows:
-        """Those that were given and still exist, and on a user's own data every object that bears the name."""
+        """Those that were given and still exist, and on a user's own data all that bears the name."""
         rows = self.items.rows_of(list(lesson.examples))
-        named = [] if lesson.simulated else np.flatnonzero(self.workspace.snapshot().named(lesson.name))
+        named = (
+            [] if lesson.simulated else np.flatnonzero(bearing(self.workspace.snapshot(), lesson.name, lesson.arity))
+        )
         return np.union1d(rows[rows >= 0], named).astype(np.int64)
 
     def _cache(self, purpose: str, *more: object, keep: int = 4) -> Path:
@@ -91,5 +122,5 @@ class Cohort:
 
 
 def view_cache(workspace: Workspace, version: str, view: View, purpose: str, *more: object, keep: int = 4) -> Path:
-    """A folder for what is derived from one view of one version of the graph."""
-    return workspace.cache_folder(purpose, [RELEASE, version, view, *more], keep=keep)
+    """A folder for what is derived from one view's ground and one version of the graph."""
+    return workspace.cache_folder(purpose, [RELEASE, version, view.ground, *more], keep=keep)

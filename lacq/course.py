@@ -1,8 +1,8 @@
 """A workspace's lessons: sessions about them, and labels that follow their answers."""
 
+import math
 import shutil
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from filelock import FileLock
 
@@ -14,11 +14,12 @@ from lacq.cohort import Basis, Cohort
 from lacq.executor import Executor, InProcess
 from lacq.journal import in_force, verdicts_of
 from lacq.labels import Labels
+from lacq.lifelong.settled import SparingSession
+from lacq.lifelong.syllabus import Step, Syllabus
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
-from lacq.results import Result
+from lacq.results import Result, contest_of
 from lacq.session import Respondent, Session
-from lacq.stored_features import features_version
 from lacq.view import View
 from lacq.workspace import Workspace, digest
 
@@ -49,64 +50,83 @@ class Course:
 
     def view(self, order: int | None = None) -> View:
         """What the lessons of one order see, or by default a lesson yet to come. No lesson sees its own name."""
-        taught = [lesson.name for lesson in self.lessons() if order is None or lesson.order <= order]
+        taught = [lesson for lesson in self.lessons() if order is None or lesson.order <= order]
         return View.hiding(taught, known=self.workspace.known(), simulated=self.workspace.store.known() is not None)
 
-    def cohorts(self) -> list[Cohort]:
-        """In the order in which they were first taught."""
-        groups: dict[tuple[int, int, str], list[Lesson]] = defaultdict(list)
-        for lesson in sorted(self.lessons(), key=lambda lesson: (lesson.order, lesson.name)):
-            groups[lesson.order, lesson.seed, lesson.strategy].append(lesson)
-        versions = self.workspace.store.version(), features_version(self.workspace)
-        bases = [Basis(tuple(lessons), self.view(order), *versions) for (order, *_), lessons in groups.items()]
-        self._cohorts = {
-            basis: self._cohorts.get(basis) or Cohort(basis, self.workspace, self._executor, self._progress)
-            for basis in bases
-        }
-        return list(self._cohorts.values())
-
     def cohorts_of(self, names: Sequence[str]) -> dict[str, Cohort]:
-        by_name = {name: cohort for cohort in self.cohorts() for name in cohort.names}
-        return {lesson.name: by_name[lesson.name] for lesson in self.lessons(names)}
+        """The labels that they build on are brought up to date first."""
+        lessons, syllabus = self.lessons(names), Syllabus(self.workspace)
+        bases = {lesson.name: syllabus.step_of[lesson.name].basis for lesson in lessons}
+        current = {step.basis for step in syllabus.steps()}
+        self._cohorts = {basis: cohort for basis, cohort in self._cohorts.items() if basis in current}
+        new = set(bases.values()).difference(self._cohorts)
+        if any(basis.earlier for basis in new):
+            self._settle(syllabus, before=max(lesson.order for lesson in lessons))
+        self._cohorts |= {basis: self._cohort(basis) for basis in new}
+        return {name: self._cohorts[basis] for name, basis in bases.items()}
 
     def session(self, names: Sequence[str], respondent: Respondent, kinds: Kinds, budget: Budget) -> Session:
         strategies = {name: cohort.strategy for name, cohort in self.cohorts_of(names).items()}
-        return Session(strategies, self.workspace.store, respondent, kinds, budget)
+        return SparingSession(strategies, self.workspace.store, respondent, kinds, budget, self.lessons())
 
     def verdicts(self, cohort: Cohort) -> tuple[Verdict, ...]:
         names = set(cohort.names)
         return verdicts_of(answer for answer in in_force(self.workspace.store.answers()) if answer.target in names)
 
     def results(self, names: Sequence[str] = ()) -> dict[str, Result]:
-        """Each class's result, after retraining and publishing any that its answers or the data have outdated."""
-        with FileLock(self.workspace.path / "results.lock"):
-            cohorts = self.cohorts_of(names)
-            settled = {cohort: self._settle(cohort) for cohort in dict.fromkeys(cohorts.values())}
-        return {name: settled[cohort] for name, cohort in cohorts.items()}
+        """Each class's result, after retraining and publishing whatever the answers or the data have outdated."""
+        lessons = self.lessons(names)
+        results = self._settle(Syllabus(self.workspace))
+        return {lesson.name: results[lesson.name] for lesson in lessons}
 
     def labels(self, name: str) -> Labels:
         return self.results([name])[name].labels(name)
 
-    def _settle(self, cohort: Cohort) -> Result:
-        store, verdicts = self.workspace.store, self.verdicts(cohort)
-        said = [(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in verdicts]
-        result = Result(self.workspace.path / "results" / digest([cohort.basis, said]))
-        is_retrained = not result.is_complete
-        if is_retrained:
-            self._executor.train(cohort, verdicts, result)
-        published = store.fingerprints()
-        outdated = [name for name in cohort.names if is_retrained or published.get(name) != result.fingerprint]
-        if outdated:
-            self._publish(result, outdated)
-        return result
+    def _cohort(self, basis: Basis) -> Cohort:
+        """One that no caller has asked for is not kept, since each holds a model of the whole pool."""
+        return self._cohorts.get(basis) or Cohort(basis, self.workspace, self._executor, self._progress)
 
-    def _publish(self, result: Result, names: Sequence[str]) -> None:
-        store, graph, findings = self.workspace.store, self.workspace.snapshot().nameless, result.findings()
-        for done, name in enumerate(names, start=1):
-            labels = result.labels(name).table(graph)
-            store.publish(Outcome(name, result.fingerprint, findings[name].rules, labels, findings[name].resembles))
-            self._progress("Storing labels", done, len(names))
-        in_use = set(store.fingerprints().values())
-        for folder in result.folder.parent.iterdir():
+    def _settle(self, syllabus: Syllabus, before: float = math.inf) -> dict[str, Result]:
+        """Train what is outdated below an order. Every lesson with a fit that is up to date gets a result."""
+        with FileLock(self.workspace.path / "results.lock"):
+            fitted = set()
+            for step in syllabus.steps():
+                result = Result.kept(self.workspace, step.fingerprint)
+                if step.order < before and not result.is_complete:
+                    self._executor.train(self._cohort(step.basis), step.verdicts, result)
+                if result.is_complete:
+                    fitted.add(step)
+            results = self._contested(syllabus, fitted)
+            if self._publish(results):
+                self._tidy({step.fingerprint for step in fitted})
+        return results
+
+    def _contested(self, syllabus: Syllabus, fitted: set[Step]) -> dict[str, Result]:
+        steps = {name: step for name, step in syllabus.step_of.items() if step in fitted}
+        contests = {
+            secret: contest_of(self.workspace, (e for s in syllabus.field(secret) if s in fitted for e in s.entrants))
+            for secret in {step.secret for step in steps.values()}
+        }
+        return {name: Result.kept(self.workspace, s.fingerprint, contests[s.secret]) for name, s in steps.items()}
+
+    def _publish(self, results: Mapping[str, Result]) -> bool:
+        """Store the labels that differ from the stored ones, and say whether any did."""
+        store, outdated = self.workspace.store, []
+        published = store.fingerprints()
+        for name, result in results.items():
+            assert result.contest
+            won = result.contest.won(name)
+            fingerprint = f"{result.folder.name}-{digest([won.objects.tobytes(), won.probabilities.tobytes()])}"
+            if published.get(name) != fingerprint:
+                outdated.append((name, fingerprint, won))
+        findings = {result: result.findings() for result in {results[name] for name, *_ in outdated}}
+        for done, (name, fingerprint, won) in enumerate(outdated, start=1):
+            found, table = findings[results[name]][name], won.table(self.workspace.snapshot().nameless)
+            store.publish(Outcome(name, fingerprint, found.rules, table, found.resembles))
+            self._progress("Storing labels", done, len(outdated))
+        return bool(outdated)
+
+    def _tidy(self, in_use: set[str]) -> None:
+        for folder in (self.workspace.path / "results").iterdir():
             if folder.name not in in_use:
                 shutil.rmtree(folder)

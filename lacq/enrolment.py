@@ -9,6 +9,8 @@ from kgstore.errors import InputError, did_you_mean
 from kgstore.graph import Snapshot
 from kgstore.records import Lesson
 from lacq.items import Appearance
+from lacq.relations.examples import DEFAULT_PAIRS, Pair, drawn_pairs, given_pairs
+from lacq.relations.table import check_size
 from lacq.simulation import draw_examples, oracle_images
 from lacq.stored_features import load_features
 from lacq.strategies import DEFAULT, WITHOUT_SCENES, check_strategy
@@ -17,8 +19,8 @@ from lacq.workspace import Workspace
 DEFAULT_EXAMPLES = 25
 MAX_NAME_LENGTH = 200
 
-Examples = int | Sequence[str]
-"""How many to draw from the withheld names, or the ids of objects."""
+Examples = int | Sequence[str] | Sequence[Pair]
+"""How many to draw from the withheld names, or the ids of objects, or of pairs."""
 
 
 def plan_lessons(
@@ -28,8 +30,14 @@ def plan_lessons(
     examples: Examples | None = None,
     seed: int | None = None,
     strategy: str | None = None,
+    overlaps: Sequence[str] = (),
+    arity: int | None = None,
+    simulate: bool = False,
 ) -> list[Lesson]:
-    """The lessons as they would be stored. What is left as None stays as it was for a class taught before."""
+    """The lessons as they would be stored. What is left as None stays as it was for a class taught before.
+
+    `simulate` withholds a relation that the data has, even where no name is withheld.
+    """
     if not workspace.store.counts().objects:
         raise InputError("the workspace holds no objects; load some with `lacq ingest PATH`")
     if len(set(names)) > 1 and examples and not isinstance(examples, int):
@@ -40,21 +48,27 @@ def plan_lessons(
     new = Lesson(
         name="",
         examples=(),
+        arity=arity or 1,
         strategy=DEFAULT if has_scenes(workspace.snapshot()) else WITHOUT_SCENES,
         order=max((lesson.order + 1 for lesson in stored.values()), default=0),
     )
+    _check_overlaps(overlaps, [*names, *stored, *workspace.known()])
     planned = []
     for name in dict.fromkeys(map(_checked_name, names)):
-        lesson = stored.get(name) or replace(new, name=name)
+        before = stored.get(name) or replace(new, name=name)
+        if arity not in (None, before.arity):
+            kind = "class" if before.arity == 1 else "relation"
+            raise InputError(f"{name!r} was taught as a {kind}; go on with `lacq learn-{kind}`")
         lesson = replace(
-            lesson,
-            simulated=workspace.store.known() is not None,
-            seed=lesson.seed if seed is None else seed,
-            strategy=check_strategy(strategy or lesson.strategy),
+            before,
+            simulated=_is_simulated(workspace, before, simulate or isinstance(examples, int)),
+            seed=before.seed if seed is None else seed,
+            strategy=check_strategy(strategy or before.strategy),
+            overlaps=tuple(sorted({*before.overlaps, *overlaps} - {name})),
         )
-        if examples is not None or name not in stored:
-            chosen = _example_ids(workspace, lesson, DEFAULT_EXAMPLES if examples is None else examples)
-            lesson = replace(lesson, examples=tuple((object_id,) for object_id in chosen))
+        is_newly_withheld = lesson.arity == 2 and lesson.simulated and not (before.simulated or before.examples)
+        if examples is not None or name not in stored or is_newly_withheld:
+            lesson = replace(lesson, examples=tuple(_examples(workspace, lesson, examples)))
         planned.append(lesson)
     return planned
 
@@ -69,6 +83,32 @@ def _checked_name(name: str) -> str:
     if not name.strip() or len(name) > MAX_NAME_LENGTH:
         raise InputError(f"a class needs a name of 1 to {MAX_NAME_LENGTH} characters")
     return name
+
+
+def _check_overlaps(overlaps: Sequence[str], classes: Sequence[str]) -> None:
+    for name in overlaps:
+        if name not in classes:
+            raise InputError(f"there is no class {name!r} to overlap{did_you_mean(name, classes)}")
+
+
+def _is_simulated(workspace: Workspace, lesson: Lesson, on_request: bool) -> bool:
+    names_are_withheld = workspace.store.known() is not None
+    if lesson.arity == 1:
+        return names_are_withheld
+    is_annotated = lesson.name in workspace.snapshot().nameless.relations
+    return is_annotated and (names_are_withheld or on_request or lesson.simulated)
+
+
+def _examples(workspace: Workspace, lesson: Lesson, examples: Examples | None) -> list[tuple[str, ...]]:
+    if lesson.arity == 1:
+        return [(each,) for each in _example_ids(workspace, lesson, DEFAULT_EXAMPLES if examples is None else examples)]
+    snapshot = workspace.snapshot()
+    check_size(snapshot.nameless)
+    if lesson.strategy != DEFAULT:
+        raise InputError(f"only the strategy {DEFAULT!r} learns relations")
+    if examples is None or isinstance(examples, int):
+        return drawn_pairs(snapshot, lesson, DEFAULT_PAIRS if examples is None else examples)
+    return given_pairs(snapshot.nameless, examples)
 
 
 def _example_ids(workspace: Workspace, lesson: Lesson, examples: Examples) -> list[str]:

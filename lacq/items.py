@@ -11,6 +11,7 @@ from kgstore.features import Features
 from kgstore.graph import Floats, Graph, Mask, Rows, positions
 from kgstore.rules import join
 from kgstore.rules.rule import Rule
+from rulelearn.pairs import pair_rows
 from rulelearn.patterns import Patterns
 
 NO_CLASS = -1
@@ -70,22 +71,33 @@ class Items:
 
     def rows_of(self, ids: list[tuple[str, ...]]) -> Rows:
         """Each item's row, or -1 for one that is not here."""
-        wanted = pa.array(sorted({object_id for (object_id,) in ids}), pa.string())
+        wanted = pa.array(sorted({object_id for item in ids for object_id in item}), pa.string())
         # Looking every object up among the few is far quicker than indexing them all.
         rows = np.flatnonzero(positions(self.graph.object_ids, wanted) >= 0) if ids else np.zeros(0, dtype=int)
         row_of = dict(zip(self.graph.object_ids.take(rows).to_pylist(), rows, strict=True))
-        return np.array([row_of.get(object_id, -1) for (object_id,) in ids], dtype=int)
+        found = np.array([[row_of.get(object_id, -1) for object_id in item] for item in ids], dtype=int)
+        return item_rows(self.graph, found.reshape(-1, self.arity))
 
     def covered(self, rule: Rule) -> Rows:
         """The sorted rows of the items that satisfy a rule's body."""
         column = self.patterns.column_of.get(rule.body)
         if column is None:
-            return join.covered(self.graph, rule)
+            return covered_items(self.graph, rule)
         return self._by_column.indices[self._by_column.indptr[column] : self._by_column.indptr[column + 1]]
 
     @cached_property
     def _by_column(self) -> sparse.csc_array:
         return self.patterns.matrix.tocsc()
+
+
+def item_rows(graph: Graph, objects: Rows) -> Rows:
+    """The rows of the items that these objects make up, shaped (items, arity)."""
+    return objects[:, 0] if objects.shape[1] == 1 else pair_rows(graph, *objects.T)
+
+
+def covered_items(graph: Graph, rule: Rule) -> Rows:
+    """The sorted rows that a rule covers, among the graph's objects or among its pairs."""
+    return join.covered(graph, rule) if rule.arity == 1 else item_rows(graph, join.covered_pairs(graph, rule))
 
 
 def object_items(graph: Graph, patterns: Patterns, features: Features | None, pool: Mask | None = None) -> Items:

@@ -44,6 +44,10 @@ class Labels:
         """How many objects, examples aside, are more likely than not to be of the class."""
         return int(np.count_nonzero((self.probabilities >= LABEL_THRESHOLD) & (self.sources != EXAMPLE)))
 
+    def at_least(self, probability: float) -> "Labels":
+        kept = np.flatnonzero(self.probabilities >= probability)
+        return Labels(self.objects[kept], self.probabilities[kept], self.sources[kept])
+
     def table(self, graph: Graph, min_probability: float = LABEL_THRESHOLD) -> pa.Table:
         """The labels at or above a probability, likeliest first, in the `LABELS` schema."""
         kept = np.flatnonzero(self.probabilities >= min_probability)

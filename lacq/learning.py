@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
@@ -14,6 +14,7 @@ from lacq.executor import Executor
 from lacq.journal import in_force
 from lacq.oracle import Oracle, SyntheticOracle, interview
 from lacq.questions import MIXES, Kinds
+from lacq.questions.similarity import SimilarityQuery
 from lacq.session import Session
 from lacq.simulation import oracle_images, part_of
 from lacq.stored_features import features_version, load_descriptions
@@ -31,34 +32,48 @@ def learn_class(
     workspace: Workspace,
     *names: str,
     budget: int | None = None,
+    total_budget: int | None = None,
     seconds: float | None = None,
     examples: Examples | None = None,
     oracle: Oracle | Literal["terminal", "synthetic"] = "terminal",
     by: str | None = None,
     questions: str | None = None,
+    overlaps: Sequence[str] = (),
     strategy: str | None = None,
     seed: int | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
+    arity: int = 1,
 ) -> list[ClassSummary]:
     """Ask about each class, then label the pool and train the classifier.
 
     A class that was taught before keeps its examples and answers, and is asked only new questions.
-    `budget` counts questions per class; it is 5 unless `seconds` limits the run instead.
+    `budget` counts questions per class; it is 5 unless `seconds` or `total_budget` limits the run instead.
+    `overlaps` names the classes that may share an object with these; all others compete with them.
     `by` names the person at the terminal.
     """
     if not names:
         raise InputError("name at least one class to learn")
-    limits = Budget(DEFAULT_BUDGET if budget is None and seconds is None else budget, seconds)
-    lessons = plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy)
-    kinds = kinds_for(workspace, questions or ("auto" if seconds is not None else None))
+    is_unlimited = budget is None and seconds is None and total_budget is None
+    limits = Budget(DEFAULT_BUDGET if is_unlimited else budget, seconds, total_budget)
+    lessons = plan_lessons(
+        workspace,
+        names,
+        examples=examples,
+        seed=seed,
+        strategy=strategy,
+        overlaps=[overlaps] if isinstance(overlaps, str) else overlaps,
+        arity=arity,
+        simulate=oracle == "synthetic",
+    )
+    kinds = kinds_for(workspace, questions or ("auto" if seconds is not None else None), arity)
     if oracle == "synthetic":
         oracle = _synthetic_oracle(workspace, lessons)
     elif oracle == "terminal":
         oracle = TerminalOracle(workspace.snapshot().nameless, by)
     elif isinstance(oracle, str):
         raise InputError(f"there is no oracle {oracle!r}; choose terminal or synthetic")
-    if not features_version(workspace):
+    if arity == 1 and not features_version(workspace):
         log.info("There are no features, so lacq works from the graph alone.")
     course = Course(workspace, executor=executor, progress=progress)
     course.enrol(lessons)
@@ -78,7 +93,15 @@ def learn_class(
     return summarise(course, names, session.given)
 
 
-def kinds_for(workspace: Workspace, mix: str | None) -> Kinds:
+def learn_relation(workspace: Workspace, *names: str, **options: Any) -> list[ClassSummary]:
+    """Like `learn_class`, for the pairs of objects within an image. `examples` is a count, or pairs of ids.
+
+    Drawing examples, or the synthetic oracle, makes it a simulation, in which the relation's edges are withheld.
+    """
+    return learn_class(workspace, *names, arity=2, **options)
+
+
+def kinds_for(workspace: Workspace, mix: str | None, arity: int = 1) -> Kinds:
     """The kinds of question that a value of `--questions` stands for."""
     can_have_rules = has_scenes(workspace.snapshot())
     mix = mix or ("rules" if can_have_rules else "similarity")
@@ -86,6 +109,10 @@ def kinds_for(workspace: Workspace, mix: str | None) -> Kinds:
         raise InputError(f"there are no {mix!r} questions; choose from {', '.join(MIXES)}")
     if mix == "rules" and not can_have_rules:
         raise InputError("rule questions need scenes, and this data has none; try --questions similarity")
+    if arity == 2:
+        if mix == "similarity":
+            raise InputError("similarity questions compare classes, not relations; try --questions rules")
+        return tuple(kind for kind in MIXES[mix] if kind is not SimilarityQuery)
     if mix == "similarity" and not features_version(workspace):
         raise InputError("similarity questions need features; add them with `lacq ingest --features` or `lacq embed`")
     if mix == "similarity" and len(workspace.known()) < 2:
@@ -109,9 +136,11 @@ def _synthetic_oracle(workspace: Workspace, lessons: Sequence[Lesson]) -> Synthe
 def _obstacle_to_simulating(workspace: Workspace, lessons: Sequence[Lesson]) -> str | None:
     really_answered = {answer.target for answer in in_force(workspace.store.answers()) if answer.source != "synthetic"}
     for lesson in lessons:
+        if lesson.arity == 2 and not lesson.simulated:
+            return f"no edges of the relation {lesson.name!r} are withheld"
         if not lesson.simulated:
             return "no names are withheld in this workspace; ingest with --known top:N to simulate"
-        if lesson.name not in workspace.snapshot().names:
+        if lesson.arity == 1 and lesson.name not in workspace.snapshot().names:
             return f"no object has the withheld name {lesson.name!r}"
         if lesson.name in really_answered:
             return f"{lesson.name!r} has real answers, and simulated ones are never mixed with them"

@@ -1,8 +1,9 @@
 """Labelling the boxes of new scenes with a trained model. Nothing is added to a workspace."""
 
 import logging
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,13 +26,15 @@ from kgstore.writers.labelling import Labelling
 from lacq.course import Course
 from lacq.embedding.run import embed_scenes, photograph_folders
 from lacq.exporting import ExportReport, Location, Output, checked_probability, ranking_of, showing, table_of
-from lacq.labels import MODEL, Labels
+from lacq.items import Items, item_rows
+from lacq.labels import EXAMPLE, MODEL, Labels
+from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.photos import photo_path
-from lacq.saved_model import SavedModel
+from lacq.saved_model import SavedModel, Stage
 from lacq.scoring import LABEL_THRESHOLD
 from lacq.strategy import Classifier
-from lacq.view import View
-from lacq.workspace import Workspace
+from lacq.view import knowing
+from lacq.workspace import Workspace, digest
 
 ROWS_AT_ONCE = 100_000
 
@@ -81,7 +84,7 @@ class Model:
         vectors = self._features(dataset, snapshot.nameless, folders, left_out, progress)
         with stage(progress, "Labelling"):
             labels = combined(self._cohorts, snapshot, vectors)
-        view, _ = self._cohorts[-1]
+        view = self._about.cohorts[-1].view
         return Labelling(
             graph=snapshot.nameless,
             classes=self.classes,
@@ -132,13 +135,31 @@ class Model:
 
 
 def combined(
-    cohorts: Iterable[tuple[View, Classifier]], snapshot: Snapshot, features: Features | None
+    cohorts: Sequence[tuple[Stage, Classifier]], snapshot: Snapshot, features: Features | None
 ) -> Mapping[str, Labels]:
-    """Each class's labels. The cohorts come in the order of teaching, and each labels the pool on its own."""
-    labels: dict[str, Labels] = {}
-    for view, classifier in cohorts:
-        labels |= _labels(view, classifier, snapshot, features)
-    return labels
+    """Each class's labels. The cohorts come in the order of teaching, and build on each other as they did then."""
+    stages = [each for each, _ in cohorts]
+    own: dict[Entrant, Labels] = {}
+    claims: dict[Entrant, Labels] = {}
+
+    def contest(field: Sequence[int], before: float = math.inf) -> Contest:
+        return Contest({each: claims[each] for at in field for each in stages[at].entrants if each.order < before})
+
+    with TemporaryDirectory() as cache:
+        for each, classifier in cohorts:
+            learned = contest(each.field, each.entrants[0].order).background()
+            (folder := Path(cache, digest(each.view))).mkdir(exist_ok=True)
+            found = _labels(knowing(each.view.items(snapshot, features, folder), learned), classifier)
+            for entrant in each.entrants:
+                own[entrant] = found[entrant.name]
+                claims[entrant] = claims_of(_with_given(own[entrant], entrant, snapshot))
+    contests = {field: contest(field) for field in {each.field for each in stages}}
+    return {
+        entrant.name: contests[each.field].settle(entrant.name, own.pop(entrant))
+        for each in stages
+        for entrant in each.entrants
+        if not each.is_stand_in
+    }
 
 
 def load_model(folder: Location, *, embedding_model: Location | None = None) -> Model:
@@ -166,9 +187,21 @@ def predict(
     return output.write(labelling, progress)
 
 
-def _labels(view: View, classifier: Classifier, snapshot: Snapshot, features: Features | None) -> dict[str, Labels]:
-    with TemporaryDirectory() as cache:
-        items = view.items(snapshot, features, Path(cache))
+def _with_given(labels: Labels, entrant: Entrant, snapshot: Snapshot) -> Labels:
+    """On a user's own data, whatever bears a lesson's name is an example of it, for later lessons to build on."""
+    if entrant.simulated:
+        return labels
+    name, graph = entrant.name, snapshot.nameless
+    given = np.flatnonzero(snapshot.named(name))[:, None] if entrant.arity == 1 else np.column_stack(graph.pairs(name))
+    guessed = ~np.isin(item_rows(graph, labels.objects), item_rows(graph, given))
+    return Labels(
+        np.vstack([given, labels.objects[guessed]]),
+        np.concatenate([np.ones(len(given), np.float32), labels.probabilities[guessed]]),
+        np.concatenate([np.full(len(given), EXAMPLE, np.int8), labels.sources[guessed]]),
+    )
+
+
+def _labels(items: Items, classifier: Classifier) -> dict[str, Labels]:
     rows = np.flatnonzero(items.pool)
     table = np.empty((len(classifier.classes), len(rows)), np.float32)
     for start in range(0, len(rows), ROWS_AT_ONCE):

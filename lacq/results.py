@@ -1,7 +1,7 @@
 """A cohort's fitted labels and classifier, as a folder that is named after what they were derived from."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,9 +10,11 @@ import safetensors.numpy
 
 from kgstore.files import atomic_write
 from kgstore.records import RuleRecord
+from kgstore.rules.rule import Rule
 from lacq.labels import Labels
+from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.strategy import Classifier
-from lacq.workspace import digest
+from lacq.workspace import Workspace, digest
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,17 @@ class Findings:
 
     rules: tuple[RuleRecord, ...]
     resembles: tuple[tuple[str, float], ...]
+    precedents: tuple[Rule, ...] = ()  # affirmed by its answers, and so worth trying for later classes
 
 
 @dataclass(frozen=True)
 class Result:
     folder: Path
+    contest: Contest | None = None  # with the classes of other cohorts
 
-    @property
-    def fingerprint(self) -> str:
-        return self.folder.name
+    @classmethod
+    def kept(cls, workspace: Workspace, fingerprint: str, contest: Contest | None = None) -> "Result":
+        return cls(workspace.path / "results" / fingerprint, contest)
 
     @property
     def model(self) -> Path:
@@ -40,7 +44,12 @@ class Result:
         return self._findings.exists()
 
     def labels(self, name: str) -> Labels:
-        return Labels(**safetensors.numpy.load_file(self._labels(name)))
+        own = Labels(**safetensors.numpy.load_file(self._file(name, "labels")))
+        return self.contest.settle(name, own) if self.contest else own
+
+    def claims(self, name: str) -> Labels:
+        """The few labels that other cohorts need to know of, as this one fitted them."""
+        return Labels(**safetensors.numpy.load_file(self._file(name, "claims")))
 
     def findings(self) -> dict[str, Findings]:
         return msgspec.json.decode(self._findings.read_bytes(), type=dict[str, Findings])
@@ -51,8 +60,9 @@ class Result:
         classifier.save(self.model)
 
     def add(self, name: str, labels: Labels) -> None:
-        with atomic_write(self._labels(name)) as stream:
-            stream.write(safetensors.numpy.save(asdict(labels)))
+        for part, some in (("labels", labels), ("claims", claims_of(labels))):
+            with atomic_write(self._file(name, part)) as stream:
+                stream.write(safetensors.numpy.save(asdict(some)))
 
     def complete(self, findings: Mapping[str, Findings]) -> None:
         """This comes last, so that a folder left by a crash is never taken for a result."""
@@ -63,5 +73,9 @@ class Result:
     def _findings(self) -> Path:
         return self.folder / "findings.json"
 
-    def _labels(self, name: str) -> Path:
-        return self.folder / f"{digest(name)}.safetensors"
+    def _file(self, name: str, part: str) -> Path:
+        return self.folder / f"{digest(name)}.{part}.safetensors"
+
+
+def contest_of(workspace: Workspace, entrants: Iterable[Entrant]) -> Contest:
+    return Contest({entrant: Result.kept(workspace, entrant.fit).claims(entrant.name) for entrant in entrants})

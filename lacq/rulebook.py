@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from kgstore.errors import InputError, RuleError, did_you_mean
 from kgstore.readers.source import existing_file
-from kgstore.records import Answer
+from kgstore.records import Answer, Lesson
 from kgstore.rules import english
 from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.parser import parse_rule
@@ -18,6 +18,7 @@ from lacq.budget import Budget
 from lacq.course import Course
 from lacq.enrolment import plan_lessons
 from lacq.journal import in_force, verdicts_of
+from lacq.lifelong.dependencies import reordered, uses
 from lacq.questions import query_of
 from lacq.questions.rules import LEVELS, PrecisionQuery, RuleQuery, level_at
 from lacq.session import Question, Respondent
@@ -31,7 +32,10 @@ _LEVEL_PREFIX = re.compile(r"\s*(\w+)\s*:(?!-)")
 
 @dataclass(frozen=True)
 class RuleRow:
-    """A stored rule. `precision` is the model's estimate; `answers` are those in force about it."""
+    """A stored rule. `precision` is the model's estimate; `answers` are those in force about it.
+
+    `uses` names the learned classes and relations that its body rests on.
+    """
 
     rule: str
     target: str
@@ -39,6 +43,7 @@ class RuleRow:
     coverage: int
     precision: float | None
     answers: tuple[Answer, ...]
+    uses: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -69,8 +74,17 @@ def list_rules(workspace: Workspace, *classes: str) -> list[RuleRow]:
     for answer in in_force(workspace.store.answers()):
         if isinstance(query := query_of(answer), RuleQuery):
             answers[query.rule].append(answer)
+    lessons = {lesson.name: lesson for lesson in course.lessons()}
     rows = [
-        RuleRow(str(r.rule), r.rule.head, r.question, r.coverage, r.precision, tuple(answers[r.rule]))
+        RuleRow(
+            str(r.rule),
+            r.rule.head,
+            r.question,
+            r.coverage,
+            r.precision,
+            tuple(answers[r.rule]),
+            _uses(r.rule, lessons),
+        )
         for r in workspace.store.rules()
         if r.rule.head in order
     ]
@@ -78,16 +92,22 @@ def list_rules(workspace: Workspace, *classes: str) -> list[RuleRow]:
 
 
 def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
-    """Count what a rule covers, with Cypher. Any head will do; a body that names a withheld class is refused."""
+    """Count what a rule covers, with Cypher. Any head will do; a body that names a withheld class is refused.
+
+    A learned class or relation stands for its labels, and never for a withheld name.
+    """
     rule = parse_rule(rule) if isinstance(rule, str) else rule
     snapshot, course = workspace.snapshot(), Course(workspace)
-    shown = course.view().known if workspace.store.known() is not None else snapshot.names
+    learned = {lesson.name: lesson for lesson in course.lessons() if uses(rule, lesson)}
+    results = course.results(list(learned)) if learned else {}
+    empty = [name for name, result in results.items() if result.contest and not len(result.contest.won(name).objects)]
+    shown = (*workspace.known(), *(name for name in learned if learned[name].arity == 1))
     for name in rule.names(Kind.CLASS):
         if name not in shown and name in snapshot.names:
             raise RuleError(f"{name!r} is withheld in this simulation, so a rule's body may not mention it")
     vocabularies = {
         Kind.CLASS: ("known class", shown),
-        Kind.RELATION: ("relation", snapshot.nameless.relations),
+        Kind.RELATION: ("relation", (*snapshot.nameless.relations, *learned)),
         Kind.ATTRIBUTE: ("attribute", snapshot.nameless.attributes),
     }
     absent = tuple(
@@ -96,8 +116,9 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
         for name in rule.names(kind)
         if name not in words
     )
-    cypher = rule_as_cypher(rule, workspace.manifest.id)
-    return RuleCheck(str(rule), english.precision_question(rule), cypher, workspace.store.coverage(rule), absent)
+    cypher = rule_as_cypher(rule, workspace.manifest.id, learned)
+    coverage = 0 if any(learned[name].simulated for name in empty) else workspace.store.coverage(rule)
+    return RuleCheck(str(rule), english.precision_question(rule), cypher, coverage, absent)
 
 
 def add_rule(workspace: Workspace, rule: str, answer: str = "always", *, by: str | None = None) -> RulesAdded:
@@ -139,7 +160,8 @@ def saved_rules(workspace: Workspace, *classes: str) -> str:
 def rules_as_cypher(workspace: Workspace, *classes: str) -> str:
     """A query for each rule, which returns what it covers in this workspace's Neo4j graph."""
     return "".join(
-        f"{rule_as_cypher(parse_rule(row.rule), workspace.manifest.id)};\n\n" for row in list_rules(workspace, *classes)
+        f"{rule_as_cypher(parse_rule(row.rule), workspace.manifest.id, row.uses)};\n\n"
+        for row in list_rules(workspace, *classes)
     )
 
 
@@ -150,33 +172,59 @@ def _key_of(answer: str) -> str:
     return key
 
 
+def _uses(rule: Rule, lessons: dict[str, Lesson]) -> tuple[str, ...]:
+    """A lesson that came later is no dependency: the rule then speaks of the annotations with that name."""
+    order = lessons[rule.head].order
+    return tuple(name for name, lesson in lessons.items() if lesson.order < order and uses(rule, lesson))
+
+
 def _state(workspace: Workspace, keys: dict[Rule, str], respondent: Respondent) -> RulesAdded:
-    checks, left_out = {}, {}
-    for rule in keys:
-        try:
-            checks[rule] = _usable(workspace, rule, heads=[rule.head for rule in keys])
-        except RuleError as error:
-            left_out[str(rule)] = str(error)
-    if not checks:
-        return RulesAdded((), left_out, {})
-    names = list(dict.fromkeys(rule.head for rule in checks))
-    course = Course(workspace)
-    new = set(names).difference(lesson.name for lesson in course.lessons())
-    if new:
-        workspace.store.put_lessons(plan_lessons(workspace, sorted(new), examples=()))
-    session = course.session(names, respondent, (), Budget())
-    for rule in checks:
-        session.answer(Question(PrecisionQuery(rule.head, rule)), keys[rule])
-    labelled = {name: result.labels(name).labelled for name, result in course.results(names).items()}
+    """A rule waits for those that define what it mentions."""
+    course, checks, left_out = Course(workspace), {}, {}
+    waiting = list(keys)
+    while waiting:
+        heads = {(rule.head, rule.arity) for rule in waiting}
+        ready = [rule for rule in waiting if not _awaited(rule, heads - {(rule.head, rule.arity)})]
+        usable = {}
+        for rule in ready or waiting:
+            try:
+                usable[rule] = _admitted(course, rule, heads)
+            except RuleError as error:
+                left_out[str(rule)] = str(error)
+        _answer(course, {rule: keys[rule] for rule in usable}, respondent)
+        checks |= usable
+        waiting = [rule for rule in waiting if ready and rule not in ready]
+    results = course.results([rule.head for rule in checks]) if checks else {}
+    labelled = {name: result.labels(name).labelled for name, result in results.items()}
     return RulesAdded(tuple(checks.values()), left_out, labelled)
 
 
-def _usable(workspace: Workspace, rule: Rule, heads: Sequence[str]) -> RuleCheck:
-    if rule.arity != 1:
-        raise RuleError("only a class's rule can be stated")
-    if circular := set(heads).intersection(rule.names(Kind.CLASS)):
-        raise RuleError(f"the body mentions {min(circular)!r}, which is itself being defined")
+def _awaited(rule: Rule, heads: Collection[tuple[str, int]]) -> list[str]:
+    return sorted(name for name, arity in heads if uses(rule, Lesson(name, (), arity)))
+
+
+def _admitted(course: Course, rule: Rule, heads: Collection[tuple[str, int]]) -> RuleCheck:
+    """Check a rule, and move a head that was taught before to where it can see what the body mentions."""
+    workspace, lessons = course.workspace, course.lessons()
+    if circular := _awaited(rule, heads):
+        raise RuleError(f"the body mentions {circular[0]!r}, which is itself being defined")
+    head = next((lesson for lesson in lessons if lesson.name == rule.head), None)
+    if head and head.arity != rule.arity:
+        raise RuleError(f"{rule.head!r} was taught as a {'class' if head.arity == 1 else 'relation'}")
     check = check_rule(workspace, rule)
     if not check.coverage:
         raise RuleError(check.absent[0] if check.absent else "the rule covers nothing in this data")
+    if head and (moved := reordered(rule, lessons, in_force(workspace.store.answers()))):
+        workspace.store.put_lessons(moved)
     return check
+
+
+def _answer(course: Course, keys: dict[Rule, str], respondent: Respondent) -> None:
+    workspace, taught = course.workspace, {lesson.name for lesson in course.lessons()}
+    for arity in (1, 2):
+        if new := sorted({rule.head for rule in keys if rule.arity == arity} - taught):
+            workspace.store.put_lessons(plan_lessons(workspace, new, examples=(), arity=arity))
+    if keys:
+        session = course.session([rule.head for rule in keys], respondent, (), Budget())
+        for rule, key in keys.items():
+            session.answer(Question(PrecisionQuery(rule.head, rule)), key)

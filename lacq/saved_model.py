@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -19,6 +19,9 @@ from lacq.embedding.provenance import recipe_of
 from lacq.embedding.recipe import Recipe
 from lacq.executor import Executor
 from lacq.exporting import Location, outside
+from lacq.lifelong.contest import Entrant
+from lacq.lifelong.syllabus import Step, Syllabus
+from lacq.results import Result
 from lacq.stored_features import load_features
 from lacq.strategy import Classifier
 from lacq.synonyms import load_synonyms
@@ -36,10 +39,19 @@ CLASSIFIERS = {
 }
 
 
+class Stage(msgspec.Struct, frozen=True):
+    """One cohort. It builds on those of `field` that have a lower order, and competes with the whole of it."""
+
+    view: View
+    entrants: tuple[Entrant, ...]
+    field: tuple[int, ...]  # the numbers of cohorts
+    is_stand_in: bool  # fitted only for later ones to build on
+
+
 class Description(msgspec.Struct, frozen=True):
     format: int
     classes: tuple[str, ...]
-    cohorts: tuple[View, ...]  # what each classifier may see, in the order of teaching
+    cohorts: tuple[Stage, ...]  # in the order of teaching
     dimensions: int | None  # of the features that it was trained on
     embedding: Recipe | None  # where lacq made those features
     synonyms: dict[str, str]
@@ -69,17 +81,19 @@ class SavedModel:
             raise InputError("a saved model labels boxes, not relations; name only classes")
         if not classes:
             raise InputError("no class has been learned yet; `lacq learn-class` teaches one")
-        results, features = course.results(classes), load_features(course.workspace)
-        cohorts = {results[name].model: c.basis.view for c in course.cohorts() for name in c.names if name in results}
+        course.results()
+        features, syllabus = load_features(course.workspace), Syllabus(course.workspace)
+        last = max(lesson.order for lesson in course.lessons() if lesson.arity == 1)
+        steps = [step for step in syllabus.steps() if step.order <= last]  # each is a rival, or is built on
         description = Description(
             format=FORMAT,
             classes=classes,
-            cohorts=tuple(cohorts.values()),
+            cohorts=_stages(syllabus, steps),
             dimensions=None if features is None else features.vectors.shape[1],
             embedding=recipe_of(course.workspace, features),
             synonyms=load_synonyms(course.workspace),
         )
-        return cls(description, tuple(cohorts))
+        return cls(description, tuple(Result.kept(course.workspace, step.fingerprint).model for step in steps))
 
     @classmethod
     def at(cls, folder: Path) -> "SavedModel":
@@ -117,6 +131,19 @@ def save_model(
     model = SavedModel.of(Course(workspace, executor=executor, progress=progress), classes)
     write_folder(folder, model.members())
     return model.description.classes
+
+
+def _stages(syllabus: Syllabus, steps: Sequence[Step]) -> tuple[Stage, ...]:
+    numbers, published = {step: number for number, step in enumerate(steps)}, set(syllabus.step_of.values())
+    return tuple(
+        Stage(
+            view=step.basis.view,
+            entrants=tuple(replace(entrant, fit=str(number)) for entrant in step.entrants),
+            field=tuple(numbers[other] for other in syllabus.field(step.secret) if other in numbers),
+            is_stand_in=step not in published,
+        )
+        for step, number in numbers.items()
+    )
 
 
 def load_classifier(folder: Path) -> Classifier:

@@ -7,12 +7,14 @@ from kgstore.graph import Snapshot
 from kgstore.records import Answer, Lesson, RuleRecord, Source
 from lacq.cohort import Cohort
 from lacq.course import Course
+from lacq.items import item_rows
 from lacq.labels import EXAMPLE, MODEL, Labels
 from lacq.questions import query_of
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.scoring import Quality, quality_of
 from lacq.simulation import oracle_images
+from lacq.witness import bearing
 
 Neighbours = tuple[tuple[str, float], ...]
 
@@ -70,11 +72,11 @@ def summarise(course: Course, names: Sequence[str], given: Sequence[Answer]) -> 
 
 def simulated_quality(snapshot: Snapshot, lesson: Lesson, labels: Labels) -> Quality | None:
     """The model's labels against the withheld names, in the images that the synthetic oracle does not consult."""
-    if not lesson.simulated or lesson.name not in snapshot.names:
+    if not lesson.simulated or not (is_member := bearing(snapshot, lesson.name, lesson.arity)).any():
         return None
-    rows = labels.objects[:, 0]
-    scored = (labels.sources == MODEL) & ~oracle_images(snapshot, lesson.seed)[snapshot.nameless.image_of[rows]]
-    return quality_of(labels.probabilities[scored], snapshot.named(lesson.name)[rows[scored]])
+    graph, first = snapshot.nameless, labels.objects[:, 0]
+    scored = (labels.sources == MODEL) & ~oracle_images(snapshot, lesson.seed)[graph.image_of[first]]
+    return quality_of(labels.probabilities[scored], is_member[item_rows(graph, labels.objects[scored])])
 
 
 def _asked(answer: Answer, coverage: dict[str, int]) -> Asked:

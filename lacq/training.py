@@ -9,6 +9,7 @@ from kgstore.rules.rule import Rule
 from lacq.cohort import Cohort
 from lacq.items import Items
 from lacq.labels import Labels
+from lacq.lifelong.precedents import precedents_in
 from lacq.questions.query import Verdict
 from lacq.questions.rules import RuleQuery
 from lacq.results import Findings, Result
@@ -30,7 +31,7 @@ def train(cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
         asked = [verdict.query.rule for verdict in own if isinstance(verdict.query, RuleQuery)]
         proposed = [candidate.rule for candidate in cohort.candidates[target.name]]
         rules = defining_rules(cohort.items, probabilities, asked, proposed)
-        findings[target.name] = Findings(rules, fit.resembles.get(target.name, ()))
+        findings[target.name] = Findings(rules, fit.resembles.get(target.name, ()), precedents_in(own))
         cohort.progress("Labelling the pool", done, count)
     result.complete(findings)
 

@@ -1,14 +1,18 @@
 """What one group of lessons is allowed to see of the store's data."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kgstore.features import Features
-from kgstore.graph import UNNAMED, Snapshot
+from kgstore.graph import UNNAMED, Graph, Snapshot
+from kgstore.records import Lesson
 from lacq.items import Items, object_items
+from lacq.lifelong.background import Learned, with_learned, without_relations
 from lacq.pattern_files import load_patterns, save_patterns
-from rulelearn.patterns import object_patterns
+from lacq.relations.table import check_size, pair_items
+from rulelearn.pairs import pair_patterns
+from rulelearn.patterns import Patterns, object_patterns
 
 
 @dataclass(frozen=True)
@@ -17,21 +21,56 @@ class View:
 
     known: tuple[str, ...]
     simulated: bool
+    arity: int = 1  # of the items: objects, or pairs
+    hidden: tuple[str, ...] = ()  # relations whose annotated edges are not shown
+    learned: tuple[Learned, ...] = ()
 
     @classmethod
-    def hiding(cls, names: Iterable[str], *, known: Iterable[str], simulated: bool) -> "View":
-        return cls(tuple(sorted(set(known).difference(names))), simulated)
+    def hiding(cls, lessons: Collection[Lesson], *, known: Iterable[str], simulated: bool, arity: int = 1) -> "View":
+        classes, relations = ({lesson.name for lesson in lessons if lesson.arity == size} for size in (1, 2))
+        return cls(tuple(sorted(set(known) - classes)), simulated, arity, tuple(sorted(relations)))
+
+    @property
+    def ground(self) -> "View":
+        """Without what was learned. All that is slow to compute depends on this alone, so later lessons reuse it."""
+        return replace(self, learned=())
+
+    def graph(self, snapshot: Snapshot) -> Graph:
+        """What was given, without what was learned."""
+        return without_relations(snapshot.showing(self.known), self.hidden)
 
     def items(self, snapshot: Snapshot, features: Features | None, cache: Path) -> Items:
-        """`cache` is a folder that belongs to this view of this snapshot."""
-        graph = snapshot.showing(self.known)
-        path = cache / "patterns"
-        if path.exists():
-            patterns = load_patterns(path)
+        """`cache` is a folder that belongs to this view's ground and this snapshot."""
+        graph = self.graph(snapshot)
+        patterns = self._patterns(graph, cache / "patterns")
+        if self.arity == 2:
+            items = pair_items(graph, patterns)
+        elif self.simulated:
+            items = object_items(graph, patterns, features)
         else:
-            patterns = object_patterns(graph)
-            save_patterns(patterns, path)
-        if self.simulated:
-            return object_items(graph, patterns, features)
-        is_unnamed = snapshot.name_of == UNNAMED
-        return object_items(graph, patterns, features, pool=is_unnamed if is_unnamed.any() else ~is_unnamed)
+            is_unnamed = snapshot.name_of == UNNAMED
+            items = object_items(graph, patterns, features, pool=is_unnamed if is_unnamed.any() else ~is_unnamed)
+        return for_rules(knowing(items, self.learned)) if self.learned else items
+
+    def _patterns(self, graph: Graph, path: Path) -> Patterns:
+        if path.exists():
+            return load_patterns(path)
+        if self.arity == 2:
+            check_size(graph)
+        patterns = _patterns_of(graph, self.arity)
+        save_patterns(patterns, path)
+        return patterns
+
+
+def knowing(items: Items, learned: tuple[Learned, ...]) -> Items:
+    """What a model gets: the same table, so that its chart serves again, over a graph that has these labels."""
+    return replace(items, graph=with_learned(items.graph, learned))
+
+
+def for_rules(items: Items) -> Items:
+    """What the rule learners get: patterns of the whole graph, learned labels included."""
+    return replace(items, patterns=_patterns_of(items.graph, items.arity))
+
+
+def _patterns_of(graph: Graph, arity: int) -> Patterns:
+    return object_patterns(graph) if arity == 1 else pair_patterns(graph)

@@ -1,7 +1,9 @@
-"""`lacq learn-class`."""
+"""`lacq learn-class` and `lacq learn-relation`."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -35,25 +37,43 @@ questions_option = click.option(
 )
 
 
+_SHARED = [
+    click.argument("names", nargs=-1, required=True, metavar="NAME..."),
+    click.option("--budget", type=click.IntRange(min=0), help="New questions for each name.  [default: 5]"),
+    click.option(
+        "--total-budget", type=click.IntRange(min=0), help="New questions in all, spent where they gain most."
+    ),
+    click.option("--seconds", type=click.FloatRange(min=0), help="Seconds of attention for each, instead of a count."),
+    click.option("--oracle", type=click.Choice(["terminal", "synthetic"]), help="Who answers.  [default: terminal]"),
+    click.option(
+        "--oracle-command", metavar="COMMAND", help="A program that reads a JSON question and prints its answer."
+    ),
+    click.option(
+        "--oracle-timeout",
+        type=click.FloatRange(0, 86_400, min_open=True),
+        default=60,
+        help="Its seconds per question.",
+    ),
+    click.option("--by", metavar="NAME", help="Whose answers these are.  [default: your user name, or the program's]"),
+    questions_option,
+    click.option("--seed", type=click.IntRange(min=0), help="The same seed gives the same result.  [default: 0]"),
+]
+
+
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    return reduce(lambda decorated, option: option(decorated), reversed(_SHARED), command)
+
+
 @click.command("learn-class")
-@click.argument("names", nargs=-1, required=True, metavar="NAME...")
-@click.option("--budget", type=click.IntRange(min=0), help="New questions per class.  [default: 5]")
-@click.option("--seconds", type=click.FloatRange(min=0), help="Seconds of attention per class, instead of a count.")
 @click.option(
     "--examples",
     type=ExamplesType(),
     metavar=ExamplesType.name,
     help="How many to draw from withheld names, object ids, or a file with an id a line.  [default: 25]",
 )
-@click.option("--oracle", type=click.Choice(["terminal", "synthetic"]), help="Who answers.  [default: terminal]")
-@click.option("--oracle-command", metavar="COMMAND", help="A program that reads a JSON question and prints its answer.")
-@click.option(
-    "--oracle-timeout", type=click.FloatRange(0, 86_400, min_open=True), default=60, help="Its seconds per question."
-)
-@click.option("--by", metavar="NAME", help="Whose answers these are.  [default: your user name, or the program's]")
-@questions_option
+@_shared_options
+@click.option("--overlaps", multiple=True, metavar="CLASS", help="A class that may share objects with it; repeatable.")
 @click.option("--strategy", metavar="NAME", help="How to learn: lacq, or paper for the first paper's recipe.")
-@click.option("--seed", type=click.IntRange(min=0), help="The same seed gives the same result.  [default: 0]")
 @click.option("--detach", is_flag=True, help="Only prepare the questions; a later run asks them.")
 @json_option
 @click.pass_obj
@@ -66,19 +86,51 @@ def learn_class(settings: Settings, /, names: tuple[str, ...], detach: bool, as_
     Example:
       lacq learn-class car --budget 5
       lacq learn-class kite --examples 1043,2210 --seconds 60
+      lacq learn-class bus train truck --total-budget 15
+      lacq learn-class vehicle --examples @ids.txt --overlaps bus
     """
-    from cli import output, summaries
-
+    if detach and options["overlaps"]:
+        raise click.UsageError("give --overlaps with the run that asks the questions, not with --detach")
     if detach:
         _prepare(settings, names, as_json, **{key: options[key] for key in ("examples", "strategy", "seed")})
-        return
+    else:
+        _learn(settings, lacq.learn_class, names, "classes" if as_json else None, options)
+
+
+@click.command("learn-relation")
+@click.option(
+    "--examples",
+    type=ExamplesType(),
+    metavar="N|ID:ID,ID:ID|@FILE",
+    help="How many pairs to draw, which withholds the relation, or SUBJECT:OBJECT pairs, or a file with one a line.  "
+    "[default: its edges; 10 in a simulation]",
+)
+@_shared_options
+@json_option
+@click.pass_obj
+def learn_relation(settings: Settings, /, names: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Learn relations between objects of one image by answering questions.
+
+    \b
+    Example:
+      lacq learn-relation wear --budget 5
+      lacq learn-relation ride --examples 1043:1044,2210:2207
+    """
+    _learn(settings, lacq.learn_relation, names, "relations" if as_json else None, options)
+
+
+def _learn(
+    settings: Settings, learn: Callable[..., Any], names: tuple[str, ...], json_key: str | None, options: dict[str, Any]
+) -> None:
+    from cli import output, summaries
+
     options["oracle"] = _oracle(options)
     with output.progress() as progress:
-        classes = lacq.learn_class(settings.open(), *names, executor=settings.executor(), progress=progress, **options)
-    if as_json:
-        output.print_json({"classes": classes})
+        learned = learn(settings.open(), *names, executor=settings.executor(), progress=progress, **options)
+    if json_key:
+        output.print_json({json_key: learned})
     else:
-        summaries.show(classes)
+        summaries.show(learned)
 
 
 def _prepare(settings: Settings, names: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -106,4 +158,4 @@ def _oracle(options: dict[str, Any]) -> object:
     return lacq.ProgramOracle(command, name=options["by"], timeout=timeout)
 
 
-COMMANDS = [learn_class]
+COMMANDS = [learn_class, learn_relation]

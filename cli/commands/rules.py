@@ -27,7 +27,7 @@ def rules() -> None:
 @json_option
 @click.pass_obj
 def list_(settings: Settings, classes: tuple[str, ...], as_json: bool) -> None:
-    """List the rules that were asked about, and the best of the others.
+    """List the rules that were asked about, the best of the others, and which classes depend on which.
 
     \b
     Example:
@@ -36,13 +36,19 @@ def list_(settings: Settings, classes: tuple[str, ...], as_json: bool) -> None:
     from cli.output import print_json, print_table, say
 
     found = lacq.list_rules(settings.open(), *classes)
+    dependencies: dict[str, list[str]] = {}
+    for row in found:
+        dependencies[row.target] = sorted({*dependencies.get(row.target, ()), *row.uses})
     if as_json:
         documents = [asdict(row) | {"class": row.target, "answers": [*map(document_of, row.answers)]} for row in found]
-        print_json({"rules": documents})
+        print_json({"rules": documents, "dependencies": dependencies})
     elif found:
         said = [", ".join(f"{answer.value} ({answer.kind})" for answer in row.answers) for row in found]
         rows = [(row.rule, answers, row.coverage, row.precision) for row, answers in zip(found, said, strict=True)]
         print_table(["Rule", "Answers", "Coverage", "Estimated precision"], rows)
+        for name, used in dependencies.items():
+            if used:
+                say(f"{name} depends on {', '.join(used)}.")
     else:
         say("There are no rules yet.")
 

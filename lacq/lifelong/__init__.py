@@ -1,0 +1,1 @@
+"""How each class builds on those that were taught before it."""

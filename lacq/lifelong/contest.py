@@ -1,0 +1,92 @@
+"""How classes that were fitted apart share the objects that several of them claim. Nothing is retrained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from kgstore.graph import Floats, Rows
+from kgstore.records import Lesson
+from lacq.labels import MODEL, Labels
+from lacq.lifelong.background import Learned
+from lacq.scoring import LABEL_THRESHOLD
+
+CLAIM = 0.05  # a class has no say about an object that it finds less likely than this
+_DOUBT, _CERTAIN = 1e-6, 1e12  # the least doubt that a model has, and the odds of what the user said
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A class or a relation, and the fit that labelled it."""
+
+    name: str
+    arity: int
+    order: int
+    overlaps: tuple[str, ...]
+    simulated: bool
+    fit: str
+
+    @classmethod
+    def of(cls, lesson: Lesson, fit: str) -> "Entrant":
+        return cls(lesson.name, lesson.arity, lesson.order, lesson.overlaps, lesson.simulated, fit)
+
+
+def compete(one: Lesson | Entrant, other: Lesson | Entrant) -> bool:
+    """Classes exclude each other unless either declares an overlap. Relations never do."""
+    may_overlap = one.name in other.overlaps or other.name in one.overlaps
+    return one.arity == other.arity == 1 and one.name != other.name and not may_overlap
+
+
+def claims_of(labels: Labels) -> Labels:
+    return labels.at_least(CLAIM)
+
+
+class Contest:
+    """Each class's odds are weighed against those of its rivals, as in one softmax over them all.
+
+    A later class counts against an earlier one only where it would itself give a label. So no object gets two
+    labels that exclude each other, and adding a class leaves most earlier ones exactly as they were.
+    """
+
+    def __init__(self, claims: Mapping[Entrant, Labels]) -> None:
+        self._claims = {entrant.name: labels for entrant, labels in claims.items()}
+        self._entrants = {entrant.name: entrant for entrant in claims}
+        self._classes = [entrant for entrant in claims if entrant.arity == 1]
+        own = [claims[entrant] for entrant in self._classes]
+        self._odds = _odds_table([*own, *(labels.at_least(LABEL_THRESHOLD) for labels in own)])
+
+    def settle(self, name: str, labels: Labels) -> Labels:
+        """Any of a class's own labels, after its rivals have had their say. What the user said stands."""
+        me = self._entrants[name]
+        is_rival = np.array([compete(me, other) and other.fit != me.fit for other in self._classes])
+        if not is_rival.any():
+            return labels
+        is_later = np.array([other.order > me.order for other in self._classes])
+        rows, own = labels.objects[:, 0], labels.probabilities
+        at = np.flatnonzero((labels.sources == MODEL) & (rows < self._odds.shape[0]))
+        against = self._odds[rows[at]] @ np.concatenate([is_rival & ~is_later, is_rival & is_later]).astype(float)
+        probabilities = own.copy()
+        probabilities[at] = own[at] / (1 + against * np.maximum(1 - own[at].astype(float), _DOUBT))
+        return replace(labels, probabilities=probabilities)
+
+    def won(self, name: str) -> Labels:
+        """The labels that are stored."""
+        return self.settle(name, self._claims[name].at_least(LABEL_THRESHOLD)).at_least(LABEL_THRESHOLD)
+
+    def background(self) -> tuple[Learned, ...]:
+        """What a later lesson's rules can mention."""
+        return tuple(Learned.of(name, self.won(name).objects) for name in self._entrants)
+
+
+def _odds_table(claims: list[Labels]) -> sparse.csr_array:
+    """Shaped (objects, claims), up to the last object that is claimed."""
+    rows: Rows = np.concatenate([np.zeros(0, np.int32), *(labels.objects[:, 0] for labels in claims)])
+    columns = np.repeat(np.arange(len(claims)), [len(labels.objects) for labels in claims])
+    odds = np.concatenate([np.zeros(0), *map(_odds, claims)])
+    return sparse.csr_array((odds, (rows, columns)), shape=(rows.max(initial=0) + 1, len(claims)))
+
+
+def _odds(labels: Labels) -> Floats:
+    chances = labels.probabilities.astype(float)
+    return np.where((labels.sources != MODEL) & (chances == 1), _CERTAIN, chances / np.maximum(1 - chances, _DOUBT))

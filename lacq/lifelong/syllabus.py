@@ -1,0 +1,106 @@
+"""Which lessons are fitted together, in what order, and what each fit may see."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import groupby
+
+from kgstore.records import Answer, Lesson
+from lacq.cohort import Basis
+from lacq.journal import in_force, verdicts_of
+from lacq.lifelong.contest import Entrant, compete
+from lacq.lifelong.dependencies import mentions
+from lacq.questions.query import Verdict
+from lacq.stored_features import features_version
+from lacq.view import View
+from lacq.workspace import Workspace, digest
+
+Secret = frozenset[Lesson]
+"""The lessons whose names were known until a simulation withheld them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One fit. Its fingerprint covers those of the fits that it builds on, so a changed answer flows downstream."""
+
+    basis: Basis
+    verdicts: tuple[Verdict, ...]
+    secret: Secret
+
+    @property
+    def order(self) -> int:
+        return self.basis.lessons[0].order
+
+    @cached_property
+    def fingerprint(self) -> str:
+        said = [(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in self.verdicts]
+        return digest([self.basis, said])
+
+    @cached_property
+    def entrants(self) -> tuple[Entrant, ...]:
+        return tuple(Entrant.of(lesson, self.fingerprint) for lesson in self.basis.lessons)
+
+
+class Syllabus:
+    """A lesson sees only the labels of lower orders, so no label can support itself.
+
+    The labels of a class that was taught while `car` was known would give cars away to a simulation that withholds
+    `car`. That simulation gets a stand-in: the same class, fitted again without the name.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        store = workspace.store
+        self._lessons, self._versions = store.lessons(), (store.version(), features_version(workspace))
+        self._known, self._is_simulated = frozenset(workspace.known()), store.known() is not None
+        self._answers: dict[str, list[Answer]] = defaultdict(list)
+        for answer in in_force(store.answers()):
+            self._answers[answer.target].append(answer)
+        self._secrets = [
+            each for each in self._lessons if each.simulated and (each.arity > 1 or each.name in self._known)
+        ]
+        self.field = cache(self._field)
+
+    @cached_property
+    def step_of(self) -> dict[str, Step]:
+        """The fit whose labels are published, for each lesson."""
+        return {lesson.name: step for step in self.field(frozenset()) for lesson in step.basis.lessons}
+
+    def steps(self) -> list[Step]:
+        """Every fit, stand-ins included, after those that it builds on."""
+        secrets = dict.fromkeys(step.secret for step in self.step_of.values())
+        return sorted(dict.fromkeys(step for secret in secrets for step in self.field(secret)), key=lambda s: s.order)
+
+    def _field(self, secret: Secret) -> list[Step]:
+        """A fit for every lesson, none of which has seen these names."""
+        steps: list[Step] = []
+        for order, lessons in groupby(self._lessons, key=lambda lesson: lesson.order):
+            own = frozenset(lesson for lesson in self._secrets if lesson.order <= order)
+            if own > secret:
+                steps += [step for step in self.field(own) if step.order == order]
+                continue
+            taught = [*secret, *(lesson for lesson in self._lessons if lesson.order <= order)]
+            earlier = tuple(entrant for step in steps for entrant in step.entrants)
+            for group in _cohorts(list(lessons)):
+                view = View.hiding(taught, known=self._known, simulated=self._is_simulated, arity=group[0].arity)
+                basis = Basis(group, view, *self._versions, earlier)
+                steps.append(Step(basis, self._verdicts(group, secret - own), secret))
+        return steps
+
+    def _verdicts(self, lessons: Sequence[Lesson], unseen: Secret) -> tuple[Verdict, ...]:
+        answers = sorted((a for lesson in lessons for a in self._answers[lesson.name]), key=lambda a: a.number)
+        return tuple(v for v in verdicts_of(answers) if not any(mentions(v.query, lesson) for lesson in unseen))
+
+
+def _cohorts(lessons: Sequence[Lesson]) -> list[tuple[Lesson, ...]]:
+    """A strategy lets all of its targets compete, so those that may overlap are fitted apart."""
+    groups: list[list[Lesson]] = []
+    for lesson in lessons:
+        for group in groups:
+            is_alike = (group[0].seed, group[0].strategy) == (lesson.seed, lesson.strategy)
+            if is_alike and all(compete(lesson, other) for other in group):
+                group.append(lesson)
+                break
+        else:
+            groups.append([lesson])
+    return list(map(tuple, groups))

@@ -1,0 +1,1 @@
+"""Relations, learned as classes of pairs of objects."""
