@@ -61,9 +61,7 @@ def in_workspace(spec: Spec, workspace: Path, progress: Progress) -> object:
         case Embedding():
             return _embed(spec, workspace, progress)
         case Benchmark():
-            _require(*spec.inputs.values(), spec.output)
-            run = resolve_name(BENCHMARKS[spec.name])
-            return run(**spec.inputs, output=spec.output, **spec.options, progress=progress)
+            return _bench(spec, progress)
 
 
 def from_store(spec: Rules, store: str, cache: Path, progress: Progress) -> dict[str, list[Candidate]]:
@@ -130,6 +128,16 @@ def _embed(spec: Embedding, workspace: Path, progress: Progress) -> list[Trouble
         progress("Embedding", done, total)
 
     return shards.embed_into(workspace / spec.folder, spec.job, advance)
+
+
+def _bench(spec: Benchmark, progress: Progress) -> object:
+    from joblib.externals.loky import get_reusable_executor  # type: ignore[import-untyped]
+
+    _require(*spec.inputs.values(), spec.output)
+    try:
+        return resolve_name(BENCHMARKS[spec.name])(**spec.inputs, output=spec.output, **spec.options, progress=progress)
+    finally:
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)  # or its processes would outlive the worker
 
 
 def _require(*paths: str) -> None:
