@@ -20,6 +20,8 @@ class _Lacq(click.Group):
             return super().invoke(ctx)
         except LacqError as error:
             raise click.ClickException(plain(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("there is not enough memory") from error
         except BrokenPipeError:
             raise  # click ends quietly on it
         except OSError as error:

@@ -1,5 +1,6 @@
 """Lessons that are learned together, and what is computed for them."""
 
+import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -8,6 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from kgstore.errors import InputError
 from kgstore.graph import Rows
 from kgstore.progress import Progress, stage
 from kgstore.records import Lesson
@@ -74,7 +76,12 @@ class Cohort:
     def items(self) -> Items:
         with stage(self.progress, "Reading the graph"):
             snapshot, features = self.workspace.snapshot(), load_features(self.workspace)
-            return knowing(self.basis.view.items(snapshot, features, self._cache("views")), self.view.learned)
+            try:
+                items = self.basis.view.items(snapshot, features, self._cache("views"))
+            except InputError:  # the cache is damaged
+                shutil.rmtree(self._cache("views"))
+                items = self.basis.view.items(snapshot, features, self._cache("views"))
+            return knowing(items, self.view.learned)
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
@@ -95,6 +102,11 @@ class Cohort:
         """For the classes whose rules are not kept yet."""
         folder = self._cache("rules", self.seed, self.view.learned, keep=256)
         files = {target.name: folder / digest([target.name, target.examples.tolist()]) for target in self.targets}
+        for file in files.values():
+            try:
+                _RULES.decode(file.read_bytes())
+            except (FileNotFoundError, ValueError, msgspec.DecodeError):
+                file.unlink(missing_ok=True)
         missing = tuple(target for target in self.targets if self.items.arity == 1 and not files[target.name].exists())
         items = self._rule_items() if missing else self.items
         return RuleJob(self.workspace, self.basis.graph_version, self.view, items, missing, self.seed, files)

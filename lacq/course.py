@@ -21,7 +21,7 @@ from lacq.questions.query import Verdict
 from lacq.results import Result, contest_of
 from lacq.session import Respondent, Session
 from lacq.view import View
-from lacq.workspace import Workspace, digest
+from lacq.workspace import Workspace, derived_folders, digest
 
 
 class Course:
@@ -127,6 +127,7 @@ class Course:
         return bool(outdated)
 
     def _tidy(self, in_use: set[str]) -> None:
-        for folder in (self.workspace.path / "results").iterdir():
-            if folder.name not in in_use:
+        kept = {Result.kept(self.workspace, fingerprint).folder for fingerprint in in_use}
+        for folder in derived_folders(self.workspace.path / "results"):
+            if folder not in kept:
                 shutil.rmtree(folder)

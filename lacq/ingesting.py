@@ -1,21 +1,30 @@
 """Bringing files into a workspace: everything is read and checked first, and then loaded in one commit."""
 
 import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from kgstore.errors import InputError, LacqError
+from kgstore.errors import InputError, LacqError, StoreError
+from kgstore.files import sync_folder
 from kgstore.progress import Progress, silent
 from kgstore.scenes import Scenes
 from lacq.embedding.provenance import recipe_of
 from lacq.ingest_plan import Holdings, IngestReport, Location, Plan, Request, plan
-from lacq.stored_features import add_descriptions, features_lock, load_features, staged_features
+from lacq.stored_features import (
+    FEATURES,
+    features_lock,
+    load_descriptions,
+    load_features,
+    save_descriptions,
+    save_features,
+)
 from lacq.synonyms import load_synonyms, save_synonyms
-from lacq.workspace import MANIFEST, Workspace
+from lacq.workspace import MANIFEST, STAGED, Workspace, check_room
 
 __all__ = ["IngestReport", "ingest"]
 
@@ -43,10 +52,11 @@ def ingest(
             return _ingest(workspace, request, progress)
     folder = Path(workspace)
     if not (folder / MANIFEST).exists():
+        check_room(folder)
         planned = plan(request, Holdings(), progress)
         if dry_run or _start(folder, planned, progress):
             return planned.report
-    with _alone(folder), Workspace(folder) as opened:
+    with Workspace(folder) as opened, _alone(folder):
         return _ingest(opened, request, progress)
 
 
@@ -70,6 +80,7 @@ def _start(folder: Path, planned: Plan, progress: Progress) -> bool:
 def _ingest(workspace: Workspace, request: Request, progress: Progress) -> IngestReport:
     store = workspace.store
     with features_lock(workspace):
+        workspace.finish_ingest()
         scenes = Scenes.empty()
         if store.counts().images:
             progress("Reading the workspace", 0, None)
@@ -95,20 +106,46 @@ def _refuse_mixing(workspace: Workspace, held: Holdings, planned: Plan) -> None:
 
 
 def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progress) -> None:
-    """Features are written before the load and put in place after it, so a full disk changes nothing."""
-    with ExitStack() as staged:
-        if planned.features is not held.features:
-            staged.enter_context(staged_features(workspace, planned.features))
-            planned.features = None  # they are on disk now, and the load needs the memory
-        if len(planned.delta.images) or _as_set(planned.known) != _as_set(held.known):
-            workspace.store.load(planned.delta, known=planned.known, progress=progress)
-    if planned.synonyms != held.synonyms:
-        save_synonyms(workspace, planned.synonyms)
-    if planned.descriptions:
-        add_descriptions(workspace, planned.descriptions)
-    folders = tuple(dict.fromkeys(workspace.manifest.images + planned.photographs))
-    if folders != workspace.manifest.images:
-        workspace.configure(images=folders)
+    """The files are written first and count once the store has their version, so that one commit decides it all."""
+    is_load = len(planned.delta.images) or _as_set(planned.known) != _as_set(held.known)
+    version = uuid.uuid4().hex if is_load else workspace.store.version()
+    _clear_stage(workspace)
+    try:
+        _stage(workspace, held, planned, version)
+        if is_load:
+            workspace.store.load(planned.delta, known=planned.known, progress=progress, version=version)
+    except Exception:
+        with suppress(StoreError, OSError):  # only a store that is opened afresh can say whether it committed
+            workspace.close()
+            _clear_stage(workspace)
+        raise
+    _clear_stage(workspace)
+
+
+def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) -> None:
+    draft = Workspace(workspace.path / STAGED / "draft")
+    try:
+        if planned.features is None and held.features is not None:
+            (draft.path / FEATURES).touch()
+        elif planned.features is not None and planned.features is not held.features:
+            save_features(draft, planned.features)
+        planned.features = None  # they are on disk now, and the load needs the memory
+        if planned.synonyms != held.synonyms:
+            save_synonyms(draft, planned.synonyms)
+        if planned.descriptions:
+            save_descriptions(draft, {**load_descriptions(workspace), **planned.descriptions})
+        photographs = Workspace(workspace.path).manifest.images + planned.photographs
+        draft.configure(images=tuple(dict.fromkeys(photographs)))
+        draft.path.rename(draft.path.with_name(version))
+    finally:
+        shutil.rmtree(draft.path, ignore_errors=True)
+    for folder in (draft.path.parent, workspace.path):
+        sync_folder(folder)
+
+
+def _clear_stage(workspace: Workspace) -> None:
+    workspace.finish_ingest()
+    shutil.rmtree(workspace.path / STAGED, ignore_errors=True)
 
 
 def _as_set(names: tuple[str, ...] | None) -> set[str] | None:

@@ -1,5 +1,6 @@
 """Choosing a workspace's store, moving its data there, and backing it up."""
 
+import fnmatch
 import shutil
 import tempfile
 from contextlib import closing, suppress
@@ -89,7 +90,10 @@ def backup(workspace: Workspace, folder: str | PathLike[str], *, progress: Progr
         shutil.copytree(
             workspace.path,
             copy.path,
-            ignore=lambda parent, names: _NOT_BACKED_UP if Path(parent) == workspace.path else (),
+            ignore=lambda parent, names: [
+                *(_NOT_BACKED_UP if Path(parent) == workspace.path else ()),
+                *fnmatch.filter(names, ".lacq-*.partial"),
+            ],
             dirs_exist_ok=True,
         )
         copy.path.replace(target)

@@ -1,8 +1,10 @@
 """A cohort's fitted labels and classifier, as a folder that is named after what they were derived from."""
 
 import shutil
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -14,7 +16,7 @@ from kgstore.rules.rule import Rule
 from lacq.labels import Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.strategy import Classifier
-from lacq.workspace import Workspace, digest
+from lacq.workspace import DERIVED, Workspace, digest
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Result:
 
     @classmethod
     def kept(cls, workspace: Workspace, fingerprint: str, contest: Contest | None = None) -> "Result":
-        return cls(workspace.path / "results" / fingerprint, contest)
+        return cls(workspace.path / "results" / f"{DERIVED}{fingerprint}", contest)
 
     @property
     def model(self) -> Path:
@@ -41,7 +43,11 @@ class Result:
 
     @property
     def is_complete(self) -> bool:
-        return self._findings.exists()
+        """A result that is unfinished or damaged is not, and so it is trained again."""
+        try:
+            return self._seal.read_bytes() == self._checksums()
+        except OSError:
+            return False
 
     def labels(self, name: str) -> Labels:
         own = Labels(**safetensors.numpy.load_file(self._file(name, "labels")))
@@ -68,6 +74,18 @@ class Result:
         """This comes last, so that a folder left by a crash is never taken for a result."""
         with atomic_write(self._findings) as stream:
             stream.write(msgspec.json.encode(findings))
+        checksums = self._checksums()
+        with atomic_write(self._seal) as stream:
+            stream.write(checksums)
+
+    def _checksums(self) -> bytes:
+        files = [file for file in self.folder.rglob("[!.]*") if file != self._seal and file.is_file()]
+        sums = {file.relative_to(self.folder).as_posix(): _checksum(file, file.stat().st_ctime_ns) for file in files}
+        return msgspec.json.encode(sums, order="sorted")
+
+    @property
+    def _seal(self) -> Path:
+        return self.folder / "checksums.json"
 
     @property
     def _findings(self) -> Path:
@@ -75,6 +93,11 @@ class Result:
 
     def _file(self, name: str, part: str) -> Path:
         return self.folder / f"{digest(name)}.{part}.safetensors"
+
+
+@lru_cache(maxsize=4096)
+def _checksum(file: Path, changed_at: int) -> int:
+    return zlib.crc32(file.read_bytes())
 
 
 def contest_of(workspace: Workspace, entrants: Iterable[Entrant]) -> Contest:

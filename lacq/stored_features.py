@@ -45,9 +45,13 @@ def add_features(workspace: Workspace, features: Features, *, replace: bool = Fa
     with features_lock(workspace):
         stored = load_features(workspace)
         merged = merged_features(stored, features, replace=replace)
-        if merged is not stored:
-            with staged_features(workspace, merged):
-                pass
+        if merged is not None and merged is not stored:
+            save_features(workspace, merged)
+
+
+def save_features(workspace: Workspace, features: Features) -> None:
+    with staged_features(workspace, features):
+        pass
 
 
 def features_lock(workspace: Workspace) -> FileLock:
@@ -119,13 +123,16 @@ def load_descriptions(workspace: Workspace) -> Mapping[str, Floats]:
     path = workspace.path / DESCRIPTIONS
     if not path.exists():
         return {}
-    return {name: np.array(values, np.float64) for name, values in msgspec.json.decode(path.read_bytes()).items()}
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=dict[str, list[float]])
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}); delete it and ingest the dataset again") from error
+    return {name: np.array(values, np.float64) for name, values in stored.items()}
 
 
-def add_descriptions(workspace: Workspace, descriptions: Mapping[str, Floats]) -> None:
-    merged = {**load_descriptions(workspace), **descriptions}
+def save_descriptions(workspace: Workspace, descriptions: Mapping[str, Floats]) -> None:
     with atomic_write(workspace.path / DESCRIPTIONS) as stream:
-        stream.write(msgspec.json.encode({name: values.tolist() for name, values in merged.items()}))
+        stream.write(msgspec.json.encode({name: values.tolist() for name, values in descriptions.items()}))
 
 
 @contextmanager

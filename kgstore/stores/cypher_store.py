@@ -112,6 +112,8 @@ class CypherStore:
                 return int(committed[0][0])
             number = int(run(queries.NEXT_NUMBER)[0][0])
             fields = asdict(answer) | {"number": number, "subject": list(answer.subject)}
+            if not answer.withdrawn:
+                run(queries.SUPERSEDE, who=answer.by, **fields)
             run(queries.ADD_ANSWER, key=key, who=answer.by, moment=answer.at, **fields)
             if rule is None:
                 _add_classes(run, [answer.target])

@@ -143,8 +143,10 @@ class Embedded:
 
     def close(self) -> None:
         with self._turn:
-            self._shut()
-            self._lock.release()
+            try:
+                self._shut()
+            finally:
+                self._lock.release()
 
     def _open(self) -> None:
         with self._errors():

@@ -26,6 +26,7 @@ logging.getLogger("neo4j").addHandler(logging.NullHandler())  # failures are rep
 OLDEST_SERVER = (5, 26)
 _CONNECT_SECONDS = 1.5
 _LOGIN_SECONDS = 4
+_IDLE_SECONDS = 1  # a connection that has rested may have been cut, by a restart or a firewall
 _RETRY_SECONDS = 0.5  # the driver waits a second between tries, so there are two
 
 # A constraint binds only nodes that have its property, and `lacq_key` is lacq's alone.
@@ -44,6 +45,7 @@ class Neo4j:
                 auth=auth,
                 connection_timeout=_CONNECT_SECONDS,
                 connection_acquisition_timeout=_LOGIN_SECONDS,
+                liveness_check_timeout=_IDLE_SECONDS,
                 max_transaction_retry_time=_RETRY_SECONDS,
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
@@ -67,8 +69,8 @@ class Neo4j:
 
     @contextmanager
     def transaction(self, *, commit: bool = True) -> Iterator[Run]:
-        """A transaction that is tried only once."""
-        with self._session() as session, session.begin_transaction() as transaction:
+        """A transaction that is tried only once. It may hold a lock for a whole load, so it has no time limit."""
+        with self._session() as session, session.begin_transaction(timeout=0) as transaction:
             yield self._runner(transaction)
             if not commit:
                 transaction.rollback()
@@ -104,8 +106,11 @@ class Neo4j:
 
     def _prepare(self) -> None:
         with self._errors():
-            agent = self._driver.get_server_info().agent
-        version = tuple(int(part) for part in re.findall(r"[/.](\d+)", agent)[:2])
+            try:
+                agent = self._driver.get_server_info().agent
+            except exceptions.ConfigurationError:  # raised at login by a server that cannot turn notifications off
+                agent = "older than 5.7"
+        version = tuple(int(part) for part in re.findall(r"\d+\b", agent)[:2])
         if version < OLDEST_SERVER:
             raise StoreError(f"lacq needs Neo4j 5.26 or later, and {self._uri} is {agent}")
         present = {name for (name,) in self.read("SHOW CONSTRAINTS YIELD name")}

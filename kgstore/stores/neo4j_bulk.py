@@ -81,6 +81,8 @@ def load(database: "Neo4j", scenes: Scenes, commit: Callable[[Run], None], progr
 
         def reveal(run: Run) -> None:
             commit(run)
+            if run(f"{_STORED} WHERE i.since = $number RETURN count(*)", number=number) != [[len(scenes.images)]]:
+                raise StoreError("an interrupted ingest was still writing to Neo4j; run this one again")
             run(f"{_WORKSPACE} SET w.loads = $number", number=number)
 
         database.write(reveal)

@@ -43,6 +43,9 @@ CREATE (:Answer {lacq_key: $key, workspace: $workspace, title: $value, target: $
     seconds: $seconds, number: $number, withdrawn: $withdrawn})"""
 LINK_ANSWER_TO_RULE = "MATCH (a:Answer {lacq_key: $key}), (r:Rule {lacq_key: $rule}) CREATE (a)-[:ANSWERS]->(r)"
 LINK_ANSWER_TO_CLASS = f"{_CLASS} MATCH (a:Answer {{lacq_key: $key}}) CREATE (a)-[:ABOUT]->(c)"
+SUPERSEDE = """
+MATCH (a:Answer {workspace: $workspace, target: $target, kind: $kind, `by`: $who, source: $source, withdrawn: false})
+WHERE a.subject = $subject SET a.withdrawn = true"""
 WITHDRAW = "MATCH (a:Answer {workspace: $workspace, number: $number}) SET a.withdrawn = true RETURN a.target"
 
 # A rule has a rank while it is part of a published outcome. It DEFINES its class while it is in force.

@@ -20,8 +20,13 @@ class Store(Protocol):
     def known(self) -> tuple[str, ...] | None:
         """The known names where the others are withheld, or None where every name is known."""
 
-    def load(self, scenes: Scenes, *, known: Collection[str] | None, progress: Progress = silent) -> None:
-        """Store whole, checked images, each in place of any stored image with its id, and set the known names."""
+    def load(
+        self, scenes: Scenes, *, known: Collection[str] | None, progress: Progress = silent, version: str | None = None
+    ) -> None:
+        """Store whole, checked images, each in place of any stored image with its id, and set the known names.
+
+        The same commit sets the version: to `version`, or else to a new token.
+        """
 
     def scenes(self) -> Scenes: ...
 
@@ -29,6 +34,7 @@ class Store(Protocol):
         """How many distinct objects, or pairs, satisfy the body, as counted by Cypher.
 
         A class atom holds for objects with that name, and for those that a published outcome labels with it.
+        While it is the name of a simulated lesson, only its labels match. Relations work in the same way.
         """
 
     def lessons(self) -> list[Lesson]:
@@ -41,7 +47,10 @@ class Store(Protocol):
         """Every answer, withdrawn or not, oldest first."""
 
     def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
-        """Commit an answer, linked to the rule that it is about if there is one, and return it with its number."""
+        """Commit an answer, linked to the rule that it is about if there is one, and return it with its number.
+
+        The same commit withdraws its respondent's earlier answers to that question.
+        """
 
     def withdraw(self, number: int) -> None: ...
 

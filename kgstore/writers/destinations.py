@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 import sys
-import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -14,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from kgstore.errors import InputError
-from kgstore.files import atomic_write
+from kgstore.files import atomic_write, scratch_beside, sweep
 
 Member = tuple[str, Iterable[bytes] | Path]
 """A place inside a folder, and its content or the file that it links to."""
@@ -36,6 +35,7 @@ def write_file(path: Path | None, chunks: Iterable[bytes]) -> None:
             pipe.writelines(chunks)
     else:
         mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666
+        sweep(path.resolve().parent)
         with atomic_write(path.resolve(), mode=mode) as stream:
             stream.writelines(chunks)
 
@@ -44,7 +44,8 @@ def write_folder(path: Path, members: Iterable[Member]) -> None:
     """It takes the place only of an empty folder, or of an earlier export that nobody has changed."""
     check_destination(path, is_folder=True)
     target = path.resolve()
-    new, old = (target.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
+    sweep(target.parent)
+    new, old = scratch_beside(target), scratch_beside(target)
     try:
         new.mkdir()
         _fill(new, members)
