@@ -115,11 +115,10 @@ def _thinned(trial: Trial, corpus: Corpus) -> Trial:
 
     def thin(snapshot: Snapshot) -> Snapshot:
         graph = snapshot.nameless
-        bearers = np.column_stack(graph.bearers.nonzero())
-        edges, bearers = (rows[random.random(len(rows)) >= LOST_FACTS] for rows in (graph.edges, bearers))
-        graph = replace(
-            graph, edges=edges, bearers=incidence(bearers[:, 0], bearers[:, 1], graph.bearers.shape).tocsc()
-        )
+        rows, attributes = graph.bearers.nonzero()
+        is_kept = random.random(len(rows)) >= LOST_FACTS
+        bearers = incidence(rows[is_kept], attributes[is_kept], graph.bearers.shape).tocsc()
+        graph = replace(graph, edges=graph.edges[random.random(len(graph.edges)) >= LOST_FACTS], bearers=bearers)
         is_known = np.isin(snapshot.name_of, np.flatnonzero(np.isin(snapshot.names, corpus.known)))
         is_lost = is_known & (random.random(len(graph)) < LOST_NAMES)
         return replace(snapshot, nameless=graph, name_of=np.where(is_lost, UNNAMED, snapshot.name_of))

@@ -18,7 +18,9 @@ WORLD = 0.25  # the chance that a recall answer is about more than what is annot
 REGIONS = 64  # of each atlas, when choosing a question
 
 
-def recall_chances(rates: Floats, ceilings: Floats | float, bounds: Sequence[float] = BOUNDS) -> Floats:
+def recall_chances(
+    rates: Floats, ceilings: Floats | float, bounds: Sequence[float] = BOUNDS, noise: float = RECALL_NOISE
+) -> Floats:
     """Shaped (intervals, *rates): the chance of a reply in each interval, for a class with these annotated rates.
 
     People speak of the world, of which annotations record an unknown part. So "always" may mean no more than
@@ -26,8 +28,7 @@ def recall_chances(rates: Floats, ceilings: Floats | float, bounds: Sequence[flo
     """
     cuts = np.arcsin(np.sqrt(bounds))
     annotated, real = (
-        _between(np.arcsin(np.sqrt(np.minimum(share, 1))), cuts, bounds, RECALL_NOISE)
-        for share in (rates, rates / ceilings)
+        _between(np.arcsin(np.sqrt(np.minimum(share, 1))), cuts, bounds, noise) for share in (rates, rates / ceilings)
     )
     return (1 - WORLD) * annotated + WORLD * real
 
@@ -43,9 +44,9 @@ def ceilings_of(rates: Floats) -> Floats:
 
 
 def gains_of(survey: Survey, belief: Belief, chances: Callable[[Rows], Floats]) -> Floats:
-    """The worth of some questions over all atlases. The more examples there are, the less the regions decide."""
+    """The worth of some questions over all atlases. With more examples regions decide less, above all without looks."""
     worths = [worth(survey, belief, regions, chances(regions)) for regions in likeliest(survey, belief)]
-    return single(np.mean(worths, axis=0) / np.sqrt(max(len(belief.examples), 1)))
+    return single(np.mean(worths, axis=0) / max(len(belief.examples), 1) ** (0.5 if survey.has_looks else 2))
 
 
 def likeliest(survey: Survey, belief: Belief, count: int = REGIONS) -> list[Rows]:

@@ -8,7 +8,7 @@ from scipy.special import expit
 from kgstore.graph import Floats, Mask, Rows
 from lacq.model.answers import BOUNDS, ceilings_of, likeliest, recall_chances, worth
 from lacq.model.maths import fit_logistic, single
-from lacq.model.sketch import USUAL_WEIGHTS, VIEWS, Belief, Sketches
+from lacq.model.sketch import PATTERN_CUES, USUAL_WEIGHTS, VIEWS, Belief, Sketches
 from lacq.model.space import Points
 from lacq.model.survey import Survey, practice_classes
 from lacq.simulation import draw_examples, generator
@@ -77,6 +77,8 @@ class Lesson:
         self._survey = survey = practice.survey
         self._name = f"lesson {examples} {answered}"
         self._beliefs = []
+        # Known classes lie well in a chart that is drawn from patterns about them alone, and new ones do not.
+        self._used = PATTERN_CUES if examples >= 10 and not survey.has_looks else slice(None)
         classes = np.resize(practice.classes, EPISODES if len(practice.classes) else 0)
         self._is_member: Mask = practice.known_of[:, None] == classes
         self._counts: Mask = self._is_member | survey.in_pool[:, None]  # other known classes will be no rivals
@@ -120,5 +122,8 @@ class Lesson:
         weights = single(counts[at[0]] / kept[at])
         weights[is_member[at]] *= self._practice.thinning
         weights /= weights[is_member[at]].mean()
-        inputs = np.column_stack([cue[at] for cue in cues])
-        return fit_logistic(inputs, single(is_member[at]), prior=USUAL_WEIGHTS, firmness=FIRMNESS, weights=weights)
+        inputs, fitted = np.column_stack([cue[at] for cue in cues])[:, self._used], np.zeros_like(USUAL_WEIGHTS)
+        fitted[self._used] = fit_logistic(
+            inputs, single(is_member[at]), prior=USUAL_WEIGHTS[self._used], firmness=FIRMNESS, weights=weights
+        )
+        return fitted

@@ -27,6 +27,7 @@ USUAL_WEIGHTS = single(
         *(-0.6, -0.5, -2.5),  # the traits
     ]
 )
+PATTERN_CUES = [12, -1]  # the patterns against the examples, and the constant
 
 
 @dataclass(frozen=True, eq=False)

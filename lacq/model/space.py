@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.join import equal_keys
-from kgstore.rules.rule import Body
+from kgstore.rules.rule import Body, Kind
 from lacq.items import Items
 from lacq.model.maths import TINY, fit_logistic, main_axes, one_hot, residuals, single, unit
+from rulelearn.box_patterns import TOGETHER
 from rulelearn.patterns import Patterns
 
 LOOK_SIZE, CONTEXT_SIZE = 128, 48
@@ -68,7 +69,7 @@ class Space:
     def of_vectors(self, vectors: Floats) -> Points:
         """Points for appearance alone."""
         look = unit(unit(single(vectors)) @ self.look[:-1] - self.look[-1])
-        facts = sparse.csr_array((len(look), len(self.bodies)), dtype=np.float32)
+        facts: sparse.csr_array = sparse.csr_array((len(look), len(self.bodies)), dtype=np.float32)
         return Points(look, np.zeros((len(look), self.context.shape[1]), np.float32), 0 * look, facts)
 
     def points(self, items: Items, rows: Rows) -> Points:
@@ -157,11 +158,19 @@ def _fit_kinship(items: Items, named: Rows, points: Points) -> Floats:
 
 
 def _facts(patterns: Patterns, rows: Rows, bodies: tuple[Body, ...]) -> sparse.csr_array:
-    """Scaled so that an item with many patterns does not outweigh the others."""
-    facts = Patterns(patterns.matrix[rows], patterns.bodies).aligned(bodies).astype(np.float32)
-    lengths = np.diff(facts.indptr)
-    facts.data /= np.repeat(np.sqrt(single(lengths + 2)), lengths)
+    """Patterns about known classes repeat each other, so they are scaled by how many of their family an item has."""
+    facts: sparse.csr_array = Patterns(patterns.matrix[rows], patterns.bodies).aligned(bodies).astype(np.float32)
+    families = np.array([_family(body) for body in bodies], dtype=int)[facts.indices]
+    keys = np.repeat(np.arange(len(rows)) * 3, np.diff(facts.indptr)) + families
+    facts.data /= np.where(families, np.sqrt(np.bincount(keys)[keys] + 1), 1) * 2
     return facts
+
+
+def _family(body: Body) -> int:
+    """0 for a pattern that names no class, 1 for a class in the scene, 2 for a closer link to one."""
+    if not any(atom.kind is Kind.CLASS for atom in body):
+        return 0
+    return 1 if TOGETHER in body else 2
 
 
 def _likeness(points: Points, group: Rows) -> Floats:

@@ -20,8 +20,8 @@ from lacq.simulation import generator
 
 POOL_SAMPLE, KNOWN_SAMPLE = 44_000, 30_000
 PRACTICE_CLASSES, MIN_PRACTICE_MEMBERS = 50, 8
-PRACTICE_SHARE = 0.15  # of the pool's size, for all practice classes together
-CACHE_FORMAT = 2
+PRACTICE_SHARE, MIN_PRACTICE = 0.15, 800  # of the pool's size, for all practice classes together
+CACHE_FORMAT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,11 @@ class Survey:
     @cached_property
     def in_pool(self) -> Mask:
         return self.items.pool[self.rows]
+
+    @cached_property
+    def has_looks(self) -> bool:
+        """Whether features bear on enough items to shape the chart."""
+        return bool(self.points.seen.mean() > 0.1)
 
     @cached_property
     def scale(self) -> float:
@@ -68,7 +73,7 @@ class Survey:
         """Shaped (regions, the space's patterns)."""
         return self.rates((self.points.facts > 0).T)
 
-    def rates(self, covered: sparse.sparray) -> Floats:
+    def rates(self, covered: sparse.csr_array | sparse.csc_array) -> Floats:
         """Shaped (regions, sets): how much of each region is in each of some sets, shaped (sets, sample)."""
         return single((covered.astype(np.float32) @ self.shares).T / (self.sizes[:, None] * len(self.rows)))
 
@@ -118,7 +123,7 @@ def _practice_rows(known_of: Rows, known: Rows, pool_size: int) -> Rows:
     """Known classes are thinned to the rarity of a new one, some more than others."""
     members = [known[known_of[known] == index] for index in practice_classes(known_of[known])]
     weights = np.sqrt([len(rows) for rows in members])
-    wanted = PRACTICE_SHARE * pool_size * weights / max(weights.sum(), 1)
+    wanted = max(PRACTICE_SHARE * pool_size, MIN_PRACTICE) * weights / max(weights.sum(), 1)
     kept = [rows[: max(3 * MIN_PRACTICE_MEMBERS, int(count))] for rows, count in zip(members, wanted, strict=True)]
     return np.concatenate([known[:0], *kept])
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
-from lacq.model.answers import BOUNDS, RECALL_NOISE, recall_chances
+from lacq.model.answers import BOUNDS, recall_chances
 from lacq.model.draft import Draft
 from lacq.model.kinds.base import RuleKind, body_of
 from lacq.model.maths import TINY, single
@@ -17,8 +17,9 @@ from lacq.questions.query import Verdict
 from lacq.questions.rules import RecallQuery, RuleQuery
 
 # In log-odds: how far a class's own rate tends to be from the sketch's. Without looks, patterns must do all the work.
-SPREAD, SPREAD_WITHOUT_LOOKS = 0.5, 1.3
+SPREAD, SPREAD_WITHOUT_LOOKS = 0.4, 1.7
 DIRECT = 0.3  # the worth of correcting the items that a rule covers, beside that of choosing among regions
+NOISE = 0.08  # of the answer alone, on the scale of RECALL_NOISE, which also covers the regions' misfit
 _SHIFTS = single(np.linspace(-4, 4, 41))
 
 
@@ -41,7 +42,7 @@ class Recall(RuleKind):
                 stakes[self.study.entry(body_of(verdict)).covers.indices] *= 0.3
         rates, split = menu.covers @ chances / (chances.sum() + TINY), menu.covers @ stakes / total
         doubt = 1 / (self._spread**-2 + len(belief.examples) * rates * (1 - rates))
-        noise = (2 * RECALL_NOISE) ** 2 / (rates * (1 - rates) + 0.05)
+        noise = (2 * NOISE) ** 2 / (rates * (1 - rates) + 0.05)
         return single(super().gains(menu, belief, verdicts) + DIRECT * split * (1 - split) * doubt**2 / (doubt + noise))
 
     def correct(self, draft: Draft, verdicts: Sequence[Verdict]) -> None:
@@ -51,11 +52,11 @@ class Recall(RuleKind):
             masses = expit(draft.sampled) * self.survey.in_pool + TINY
             rate = masses[self.survey.positions(self.study.covered(body))].sum() / masses.sum()
             rates = rate * np.exp(_SHIFTS) / (1 + rate * np.expm1(_SHIFTS))
-            (fits,) = recall_chances(rates, self.study.entry(body).ceilings, (verdict.low, verdict.high))
+            (fits,) = recall_chances(rates, self.study.entry(body).ceilings, (verdict.low, verdict.high), NOISE)
             shift = float(np.average(_SHIFTS, weights=fits * np.exp(-0.5 * (_SHIFTS / self._spread) ** 2)))
             draft.shift(body, shift)
             draft.lift(-float(np.log1p(rate * np.expm1(shift))))
 
     @cached_property
     def _spread(self) -> float:
-        return SPREAD if self.survey.points.seen.mean() > 0.5 else SPREAD_WITHOUT_LOOKS
+        return SPREAD if self.survey.has_looks else SPREAD_WITHOUT_LOOKS

@@ -1,0 +1,34 @@
+import numpy as np
+
+from kgstore.features import Features
+from kgstore.rules.rule import Rule
+from lacq.bench.stress import SlippingOracle, common_sense, stress_rows
+from lacq.bench.trial import Corpus
+from lacq.oracle import SyntheticOracle
+from lacq.questions.rules import RecallQuery
+from lacq.session import Question
+from lacq.witness import Witness
+
+
+def test_the_recorded_answers_are_five_for_each_of_twenty_classes():
+    targets = [verdict.query.target for verdict in common_sense()]
+    assert [targets.count(name) for name in set(targets)] == [5] * 20
+
+
+def test_three_answers_in_ten_slip_by_one_level(world):
+    witness = Witness(world.snapshot, world.snapshot, world.items.known)
+    rules = [Rule(f"c{index}", body) for index in range(20) for body in world.items.patterns.bodies]
+    questions = [Question(RecallQuery(rule.head, rule)) for rule in rules]
+    right, slipping = ([int(oracle(witness).ask(q)) for q in questions] for oracle in (SyntheticOracle, SlippingOracle))
+    errors = np.abs(np.subtract(right, slipping))
+    assert errors.max() == 1
+    assert 0.24 < errors.mean() < 0.36
+
+
+def test_every_condition_is_reported_beside_no_questions(make_world):
+    world = make_world(size=1500, classes=54, known=50, habits=6)
+    features = Features(world.snapshot.nameless.object_ids, world.items.appearance.vectors)
+    rows = stress_rows(Corpus(world.snapshot, features), 0, finders=("exact",))
+    assert [row["budget"] for row in rows] == [0, 5] * 5
+    assert {row["condition"] for row in rows} >= {"plain", "incomplete annotations", "one wrong example"}
+    assert all(row["map"] > 0.3 for row in rows)
