@@ -1,7 +1,7 @@
 """Lessons that are learned together, and what is computed for them."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -41,6 +41,7 @@ class Basis:
     graph_version: str
     features_version: str
     earlier: tuple[Entrant, ...] = ()  # whose results must be complete
+    release: str = field(default_factory=lambda: RELEASE)  # another may compute other labels
 
 
 @dataclass(eq=False)
