@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import zipfile
 from collections.abc import Sequence
 
 import numpy as np
@@ -54,13 +55,24 @@ def load_arrays(file: File) -> dict[str, Array]:
             raise file.error(f"there is no array named 'features', only {', '.join(members) or 'an empty archive'}")
         for name in members.keys() & {"features", "ids", "labels", "names"}:
             try:
-                with archive.open(members[name]) as stream:
-                    arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
+                arrays[name] = _read_array(archive, members[name])
             except (ValueError, MemoryError) as error:
                 if "pickle" in str(error):
                     raise file.error(f"{name!r} is a pickled array; save it as numbers or with dtype=str") from error
                 raise file.error(f"{name!r} cannot be read: {error}") from error
     return arrays
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    """NumPy would take room for whatever shape the header claims."""
+    npy = np.lib.format
+    with archive.open(member) as stream:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, kind = read_header(stream)
+        if not kind.hasobject and math.prod(shape) * max(kind.itemsize, 1) > member.file_size:
+            raise ValueError(f"it is cut off before the end of its shape {shape}")
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)
 
 
 def checked_vectors(file: File, values: Array) -> Floats:

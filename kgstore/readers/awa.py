@@ -2,7 +2,6 @@
 
 import re
 import warnings
-import zlib
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from kgstore.graph import Floats
 from kgstore.readers.arrays import Array, checked_vectors, class_names, load_arrays, lone_objects, per_row, row_ids
 from kgstore.readers.draft import Draft, Reading
+from kgstore.readers.matlab import read_mat
 from kgstore.readers.name_lists import read_names
 from kgstore.readers.source import File, Source, existing_file
 
@@ -96,7 +96,8 @@ def _descriptions(file: File, matrix: Any, classes: list[str]) -> dict[str, Floa
 
 
 def _read_mat(features: File, splits: File) -> Draft:
-    content, split = _mat(features, "features", "labels"), _mat(splits, "att", "allclasses_names", "trainval_loc")
+    content = read_mat(features, ("features", "labels"), ("image_files",))
+    split = read_mat(splits, ("att", "allclasses_names", "trainval_loc"), ("original_att",))
     vectors = checked_vectors(features, content["features"].T)
     classes = [_class_name(name) for name in _cells(split["allclasses_names"])]
     names = class_names(features, per_row(features, "labels", content["labels"], len(vectors)), classes, first=1)
@@ -111,21 +112,6 @@ def _read_mat(features: File, splits: File) -> Draft:
         known=tuple(name for name in classes if name in trained),
         descriptions=_descriptions(splits, split.get("original_att", split["att"]).T, classes),
     )
-
-
-def _mat(file: File, *required: str) -> dict[str, Any]:
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
-
-    file.require_content()
-    try:
-        content: dict[str, Any] = loadmat(file.path())
-    except (MatReadError, OSError, ValueError, TypeError, IndexError, NotImplementedError, zlib.error) as error:
-        raise file.error(f"not a readable MATLAB file ({error})") from error
-    for name in required:
-        if name not in content:
-            raise file.error(f"there is no variable named {name!r}")
-    return content
 
 
 def _cells(cells: Any) -> list[str]:

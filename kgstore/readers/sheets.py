@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgstore.readers.source import ALWAYS_EXPANDED, HEAD, MAX_EXPANSION, File
+from kgstore.readers.source import HEAD, MAX_EXPANSION, File, expansion_limit
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
 DELIMITERS = ",;\t|"
@@ -117,7 +117,7 @@ def _read_parquet(file: File, places: list[int]) -> pa.Table:
     """Text is first read as dictionaries, so that its full size is known before it takes any room."""
     import pyarrow.parquet as pq
 
-    limit = max(ALWAYS_EXPANDED, MAX_EXPANSION * file.path().stat().st_size)
+    limit = expansion_limit(file.path().stat().st_size)
     too_large = file.error(f"the table expands past the limit of {MAX_EXPANSION} times the file's size")
     about = pq.read_metadata(file.path())
     groups = map(about.row_group, range(about.num_row_groups))

@@ -152,8 +152,13 @@ def open_zip(file: File) -> Iterator[zipfile.ZipFile]:
         raise file.error(f"the archive is damaged or cut off ({error})") from error
 
 
+def expansion_limit(packed: int) -> int:
+    """The most bytes that this many may unpack to."""
+    return min(MAX_EXPANDED, max(ALWAYS_EXPANDED, MAX_EXPANSION * packed))
+
+
 def _check_listing(file: File, members: list[zipfile.ZipInfo]) -> None:
-    limit = min(MAX_EXPANDED, max(ALWAYS_EXPANDED, MAX_EXPANSION * file.path().stat().st_size))
+    limit = expansion_limit(file.path().stat().st_size)
     expanded = 0
     for member in members:
         name = PureWindowsPath(member.filename)  # knows both kinds of slash, and drives
@@ -164,7 +169,7 @@ def _check_listing(file: File, members: list[zipfile.ZipInfo]) -> None:
             raise file.error(f"{member.filename!r} is encrypted; unpack the archive first")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others expand unchecked
             raise file.error(f"{member.filename!r} is not compressed with deflate; unpack the archive first")
-        if expanded > limit or member.file_size > max(ALWAYS_EXPANDED, MAX_EXPANSION * member.compress_size):
+        if expanded > limit or member.file_size > expansion_limit(member.compress_size):
             raise file.error(
                 f"{member.filename!r} expands to {member.file_size:,} bytes, which is past the limit of "
                 f"{MAX_EXPANSION} times the packed size or {MAX_EXPANDED >> 30} GB in all"
