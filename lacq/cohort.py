@@ -16,6 +16,7 @@ from kgstore.records import Lesson
 from kgstore.rules.rule import Rule
 from lacq.executor import Executor, RuleJob
 from lacq.items import Items
+from lacq.lifelong.background import Background
 from lacq.lifelong.contest import Entrant
 from lacq.lifelong.precedents import with_precedents
 from lacq.relations.table import relation_rules
@@ -62,16 +63,16 @@ class Cohort:
         return self.basis.lessons[0].seed
 
     @cached_property
-    def inheritance(self) -> tuple[View, tuple[Rule, ...]]:
-        """The view with the earlier lessons' labels in it, and the rules that their answers affirmed."""
+    def inheritance(self) -> tuple[Background, tuple[Rule, ...]]:
+        """The earlier lessons' labels, and the rules that their answers affirmed."""
         workspace, earlier = self.workspace, self.basis.earlier
         findings = (Result.kept(workspace, fit).findings() for fit in dict.fromkeys(each.fit for each in earlier))
         precedents = tuple(rule for by_name in findings for found in by_name.values() for rule in found.precedents)
-        return replace(self.basis.view, learned=contest_of(workspace, earlier).background()), precedents
+        return contest_of(workspace, earlier).background(), precedents
 
     @property
     def view(self) -> View:
-        return self.inheritance[0]
+        return replace(self.basis.view, learned=self.inheritance[0].learned)
 
     @cached_property
     def items(self) -> Items:
@@ -82,7 +83,7 @@ class Cohort:
             except InputError:  # the cache is damaged
                 shutil.rmtree(self._cache("views"))
                 items = self.basis.view.items(snapshot, features, self._cache("views"))
-            return knowing(items, self.view.learned)
+            return knowing(items, self.inheritance[0])
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
@@ -114,7 +115,7 @@ class Cohort:
 
     @cached_property
     def strategy(self) -> Strategy:
-        cache = self._cache("models", self.basis.features_version, self.seed)
+        cache = self._cache("models", self.basis.features_version, self.seed, self.inheritance[0].charted)
         problem = Problem(self.items, self.targets, self.candidates, self.seed, cache)
         with stage(self.progress, "Modelling the pool"):
             return build_strategy(self.basis.lessons[0].strategy, problem)

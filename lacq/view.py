@@ -8,7 +8,7 @@ from kgstore.features import Features
 from kgstore.graph import UNNAMED, Graph, Snapshot
 from kgstore.records import Lesson
 from lacq.items import Items, object_items
-from lacq.lifelong.background import Learned, with_learned, without_relations
+from lacq.lifelong.background import Background, Learned, with_learned, without_relations
 from lacq.pattern_files import load_patterns, save_patterns
 from lacq.relations.table import check_size, pair_items
 from rulelearn.pairs import pair_patterns
@@ -32,7 +32,7 @@ class View:
 
     @property
     def ground(self) -> "View":
-        """Without what was learned. All that is slow to compute depends on this alone, so later lessons reuse it."""
+        """Without what was learned. Its table is kept, and later lessons reuse it."""
         return replace(self, learned=())
 
     def graph(self, snapshot: Snapshot) -> Graph:
@@ -50,7 +50,7 @@ class View:
         else:
             is_unnamed = snapshot.name_of == UNNAMED
             items = object_items(graph, patterns, features, pool=is_unnamed if is_unnamed.any() else ~is_unnamed)
-        return for_rules(knowing(items, self.learned)) if self.learned else items
+        return for_rules(knowing(items, Background(self.learned))) if self.learned else items
 
     def _patterns(self, graph: Graph, path: Path) -> Patterns:
         if path.exists():
@@ -62,9 +62,11 @@ class View:
         return patterns
 
 
-def knowing(items: Items, learned: tuple[Learned, ...]) -> Items:
-    """What a model gets: the same table, so that its chart serves again, over a graph that has these labels."""
-    return replace(items, graph=with_learned(items.graph, learned))
+def knowing(items: Items, background: Background) -> Items:
+    """What a model gets: a graph with all earlier labels, and a table whose chart serves for several lessons."""
+    if background.charted:
+        items = replace(items, patterns=_patterns_of(with_learned(items.graph, background.charted), items.arity))
+    return replace(items, graph=with_learned(items.graph, background.learned))
 
 
 def for_rules(items: Items) -> Items:

@@ -9,10 +9,11 @@ from scipy import sparse
 from kgstore.graph import Floats, Rows
 from kgstore.records import Lesson
 from lacq.labels import MODEL, Labels
-from lacq.lifelong.background import Learned
+from lacq.lifelong.background import Background, Learned
 from lacq.scoring import LABEL_THRESHOLD
 
-CLAIM = 0.05  # a class has no say about an object that it finds less likely than this
+CLAIM = 0.1  # a class has no say about an object that it finds less likely than this
+CHART_EVERY = 10  # lessons
 _DOUBT, _CERTAIN = 1e-6, 1e12  # the least doubt that a model has, and the odds of what the user said
 
 
@@ -45,16 +46,14 @@ def claims_of(labels: Labels) -> Labels:
 class Contest:
     """Each class's odds are weighed against those of its rivals, as in one softmax over them all.
 
-    A later class counts against an earlier one only where it would itself give a label. So no object gets two
-    labels that exclude each other, and adding a class leaves most earlier ones exactly as they were.
+    So no object gets two labels that exclude each other, and a new class changes only the labels that it claims.
     """
 
     def __init__(self, claims: Mapping[Entrant, Labels]) -> None:
         self._claims = {entrant.name: labels for entrant, labels in claims.items()}
         self._entrants = {entrant.name: entrant for entrant in claims}
         self._classes = [entrant for entrant in claims if entrant.arity == 1]
-        own = [claims[entrant] for entrant in self._classes]
-        self._odds = _odds_table([*own, *(labels.at_least(LABEL_THRESHOLD) for labels in own)])
+        self._odds = _odds_table([claims[entrant] for entrant in self._classes])
 
     def settle(self, name: str, labels: Labels) -> Labels:
         """Any of a class's own labels, after its rivals have had their say. What the user said stands."""
@@ -62,10 +61,9 @@ class Contest:
         is_rival = np.array([compete(me, other) and other.fit != me.fit for other in self._classes])
         if not is_rival.any():
             return labels
-        is_later = np.array([other.order > me.order for other in self._classes])
         rows, own = labels.objects[:, 0], labels.probabilities
         at = np.flatnonzero((labels.sources == MODEL) & (rows < self._odds.shape[0]))
-        against = self._odds[rows[at]] @ np.concatenate([is_rival & ~is_later, is_rival & is_later]).astype(float)
+        against = self._odds[rows[at]] @ is_rival.astype(float)
         probabilities = own.copy()
         probabilities[at] = own[at] / (1 + against * np.maximum(1 - own[at].astype(float), _DOUBT))
         return replace(labels, probabilities=probabilities)
@@ -74,8 +72,12 @@ class Contest:
         """The labels that are stored."""
         return self.settle(name, self._claims[name].at_least(LABEL_THRESHOLD)).at_least(LABEL_THRESHOLD)
 
-    def background(self) -> tuple[Learned, ...]:
-        """What a later lesson's rules can mention."""
+    def background(self) -> Background:
+        """What a later lesson builds on. The entrants must have been given in the order of teaching."""
+        first = [*self._entrants.values()][: len(self._entrants) // CHART_EVERY * CHART_EVERY]
+        return Background(self._learned(), Contest({each: self._claims[each.name] for each in first})._learned())
+
+    def _learned(self) -> tuple[Learned, ...]:
         return tuple(Learned.of(name, self.won(name).objects) for name in self._entrants)
 
 

@@ -29,7 +29,7 @@ def test_no_object_gets_two_labels_and_none_gains_from_a_rival(table):
 
 
 def test_the_surer_class_wins_whichever_came_first_and_an_answer_beats_both():
-    _, after = settled(labels([0.9, 0.99, 0.9]), labels([0.99, 0.9, 0.4]))
+    _, after = settled(labels([0.9, 0.99, 0.9]), labels([0.99, 0.9, 0.01]))
     assert (after >= 0.5).tolist() == [[False, True, True], [True, False, False]]
     assert after[0, 2] == np.float32(0.9)
     _, after = settled(labels([1.0]), labels([1.0], ANSWER))
