@@ -111,7 +111,7 @@ def test_a_remote_worker_exports_the_matrices_once_for_each_version(
     here("ingest", tmp_path / "more.json")
     here(*broker, *learn, "dog")
     assert len(list(cache.rglob("*.arrow"))) == 2
-    assert [job["state"] for job in here.json("jobs")["jobs"]] == ["done"] * 3
+    assert {(job["kind"], job["state"]) for job in here.json("jobs")["jobs"]} == {("rules", "done")}
     assert not (worker.folder / ".lacq").exists()
     assert PASSWORD not in worker.log
 

@@ -21,14 +21,13 @@ from workers.specs import Benchmark, Rules
 
 
 @pytest.fixture
-def held(farm, request):
+def held(farm):
     """A class being learned from Python, whose job is held on a worker, and a function that lets it finish."""
-    name, seed = "bird", int.from_bytes(request.node.name.encode()) % 10**9
     (farm.traps / "hold").touch()
     with lacq.Workspace(farm.here.path) as workspace, ThreadPoolExecutor(1) as thread:
         before, answers = len(list_jobs(workspace)), len(workspace.store.answers())
-        options = {"oracle": "synthetic", "budget": 1, "seed": seed, "executor": CeleryExecutor(farm.redis.url())}
-        learning = thread.submit(lacq.learn_class, workspace, name, **options)
+        options = {"oracle": "synthetic", "budget": 1, "executor": CeleryExecutor(farm.redis.url())}
+        learning = thread.submit(lacq.learn_class, workspace, "bird", **options)
 
         def finish():
             (farm.traps / "hold").unlink()
@@ -84,7 +83,7 @@ def test_jobs_are_cancelled_and_queued_ones_outlive_redis(farm):
     (farm.traps / "hold").touch()
     running = farm.json(*farm.learning("chair", "bench"), "--detach")["jobs"]
     farm.running(2)
-    (queued,) = farm.json(*farm.learning("cloud"), "--detach")["jobs"]
+    (queued,) = farm.json(*farm.learning("chair"), "--detach")["jobs"]
     with farm.redis.board().broker.redis() as client:
         client.flushdb()
     assert [job["state"] for job in farm.json("jobs", "cancel", *running)["jobs"]] == ["cancelled"] * 2
