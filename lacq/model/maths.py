@@ -29,7 +29,8 @@ def to_shares(scores: Floats) -> Floats:
 def one_hot(labels: Rows, count: int) -> sparse.csr_array:
     """Shaped (labels, count). A negative label gives an empty row."""
     rows = np.flatnonzero(labels >= 0)
-    return sparse.csr_array(incidence(rows, labels[rows], (len(labels), count)), dtype=np.float32)
+    table: sparse.csr_array = incidence(rows, labels[rows], (len(labels), count)).astype(np.float32)
+    return table
 
 
 def residuals(vectors: Floats, labels: Rows) -> Floats:

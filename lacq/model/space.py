@@ -22,8 +22,8 @@ MAX_SIBLINGS = 64  # a larger image is cut into groups of this size
 USUAL_KINSHIP = single([3.0, 5.0, -6.0])  # log-odds of one class: by likeness in look, in context, and a constant
 WHITENING_DOUBT = 0.2  # the mean variance times this is added to every direction's
 STRESS = 0.5  # the power of its variance by which a whitened direction is stretched
-CLASS_WEIGHT, PATTERN_WEIGHT = 0.55, 0.03  # of what the context predicts, beside a look's 1
-RIDGE = 12  # in items
+CLASS_WEIGHT, PATTERN_WEIGHT = 0.25, 0.03  # of what the context predicts, beside a look's 1
+RIDGE = 80  # in items
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class Space:
     def of_vectors(self, vectors: Floats) -> Points:
         """Points for appearance alone."""
         look = unit(unit(single(vectors)) @ self.look[:-1] - self.look[-1])
-        facts: sparse.csr_array = sparse.csr_array((len(look), len(self.bodies)), dtype=np.float32)
+        facts = one_hot(np.full(len(look), -1), len(self.bodies))
         return Points(look, np.zeros((len(look), self.context.shape[1]), np.float32), 0 * look, facts)
 
     def points(self, items: Items, rows: Rows) -> Points:

@@ -21,7 +21,7 @@ from lacq.simulation import generator
 POOL_SAMPLE, KNOWN_SAMPLE = 44_000, 30_000
 PRACTICE_CLASSES, MIN_PRACTICE_MEMBERS = 50, 8
 PRACTICE_SHARE, MIN_PRACTICE = 0.15, 800  # of the pool's size, for all practice classes together
-CACHE_FORMAT = 3
+CACHE_FORMAT = 4
 
 
 @dataclass(frozen=True, eq=False)
