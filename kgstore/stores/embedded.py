@@ -1,8 +1,11 @@
 """The embedded store: a Ladybug database in the workspace, held by one process at a time."""
 
+import errno
 import os
 import re
+import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +26,8 @@ from kgstore.stores.database import Run, with_counts
 T = TypeVar("T")
 
 LOCK_SECONDS = 3
+SPARE_BYTES = 32 << 20  # left free on the disk, beyond what a write is expected to take
+_GROWTH = 3  # rows go to the log, to shadow pages and to the file
 _MAX_BYTES = 1 << 37  # address space to reserve; Ladybug's default of 8 TiB allows few open databases
 _SECRETS = re.compile(r"\S*://\S*|(?<=--token[ =])\S+|(?<=--oracle-command[ =]).*")  # what may hold a password
 _KEYED = "lacq_key STRING PRIMARY KEY, workspace STRING"
@@ -67,6 +72,7 @@ class Embedded:
     def __init__(self, folder: Path, workspace: str) -> None:
         self.workspace, self._file = workspace, folder / "graph.lbug"
         self._turn = threading.RLock()
+        self._copied = 0  # bytes, in the open transaction
         folder.mkdir(parents=True, exist_ok=True)
         self._lock = _take_lock(folder)
         try:
@@ -81,6 +87,8 @@ class Embedded:
 
     def write(self, work: Callable[[Run], T]) -> T:
         with self._turn:
+            self._copied = 0
+            self._require_room()
             self.read("BEGIN TRANSACTION")
             try:
                 result = work(self.read)
@@ -156,7 +164,26 @@ class Embedded:
         if not self.read("CALL show_tables() RETURN name"):
             self.write(lambda run: [run(statement) for statement in _SCHEMA.split(";")])
 
+    def _require_room(self) -> None:
+        """Ladybug aborts the process when a write fails, so it is not given one that may."""
+        sizes = {file.suffix: file.stat().st_size for file in self._file.parent.glob(f"{self._file.name}*")}
+        needed = SPARE_BYTES + _GROWTH * (self._copied + sizes.get(".wal", 0))
+        try:
+            with tempfile.TemporaryFile(dir=self._file.parent) as probe:
+                probe.truncate(sum(sizes.values()) + needed)  # takes no room, but meets any limit on a file's size
+            cause = os.strerror(errno.ENOSPC) if shutil.disk_usage(self._file.parent).free < needed else None
+        except OSError as error:
+            cause = error.strerror
+        if cause:
+            raise StoreError(f"{self._file}: {cause}; the store needs {needed >> 20:,} MB free to write")
+
     def _shut(self) -> None:
+        self._copied = 0
+        try:
+            self._require_room()
+        except StoreError:
+            with suppress(StoreError):
+                self.read("CALL force_checkpoint_on_close=false")  # the log keeps what was committed
         with self._errors():
             self._connection.close()
             self._database.close()
@@ -164,6 +191,8 @@ class Embedded:
     def _copy(self, name: str, table: pa.Table) -> None:
         """Ladybug takes an empty chunk for the end of a table, and would drop the rest without a word."""
         if batches := [batch for batch in table.to_batches(1 << 17) if len(batch)]:
+            self._copied += table.nbytes
+            self._require_room()
             self.read(f"COPY {name} FROM $rows", rows=pa.Table.from_batches(batches))
 
     def _relations(self) -> pa.Array:
@@ -219,5 +248,6 @@ def _take_lock(folder: Path) -> filelock.BaseFileLock:
             "(after `lacq neo4j start`, several commands can run at once)"
         ) from None
     command = _SECRETS.sub("...", " ".join(" ".join([Path(sys.argv[0]).name, *sys.argv[1:]]).split()))
-    holder.write_text(f"process {os.getpid()} ({command[:200]})", errors="replace")
+    with suppress(OSError):  # a full disk must not keep anyone from reading
+        holder.write_text(f"process {os.getpid()} ({command[:200]})", errors="replace")
     return lock

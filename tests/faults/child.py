@@ -1,0 +1,77 @@
+"""Runs in a fork server, which has the imports loaded, so that a command starts its work at once."""
+
+import ctypes
+import io
+import os
+import pkgutil
+import re
+import resource
+import signal
+import sys
+from importlib import import_module
+
+import neo4j
+
+from cli.main import main
+from kgstore.stores import embedded, neo4j_bulk
+
+STEP = b"\0"  # goes to stderr before each change to a file or to the store
+_FILE_EVENTS = {"os.rename", "os.remove", "os.rmdir", "os.mkdir"}
+_WRITES = re.compile(r"\b(CREATE|MERGE|SET|DELETE|COPY|COMMIT)\b")
+
+for package in ("kgstore", "rulelearn", "lacq"):
+    for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
+        if not module.name.startswith(("lacq.bench", "lacq.embedding", "lacq.papers", "lacq.reporting", "kgstore.ogm")):
+            import_module(module.name)
+for name in ("cli.output", "cli.summaries", "pytest"):
+    import_module(name)
+
+
+def run(arguments, keys, stderr, environment, *, file_limit=None, spare_memory=None, unprivileged=False):
+    os.dup2(stderr.fileno(), 2)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.stdin = io.StringIO(keys)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    neo4j_bulk.BATCH = 100  # so that a small load takes several transactions, as a large one does
+    if file_limit is not None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
+    if spare_memory is not None:
+        _cap_memory(spare_memory)
+    if unprivileged and os.geteuid() == 0:
+        _drop_capabilities()
+    _report_steps()
+    main(arguments, prog_name="lacq")
+
+
+def _cap_memory(spare):
+    import psutil
+
+    limit = psutil.Process().memory_info().data + spare
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+
+def _drop_capabilities():
+    """Without them root obeys permissions, and can still read a Python that is installed in its home."""
+    header, nothing = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+    assert ctypes.CDLL(None).capset(header, nothing) == 0
+
+
+def _report_steps():
+    def on_event(event, details):
+        if event in _FILE_EVENTS or (event == "open" and details[2] & os.O_CREAT):
+            os.write(2, STEP)
+
+    def reporting(execute):
+        def wrapper(self, query, *rest):
+            if _WRITES.search(query):
+                os.write(2, STEP)
+            return execute(self, query, *rest)
+
+        return wrapper
+
+    sys.addaudithook(on_event)
+    embedded.Embedded._result = reporting(embedded.Embedded._result)
+    for kind in (neo4j.Transaction, neo4j.ManagedTransaction):
+        kind.run = reporting(kind.run)

@@ -1,0 +1,51 @@
+"""What users have stored opens in every later release. The samples are generated, and so are their answers."""
+
+import json
+import shutil
+
+import pytest
+
+import lacq
+from lacq.questions import query_of
+from lacq.workspace import FORMAT
+from tests.stored.make import HERE, described
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def stored(request, command_line):
+    """What the sample held when it was made. It is unpacked as the command line's workspace."""
+    shutil.unpack_archive(HERE / f"format-{request.param}.zip", command_line.path)
+    return json.loads((HERE / f"format-{request.param}.json").read_bytes())
+
+
+def holds(found, stored):
+    """A later release may give a record more fields."""
+    if isinstance(stored, dict):
+        return all(holds(found[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(found) == len(stored) and all(map(holds, found, stored))
+    return found == stored
+
+
+def test_it_opens_whole_and_moves_whole(stored, command_line, store_location):
+    assert (command_line.path / "graph" / "graph.lbug.wal").exists()  # its last answers are only there
+    with lacq.Workspace(command_line.path, create=False) as workspace:
+        lacq.init(workspace, store_location)
+        assert holds(described(workspace), stored), described(workspace)
+        answers = workspace.store.answers()
+        assert {answer.kind for answer in answers} >= {"precision", "recall", "similarity", "object"}
+        assert [query_of(answer).subject for answer in answers] == [answer.subject for answer in answers]
+        assert all(workspace.store.outcome(lesson["name"]) for lesson in stored["lessons"])
+
+
+def test_its_labels_are_rebuilt_and_teaching_goes_on(stored, command_line):
+    (car,) = command_line.json("learn-class", "car", "--budget", 1, keys="2")["classes"]
+    assert len(car["questions"]) == 1
+    with lacq.Workspace(command_line.path) as workspace:
+        assert holds(described(workspace)["answers"][:-1], stored["answers"])
+        for lesson in stored["lessons"]:
+            sources = lacq.label_table(workspace, lesson["name"], min_probability=0)["source"].to_pylist()
+            assert sources.count("example") == len(lesson["examples"])
+            assert "model" in sources
+        cars = {row["object_id"]: row for row in lacq.label_table(workspace, "car", min_probability=0).to_pylist()}
+    assert {object_id for object_id in cars if cars[object_id]["source"] == "answer"} == {"img0-0", "img1-0"}
