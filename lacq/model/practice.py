@@ -118,6 +118,8 @@ class Lesson:
         cues = list(sketches.cues(points, chart.shares(points), chart.spans))
         rough = np.sum([cue * weight for cue, weight in zip(cues, USUAL_WEIGHTS, strict=True) if weight], axis=0)
         kept = np.where(is_member | (rough > np.quantile(rough[::7], 0.96)), 1, 0.05) * self._counts[rows]
+        if (kept * is_member)[points.seen].any():  # items without a look have weights of their own
+            kept *= points.seen[:, None]
         at = np.nonzero(generator(self._survey.seed, self._name, "kept").random(kept.shape) < kept)
         weights = single(counts[at[0]] / kept[at])
         weights[is_member[at]] *= self._practice.thinning
