@@ -14,6 +14,8 @@ from lacq.scoring import LABEL_THRESHOLD
 
 CLAIM = 0.1  # a class has no say about an object that it finds less likely than this
 CHART_EVERY = 10  # lessons
+_TRUST = 0.75  # the power of a rival's odds: models that never met are too sure between look-alikes
+_BEATEN = 1.001  # keeps a class that is beaten below 0.5, and its objects in their order
 _DOUBT, _CERTAIN = 1e-6, 1e12  # the least doubt that a model has, and the odds of what the user said
 
 
@@ -44,9 +46,9 @@ def claims_of(labels: Labels) -> Labels:
 
 
 class Contest:
-    """Each class's odds are weighed against those of its rivals, as in one softmax over them all.
+    """Each class's odds are weighed against those of its rivals, much as in one softmax over them all.
 
-    So no object gets two labels that exclude each other, and a new class changes only the labels that it claims.
+    Only the likeliest may label an object, and a new class changes only the labels that it claims.
     """
 
     def __init__(self, claims: Mapping[Entrant, Labels]) -> None:
@@ -63,9 +65,12 @@ class Contest:
             return labels
         rows, own = labels.objects[:, 0], labels.probabilities
         at = np.flatnonzero((labels.sources == MODEL) & (rows < self._odds.shape[0]))
-        against = self._odds[rows[at]] @ is_rival.astype(float)
+        rivals, doubt = self._odds[rows[at]][:, np.flatnonzero(is_rival)], np.maximum(1 - own[at].astype(float), _DOUBT)
+        chances = own[at] / (1 + rivals.sum(axis=1) ** _TRUST * doubt)
+        strongest = rivals.max(axis=1).toarray().ravel() if len(at) else 0
+        is_beaten = (strongest > 0) & (strongest >= own[at] / doubt)
         probabilities = own.copy()
-        probabilities[at] = own[at] / (1 + against * np.maximum(1 - own[at].astype(float), _DOUBT))
+        probabilities[at] = np.where(is_beaten, chances / (_BEATEN + chances), chances)
         return replace(labels, probabilities=probabilities)
 
     def won(self, name: str) -> Labels:

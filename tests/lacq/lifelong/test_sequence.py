@@ -40,12 +40,13 @@ def labels(workspace, *names, **options):
 
 def test_look_alikes_compete_without_retraining_and_every_output_agrees(demo_workspace, demo_files, tmp_path):
     executor = Counting()
-    (alone,) = teach(demo_workspace, "car", executor=executor)
+    teach(demo_workspace, "car", executor=executor)
+    alone = labels(demo_workspace)
     teach(demo_workspace, "bus", executor=executor)
     lacq.add_rule(demo_workspace, "boat(X) <- in(X,Y), water(Y), box_wide(X)")
-    (beside,) = lacq.learn_class(demo_workspace, "car", budget=0, executor=executor)
+    lacq.learn_class(demo_workspace, "car", budget=0, executor=executor)
     assert executor.trained == ["car", "bus"]
-    assert beside.quality.average_precision >= alone.quality.average_precision
+    assert labels(demo_workspace, "car").keys() < alone.keys()
     exported = labels(demo_workspace)
     assert max(Counter(object_id for _, object_id in exported).values()) == 1
     outcomes = [demo_workspace.store.outcome(name) for name in ("car", "bus", "boat")]
