@@ -1,18 +1,12 @@
 """The embedded store: a Ladybug database in the workspace, held by one process at a time."""
 
-import errno
-import os
 import re
-import shutil
-import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-import filelock
 import ladybug
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,14 +16,11 @@ from kgstore.graph import positions
 from kgstore.progress import Progress
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from kgstore.stores.database import Run, with_counts
+from kgstore.stores.embedded_files import Files, take_lock
 
 T = TypeVar("T")
 
-LOCK_SECONDS = 3
-SPARE_BYTES = 32 << 20  # left free on the disk, beyond what a write is expected to take
-_GROWTH = 3  # rows go to the log, to shadow pages and to the file
 _MAX_BYTES = 1 << 37  # address space to reserve; Ladybug's default of 8 TiB allows few open databases
-_SECRETS = re.compile(r"\S*://\S*|(?<=--token[ =])\S+|(?<=--oracle-command[ =]).*")  # what may hold a password
 _KEYED = "lacq_key STRING PRIMARY KEY, workspace STRING"
 _SCHEMA = f"""
 CREATE NODE TABLE Workspace({_KEYED}, title STRING, version STRING, known STRING, loads INT64, answers INT64,
@@ -58,6 +49,11 @@ _DELETE_IMAGES = (
     "UNWIND $ids AS id MATCH (o:Object)-[:IN_IMAGE]->(:Image {id: id}) DETACH DELETE o",
     "UNWIND $ids AS id MATCH (i:Image {id: id}) DETACH DELETE i",
 )
+_LABELLED = "LOAD FROM $rows MATCH (o:Object {id: id})"  # unlike COPY, this goes through the log
+_LABEL_OBJECTS = f"""{_LABELLED} MATCH (c:Class {{lacq_key: $workspace + ':' + $name}})
+CREATE (o)-[:LABELLED {{probability: probability, source: source}}]->(c) RETURN count(*)"""
+_LABEL_PAIRS = f"""{_LABELLED} MATCH (other:Object {{id: other_id}})
+CREATE (o)-[:LEARNED {{probability: probability, source: source, name: $name}}]->(other) RETURN count(*)"""
 _CODED_EDGES = EDGES.set(1, pa.field("relation", pa.int32()))
 _EXPORTS = (
     ("MATCH (i:Image) RETURN i.id, i.width, i.height, i.file", IMAGES),
@@ -70,11 +66,10 @@ class Embedded:
     """A `Database` in `folder`. Relations share one table, in which a number stands for each name."""
 
     def __init__(self, folder: Path, workspace: str) -> None:
-        self.workspace, self._file = workspace, folder / "graph.lbug"
+        self.workspace, self._files = workspace, Files(folder)
         self._turn = threading.RLock()
-        self._copied = 0  # bytes, in the open transaction
         folder.mkdir(parents=True, exist_ok=True)
-        self._lock = _take_lock(folder)
+        self._lock = take_lock(folder)
         try:
             self._open()
         except BaseException:
@@ -87,8 +82,7 @@ class Embedded:
 
     def write(self, work: Callable[[Run], T]) -> T:
         with self._turn:
-            self._copied = 0
-            self._require_room()
+            self._files.require_room()
             self.read("BEGIN TRANSACTION")
             try:
                 result = work(self.read)
@@ -127,7 +121,12 @@ class Embedded:
             commit(run)
             run("MATCH (w:Workspace) SET w.loads = w.loads + 1")
 
-        self.write(work)
+        with self._turn:
+            self._files.require_room(
+                objects.nbytes + edges.nbytes + images.nbytes + self._files.main.stat().st_size // 2
+            )
+            with self._whole_or_not_at_all():
+                self.write(work)
         progress("Loading", len(tables), len(tables))
 
     def scenes(self, load: int) -> Scenes:
@@ -136,17 +135,15 @@ class Embedded:
             return Scenes(images, objects, edges.set_column(1, "relation", self._relations().take(edges["relation"])))
 
     def label(self, run: Run, name: str, labels: pa.Table) -> None:
-        if labels["other_id"].null_count:
-            rows = labels.set_column(1, "class", pa.repeat(f"{self.workspace}:{name}", len(labels)))
-            self._copy("LABELLED", rows)
-        else:
-            self._copy("LEARNED", _with(labels, name=name))
+        self._files.require_room(labels.nbytes)
+        query = _LABEL_OBJECTS if labels["other_id"].null_count else _LABEL_PAIRS
+        if run(query, rows=_without_gaps(labels), name=name) != [[len(labels)]]:
+            raise StoreError(f"some labels of {name!r} are for objects that are not in the store")
 
     def clear(self) -> None:
         with self._turn:
             self._shut()
-            for file in sorted(self._file.parent.glob(f"{self._file.name}*"), reverse=True):  # the log goes first
-                file.unlink()
+            self._files.delete()
             self._open()
 
     def close(self) -> None:
@@ -156,31 +153,34 @@ class Embedded:
             finally:
                 self._lock.release()
 
+    @contextmanager
+    def _whole_or_not_at_all(self) -> Iterator[None]:
+        """COPY bypasses the log, so a kill during its commit would keep the rest of the transaction without it."""
+        self.read("CHECKPOINT")
+        try:
+            self._files.keep_copy()
+            yield
+            self.read("CHECKPOINT")
+            self._files.drop_copy()
+        except BaseException:
+            self._shut()
+            self._open()
+            raise
+
     def _open(self) -> None:
+        self._files.restore_copy()
         with self._errors():
             # After a kill the log may end in half a transaction, which nobody was told had succeeded.
-            self._database = ladybug.Database(self._file, max_db_size=_MAX_BYTES, throw_on_wal_replay_failure=False)
+            self._database = ladybug.Database(
+                self._files.main, max_db_size=_MAX_BYTES, throw_on_wal_replay_failure=False
+            )
             self._connection = ladybug.Connection(self._database)
         if not self.read("CALL show_tables() RETURN name"):
             self.write(lambda run: [run(statement) for statement in _SCHEMA.split(";")])
 
-    def _require_room(self) -> None:
-        """Ladybug aborts the process when a write fails, so it is not given one that may."""
-        sizes = {file.suffix: file.stat().st_size for file in self._file.parent.glob(f"{self._file.name}*")}
-        needed = SPARE_BYTES + _GROWTH * (self._copied + sizes.get(".wal", 0))
-        try:
-            with tempfile.TemporaryFile(dir=self._file.parent) as probe:
-                probe.truncate(sum(sizes.values()) + needed)  # takes no room, but meets any limit on a file's size
-            cause = os.strerror(errno.ENOSPC) if shutil.disk_usage(self._file.parent).free < needed else None
-        except OSError as error:
-            cause = error.strerror
-        if cause:
-            raise StoreError(f"{self._file}: {cause}; the store needs {needed >> 20:,} MB free to write")
-
     def _shut(self) -> None:
-        self._copied = 0
         try:
-            self._require_room()
+            self._files.require_room()
         except StoreError:
             with suppress(StoreError):
                 self.read("CALL force_checkpoint_on_close=false")  # the log keeps what was committed
@@ -189,11 +189,8 @@ class Embedded:
             self._database.close()
 
     def _copy(self, name: str, table: pa.Table) -> None:
-        """Ladybug takes an empty chunk for the end of a table, and would drop the rest without a word."""
-        if batches := [batch for batch in table.to_batches(1 << 17) if len(batch)]:
-            self._copied += table.nbytes
-            self._require_room()
-            self.read(f"COPY {name} FROM $rows", rows=pa.Table.from_batches(batches))
+        if len(table):
+            self.read(f"COPY {name} FROM $rows", rows=_without_gaps(table))
 
     def _relations(self) -> pa.Array:
         """The relations' names, by code."""
@@ -227,27 +224,15 @@ class Embedded:
         try:
             yield
         except RuntimeError as error:
-            raise StoreError(f"the embedded store {self._file} failed: {' '.join(str(error).split())}") from error
+            raise StoreError(f"the embedded store {self._files.main} failed: {' '.join(str(error).split())}") from error
+
+
+def _without_gaps(table: pa.Table) -> pa.Table:
+    """Ladybug takes an empty chunk for the end of a table, and would drop the rest without a word."""
+    return pa.Table.from_batches([batch for batch in table.to_batches(1 << 17) if len(batch)])
 
 
 def _with(table: pa.Table, **constants: object) -> pa.Table:
     for name, value in constants.items():
         table = table.append_column(name, pa.repeat(value, len(table)))
     return table
-
-
-def _take_lock(folder: Path) -> filelock.BaseFileLock:
-    """Ladybug would let a reader in beside a writer, which is unsafe."""
-    lock, holder = filelock.FileLock(folder / "lock", thread_local=False), folder / "holder"
-    try:
-        lock.acquire(timeout=LOCK_SECONDS)
-    except filelock.Timeout:
-        who = holder.read_text(errors="replace") if holder.exists() else "another process"
-        raise StoreError(
-            f"the embedded store in {folder} is in use by {who}; wait for it or stop it "
-            "(after `lacq neo4j start`, several commands can run at once)"
-        ) from None
-    command = _SECRETS.sub("...", " ".join(" ".join([Path(sys.argv[0]).name, *sys.argv[1:]]).split()))
-    with suppress(OSError):  # a full disk must not keep anyone from reading
-        holder.write_text(f"process {os.getpid()} ({command[:200]})", errors="replace")
-    return lock

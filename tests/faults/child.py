@@ -8,6 +8,7 @@ import re
 import resource
 import signal
 import sys
+import threading
 from importlib import import_module
 
 import neo4j
@@ -17,7 +18,7 @@ from kgstore.stores import embedded, neo4j_bulk
 
 STEP = b"\0"  # goes to stderr before each change to a file or to the store
 _FILE_EVENTS = {"os.rename", "os.remove", "os.rmdir", "os.mkdir"}
-_WRITES = re.compile(r"\b(CREATE|MERGE|SET|DELETE|COPY|COMMIT)\b")
+_WRITES = re.compile(r"\b(CREATE|MERGE|SET|DELETE|COPY|COMMIT|CHECKPOINT)\b")
 
 for package in ("kgstore", "rulelearn", "lacq"):
     for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
@@ -27,7 +28,17 @@ for name in ("cli.output", "cli.summaries", "pytest"):
     import_module(name)
 
 
-def run(arguments, keys, stderr, environment, *, file_limit=None, spare_memory=None, unprivileged=False):
+def run(
+    arguments,
+    keys,
+    stderr,
+    environment,
+    *,
+    file_limit=None,
+    spare_memory=None,
+    unprivileged=False,
+    dies_once_logged=False,
+):
     os.dup2(stderr.fileno(), 2)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.environ.clear()
@@ -41,6 +52,8 @@ def run(arguments, keys, stderr, environment, *, file_limit=None, spare_memory=N
         _cap_memory(spare_memory)
     if unprivileged and os.geteuid() == 0:
         _drop_capabilities()
+    if dies_once_logged:
+        _die_once_logged()
     _report_steps()
     main(arguments, prog_name="lacq")
 
@@ -56,6 +69,25 @@ def _drop_capabilities():
     """Without them root obeys permissions, and can still read a Python that is installed in its home."""
     header, nothing = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
     assert ctypes.CDLL(None).capset(header, nothing) == 0
+
+
+def _die_once_logged():
+    """As soon as the commit of some scenes or labels has reached the log."""
+    read, bulk = embedded.Embedded.read, []
+
+    def watch(log, size):
+        while not log.exists() or log.stat().st_size <= size:
+            pass
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def wrapper(self, query, /, **parameters):
+        bulk.extend(parameters.keys() & {"rows"})
+        if bulk and query == "COMMIT":
+            log = self._files.main.with_suffix(".lbug.wal")
+            threading.Thread(target=watch, args=(log, log.stat().st_size if log.exists() else 0), daemon=True).start()
+        return read(self, query, **parameters)
+
+    embedded.Embedded.read = wrapper
 
 
 def _report_steps():

@@ -7,6 +7,8 @@ import signal
 import time
 from itertools import count
 
+import pytest
+
 KILLS = int(os.environ.get("LACQ_TEST_KILLS", 2))
 SEED = os.environ.get("LACQ_TEST_SEED", "0")
 
@@ -43,3 +45,13 @@ def test_ctrl_c_is_one_line_and_leaves_no_scratch(rehearsed, job_name, store_loc
         assert process.error() == "Aborted!"
         assert not list(tmp_path.rglob("*.partial"))
         job.check(path, process)
+
+
+@pytest.mark.parametrize("name", ["later ingest", "training"])
+def test_a_kill_inside_the_embedded_stores_last_commit(rehearsed, name, tmp_path):
+    """Ladybug logs a transaction and only then writes what it took in bulk. This kill comes between the two."""
+    job = rehearsed(name, "embedded")
+    path = job.prepare(tmp_path, "embedded")
+    process = job.start(path, dies_once_logged=True).wait()
+    assert process.status == -signal.SIGKILL
+    job.check(path, process)

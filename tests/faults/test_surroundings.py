@@ -11,7 +11,7 @@ import pytest
 import lacq
 from kgstore.errors import StoreError
 from kgstore.server.local import LocalServer
-from kgstore.stores.embedded import SPARE_BYTES
+from kgstore.stores.embedded_files import SPARE_BYTES
 from tests.faults.rig import AWKWARD, Process, contents, holdings, teaching
 from tests.workspace_fixtures import CommandLine
 
@@ -56,7 +56,7 @@ def test_a_full_disk_is_one_line_and_loses_nothing(rehearsed, job_name, disk):
 def test_the_disk_may_fill_while_the_store_is_open(taught, monkeypatch):
     with lacq.Workspace(taught.path) as workspace:
         workspace.store.withdraw(1)
-        monkeypatch.setattr("kgstore.stores.embedded.SPARE_BYTES", shutil.disk_usage(taught.path).total)
+        monkeypatch.setattr("kgstore.stores.embedded_files.SPARE_BYTES", shutil.disk_usage(taught.path).total)
         with pytest.raises(StoreError, match="MB free to write"):
             workspace.store.withdraw(2)
     assert (taught.path / "graph" / "graph.lbug.wal").stat().st_size

@@ -3,11 +3,11 @@ import os
 import pytest
 
 from kgstore.errors import StoreError
-from kgstore.stores import EMBEDDED, embedded
+from kgstore.stores import EMBEDDED, embedded_files
 
 
 def test_a_second_user_is_told_who_holds_the_store(connect, monkeypatch):
-    monkeypatch.setattr(embedded, "LOCK_SECONDS", 0.1)
+    monkeypatch.setattr(embedded_files, "LOCK_SECONDS", 0.1)
     monkeypatch.setattr("sys.argv", ["/bin/lacq", "--broker", "redis://:secret@localhost", "serve"])
     first = connect(EMBEDDED, "shared")
     with pytest.raises(StoreError, match=rf"in use by process {os.getpid()} \(lacq .*serve\); wait") as caught:
