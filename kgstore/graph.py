@@ -39,6 +39,7 @@ class Graph:
 
     object_ids: pa.StringArray
     image_ids: pa.StringArray
+    image_files: pa.StringArray  # null where the data names none
     image_of: Rows  # (objects,)
     image_sizes: Floats  # (images, 2): width, height
     boxes: Floats  # (objects, 4): x, y, w, h
@@ -87,6 +88,7 @@ class Graph:
             self,
             object_ids=self.object_ids.take(rows),
             image_ids=self.image_ids.filter(keep),
+            image_files=self.image_files.filter(keep),
             image_of=(np.cumsum(keep, dtype=np.int32) - 1)[self.image_of[rows]],
             image_sizes=self.image_sizes[keep],
             boxes=self.boxes[rows],

@@ -27,6 +27,7 @@ def snapshot_of(scenes: Scenes, version: str = "") -> Snapshot:
     nameless = Graph(
         object_ids=object_ids,
         image_ids=image_ids,
+        image_files=images["file"].combine_chunks(),
         image_of=objects["image"].to_numpy(),
         image_sizes=_numbers(images, ("width", "height")),
         boxes=_numbers(objects, BOX_COLUMNS),

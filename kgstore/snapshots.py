@@ -13,7 +13,7 @@ from kgstore.graph import Graph, Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.stores.store import Store
 
-_SUFFIX = ".v1.arrow"
+_SUFFIX = ".v2.arrow"  # the number changes with the layout
 _KEEP = 2  # a worker may still need the version before the newest
 
 
@@ -50,6 +50,7 @@ def read_snapshot(folder: Path, version: str) -> Snapshot | None:
     nameless = Graph(
         object_ids=parts["object_ids"],
         image_ids=parts["image_ids"],
+        image_files=parts["image_files"],
         image_of=numbers("image_of"),
         image_sizes=numbers("image_sizes").reshape(-1, 2),
         boxes=numbers("boxes").reshape(-1, 4),
@@ -79,7 +80,7 @@ def _write(snapshot: Snapshot, folder: Path) -> None:
         "bearer_starts": graph.bearers.indptr,
         "edges": graph.edges,
     }
-    parts = {"object_ids": graph.object_ids, "image_ids": graph.image_ids}
+    parts = {"object_ids": graph.object_ids, "image_ids": graph.image_ids, "image_files": graph.image_files}
     parts |= {name: pa.array(values, pa.string()) for name, values in words.items()}
     parts |= {name: pa.array(values.ravel()) for name, values in numbers.items()}
     table = pa.table({name: pa.LargeListArray.from_arrays([0, len(part)], part) for name, part in parts.items()})

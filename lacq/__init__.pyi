@@ -15,6 +15,7 @@ from .moving import init as init
 from .overview import status as status
 from .predicting import load_model as load_model
 from .predicting import predict as predict
+from .preparing import prepare_class as prepare_class
 from .program_oracle import ProgramOracle as ProgramOracle
 from .reporting.page import report as report
 from .reporting.scene import draw_explanation as draw_explanation

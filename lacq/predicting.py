@@ -123,7 +123,7 @@ class Model:
                 log.info("The model was trained without features, so it does not use these.")
             return None
         if features is None and folders and self._recipe is not None:
-            return embed_scenes(graph, dataset.scenes.images, self._recipe, folders, left_out, progress)
+            return embed_scenes(graph, self._recipe, folders, left_out, progress)
         if features is None:
             remedy = "--images DIR or --features F" if self._recipe else "--features F, made as they were for training"
             raise InputError(f"the model was trained on features, and these scenes have none; give {remedy}")

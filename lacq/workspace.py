@@ -102,10 +102,6 @@ class Workspace:
         known = self.store.known()
         return self.snapshot().names if known is None else known
 
-    def image_file(self, image_id: str) -> str | None:
-        images = self.store.scenes().images
-        return dict(zip(images["id"].to_pylist(), images["file"].to_pylist(), strict=True))[image_id]
-
     def cache_folder(self, purpose: str, key: object, *, keep: int = 4) -> Path:
         """A folder for whatever can be recomputed from `key`. Only the last few for a purpose are kept."""
         folder = self.path / "cache" / purpose / f"{DERIVED}{digest(key)}"

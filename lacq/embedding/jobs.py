@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kgstore.features import Features
-from kgstore.graph import Graph, Mask, positions
+from kgstore.graph import Graph, Mask
 from lacq.embedding.recipe import Recipe
 from lacq.photos import PhotoError, crop, is_sideways, open_photo, photo_path
 
@@ -56,15 +56,14 @@ class Trouble(msgspec.Struct, frozen=True):
 _Crop = tuple[str, NDArray[np.uint8]]
 
 
-def pictures_of(graph: Graph, images: pa.Table, wanted: Mask) -> Iterator[list[Picture]]:
+def pictures_of(graph: Graph, wanted: Mask) -> Iterator[list[Picture]]:
     """The wanted objects, which have boxes, by image and in lists of one job's size."""
-    files = images["file"].take(positions(graph.image_ids, images["id"]))
     rows = np.flatnonzero(wanted)
     numbers, starts = np.unique(graph.image_of[rows], return_index=True)
     pictures = (
         Picture(
             graph.image_ids[number].as_py(),
-            files[number].as_py(),
+            graph.image_files[number].as_py(),
             tuple(side if side > 0 else None for side in graph.image_sizes[number].tolist()),
             graph.object_ids.take(own).to_pylist(),
             graph.boxes[own].tolist(),

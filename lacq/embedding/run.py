@@ -9,7 +9,6 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from kgstore.comparing import among
@@ -72,9 +71,8 @@ def embed(
         stored = None if replace else load_features(workspace)
         is_stored = np.zeros(len(graph), bool) if stored is None else among(graph.object_ids, stored.ids)
         wanted = has_box & ~is_stored & ~among(graph.object_ids, shards.ids_in(folder))
-        listed = workspace.store.scenes().images
         workspace.close()  # other commands can use the store while this one runs
-        jobs = (Job(recipe, folders, pictures, batch_size) for pictures in pictures_of(graph, listed, wanted))
+        jobs = (Job(recipe, folders, pictures, batch_size) for pictures in pictures_of(graph, wanted))
         troubles = runner(folder, jobs, _counter(progress, int(wanted.sum())))
         workspace.manifest = Workspace(workspace.path).manifest  # they may have changed it
         new = shards.features_in(folder)
@@ -90,12 +88,12 @@ def embed(
 
 
 def embed_scenes(
-    graph: Graph, images: pa.Table, recipe: Recipe, folders: tuple[str, ...], left_out: Counter[str], progress: Progress
+    graph: Graph, recipe: Recipe, folders: tuple[str, ...], left_out: Counter[str], progress: Progress
 ) -> Features:
     """The features of scenes that are in no workspace."""
     wanted, troubles = _boxed(graph), list[Trouble]()
     advance = _counter(progress, int(wanted.sum()))
-    jobs = (Job(recipe, folders, pictures) for pictures in pictures_of(graph, images, wanted))
+    jobs = (Job(recipe, folders, pictures) for pictures in pictures_of(graph, wanted))
     features = shards.stacked([batch for job in jobs for batch in vectors_of(job, troubles, advance)])
     if features is None:
         raise _nothing_embedded(folders, troubles)

@@ -56,7 +56,7 @@ def draw_scene(axes: Axes, workspace: Workspace, row: int) -> None:
     boxes = graph.boxes[graph.image_starts[image] : graph.image_starts[image + 1]]
     boxes = boxes[~np.isnan(boxes).any(axis=1)]
     size, image_id = graph.image_sizes[image], graph.image_ids[int(image)].as_py()
-    path = photo_path(workspace.manifest.images, image_id, workspace.image_file(image_id))
+    path = photo_path(workspace.manifest.images, image_id, graph.image_files[int(image)].as_py())
     photo = open_photo(path, tuple(size)) if path else None
     if np.isnan(size).any():
         size = np.array(photo.size) if photo else (boxes[:, :2] + boxes[:, 2:]).max(axis=0)

@@ -20,15 +20,12 @@ Frame = tuple[float, float, float, float]
 
 
 class Album:
-    """Finds photographs by an image's row. Only the constructor uses the store."""
+    """Finds photographs by an image's row."""
 
     def __init__(self, workspace: Workspace, graph: Graph) -> None:
         self._graph = graph
         self._folders = workspace.manifest.images
-        self._files: list[str | None] = [None] * len(graph.image_ids)
-        if self._folders:
-            images = workspace.store.scenes().images
-            self._files = images["file"].take(positions(graph.image_ids, images["id"].combine_chunks())).to_pylist()
+        self._files: list[str | None] = graph.image_files.to_pylist()
         self._photo_size = lru_cache(maxsize=4096)(self._measure)
 
     @cached_property
