@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
+from lacq.model.anchors import Anchors
 from lacq.model.classifier import Model, compete
 from lacq.model.draft import Draft
 from lacq.model.kinds import KINDS
@@ -32,9 +33,9 @@ class Learner:
         self._items = problem.items
         self._survey = survey = survey_of(problem.items, problem.seed, problem.cache)
         self._practice = Practice(survey)
-        common = common_menu(survey)
+        common, self._anchors = common_menu(survey), Anchors.of(survey)
         self._studies = {
-            target.name: Study(self._practice, target, common, problem.candidates.get(target.name, ()))
+            target.name: Study(self._practice, target, common, problem.candidates.get(target.name, ()), self._anchors)
             for target in problem.targets
         }
         self._kinds = {
@@ -74,7 +75,8 @@ class Learner:
             chances[self._studies[name].examples] = 1
             rows, agreement = answered(self._items, own)
             chances[rows] = agreement
-        return Fit(dict(zip(about, table, strict=True)), model)
+        resembles = {name: self._anchors.nearest(self._belief(name, own)) for name, own in about.items()}
+        return Fit(dict(zip(about, table, strict=True)), model, resembles)
 
     def _members(self, target: str, verdicts: Sequence[Verdict]) -> Rows:
         """The examples and the items answered yes, less any answered no."""

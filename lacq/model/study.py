@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Rows, incidence
 from kgstore.rules.rule import Body, Kind, Rule
+from lacq.model.anchors import Anchors
 from lacq.model.answers import ceilings_of
 from lacq.model.maths import single
 from lacq.model.practice import Practice
@@ -40,7 +41,10 @@ class Menu:
 class Study:
     """Holds what depends on a target but on no answer."""
 
-    def __init__(self, practice: Practice, target: Target, common: Menu, candidates: Sequence[Candidate]) -> None:
+    def __init__(
+        self, practice: Practice, target: Target, common: Menu, candidates: Sequence[Candidate], anchors: Anchors
+    ) -> None:
+        self.anchors = anchors
         self.survey = practice.survey
         self._practice = practice
         self.name = target.name
