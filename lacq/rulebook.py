@@ -180,7 +180,7 @@ def _uses(rule: Rule, lessons: dict[str, Lesson]) -> tuple[str, ...]:
 
 def _state(workspace: Workspace, keys: dict[Rule, str], respondent: Respondent) -> RulesAdded:
     """A rule waits for those that define what it mentions."""
-    course, checks, left_out = Course(workspace), {}, {}
+    course, checks, left_out = Course(workspace), dict[Rule, RuleCheck](), {}
     waiting = list(keys)
     while waiting:
         heads = {(rule.head, rule.arity) for rule in waiting}

@@ -62,8 +62,8 @@ def photo(room: Room, form: Annotated[forms.Photo, Query()]) -> Response:
 
 @router.post("/classes", status_code=204)
 def start_class(room: Room, form: forms.Start) -> None:
-    """Start a class from examples, or add examples to one."""
-    starting.start(room, form.name, form.examples, form.draw)
+    """Start a class or a relation from examples, or add examples to one."""
+    starting.start(room, form.name, form.examples, form.draw, form.arity)
 
 
 @router.get("/question")

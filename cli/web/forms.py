@@ -52,6 +52,7 @@ class OfClass(BaseModel):
 class Start(OfClass):
     examples: list[Ids] = Field(default=[], max_length=MAX_EXAMPLES)
     draw: int = Field(default=0, ge=0, le=MAX_EXAMPLES, description="In a simulation, draw this many instead.")
+    arity: int = Field(default=1, ge=1, le=2, description="1 for a class, 2 for a relation.")
 
 
 class Seated(OfClass):

@@ -224,6 +224,8 @@ class CypherStore:
         run(queries.LINK_DEFINES, rule=key, name=head)
         for name in used:
             run(queries.LINK_USES, rule=key, name=name)
+        if relations := record.rule.names(Kind.RELATION):  # only a learned one has a node
+            run(queries.LINK_USES_RELATIONS, rule=key, names=list(relations))
         return key
 
 

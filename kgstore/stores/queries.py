@@ -62,6 +62,9 @@ WITH r WHERE r.rank IS NULL
 SET r.question = $question, r.coverage = $coverage, r.precision = $precision, r.rank = $rank"""
 LINK_DEFINES = f"{_CLASS} MATCH (r:Rule {{lacq_key: $rule}}) MERGE (r)-[:DEFINES]->(c)"
 LINK_USES = f"{_CLASS} MATCH (r:Rule {{lacq_key: $rule}}) MERGE (r)-[:USES]->(c)"
+LINK_USES_RELATIONS = """
+MATCH (c:Class {workspace: $workspace, arity: 2}), (r:Rule {lacq_key: $rule}) WHERE c.name IN $names
+MERGE (r)-[:USES]->(c)"""
 UNRANK_RULES = f"{_CLASS} MATCH (r:Rule)-[:DEFINES]->(c) WHERE r.rank IS NOT NULL SET r.rank = NULL, r.precision = NULL"
 RETIRE_RULES = f"{_CLASS} MATCH (r:Rule)-[d:DEFINES]->(c) WHERE r.rank IS NULL AND NOT {_ASKED} DELETE d"
 DELETE_RULES = """

@@ -1,5 +1,6 @@
 """Teaching a dataset's classes one after another, with simulated answers."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -50,7 +51,11 @@ def bench_lifelong(
     """Run seeds from 0, and write the tables and JSON to `output`. Work already finished there is reused."""
     corpus = read_corpus(path, features, progress=progress)
     record, processes = Record(Path(output) / "finished", corpus), processes or processes_for(corpus)
-    parts = {"alone": partial(sequence_rows, builds=False), "building": sequence_rows, "budgets": budget_rows}
+    parts: dict[str, Callable[..., list[Row]]] = {
+        "alone": partial(sequence_rows, builds=False),
+        "building": sequence_rows,
+        "budgets": budget_rows,
+    }
     work = [
         partial(record.rows, [part, examples, seed], partial(compute, corpus, examples, seed))
         for seed in range(seeds)

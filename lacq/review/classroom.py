@@ -1,13 +1,13 @@
 """One workspace, shared by everyone who answers at the same time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from threading import Lock, RLock
 
-from kgstore.records import Answer
+from kgstore.records import Answer, Lesson
 from lacq.budget import Budget
 from lacq.cohort import Cohort
 from lacq.course import Course
@@ -15,6 +15,8 @@ from lacq.executor import Executor
 from lacq.items import Appearance
 from lacq.journal import in_force
 from lacq.labels import Labels
+from lacq.lifelong.settled import SparingSession
+from lacq.lifelong.syllabus import Syllabus
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
 from lacq.review.album import Album
@@ -23,6 +25,7 @@ from lacq.review.pictures import Gallery
 from lacq.session import Question, Respondent, Session
 from lacq.stored_features import features_version, load_features
 from lacq.strategy import Outlook
+from lacq.view import View
 from lacq.workspace import Workspace
 
 _SESSIONS = 128  # kept per class; one that is dropped loses only what it had worked out ahead
@@ -41,9 +44,10 @@ class Activity:
 class Table:
     """Where one class is taught. Whoever holds `lock` may read and change its answers."""
 
-    def __init__(self, name: str, cohort: Cohort, lease: Lease) -> None:
+    def __init__(self, name: str, cohort: Cohort, lease: Lease, lessons: Sequence[Lesson]) -> None:
         self.name = name
         self.cohort = cohort
+        self.lessons = lessons
         self.lock = Lock()
         self.journal = LeasedJournal(lease)
         self.shown: dict[str, Question] = {}  # by ticket
@@ -55,7 +59,8 @@ class Table:
         return self.cohort.strategy.outlook(self.name, verdicts)
 
     def _session(self, respondent: Respondent, kinds: Kinds) -> Session:
-        return Session({self.name: self.cohort.strategy}, self.journal, respondent, kinds, Budget(questions=None))
+        strategies, budget = {self.name: self.cohort.strategy}, Budget(questions=None)
+        return SparingSession(strategies, self.journal, respondent, kinds, budget, self.lessons)
 
 
 class Classroom:
@@ -110,7 +115,9 @@ class Classroom:
         with self.lease, self._lock:
             view, version = self.course.view(), self.workspace.snapshot().version
             self._album = self._album_of(version, self.workspace.manifest.images)
-            return self._gallery_of(view.known if view.simulated else self.workspace.known(), self._album)
+            withheld = tuple(each.name for each in self.course.lessons() if each.arity == 2 and each.simulated)
+            known = view.known if view.simulated else self.workspace.known()
+            return self._gallery_of(replace(view, known=known, hidden=withheld), self._album)
 
     def album(self) -> Album:
         """That of the last gallery, so that fetching photographs never takes the store."""
@@ -121,16 +128,19 @@ class Classroom:
             return self._appearance_of(self.workspace.snapshot().version, features_version(self.workspace))
 
     def _table(self, name: str) -> Table:
+        """A table outlasts new answers about earlier classes, or each would hold up everyone at a later one."""
         with self._lock:
-            cohort = self.course.cohorts_of([name])[name]
-            if name not in self._tables or self._tables[name].cohort.basis != cohort.basis:
-                table = Table(name, cohort, self.lease)
+            self.course.lessons([name])
+            basis, old = Syllabus(self.workspace).step_of[name].basis, self._tables.get(name)
+            if old is None or replace(old.cohort.basis, earlier=basis.earlier) != basis:
+                table = Table(name, self.course.cohorts_of([name])[name], self.lease, self.course.lessons())
+                _ = table.cohort.inheritance  # while the earlier results are still there
                 table.lock = self._tables.get(name, table).lock  # someone may still be answering at the old one
                 self._tables[name] = table
             return self._tables[name]
 
-    def _build_gallery(self, known: tuple[str, ...], album: Album) -> Gallery:
-        return Gallery(self.workspace.snapshot().showing(known), album)
+    def _build_gallery(self, view: View, album: Album) -> Gallery:
+        return Gallery(view.graph(self.workspace.snapshot()), album)
 
     def _load_appearance(self, *versions: str) -> Appearance | None:
         features = load_features(self.workspace)

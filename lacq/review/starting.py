@@ -63,24 +63,29 @@ def overview(room: Classroom) -> Overview:
         )
 
 
-def start(room: Classroom, name: str, examples: Sequence[tuple[str, ...]], draw: int = 0) -> None:
-    """Teach a class from these examples, or add them to those that it has.
+def start(room: Classroom, name: str, examples: Sequence[tuple[str, ...]], draw: int = 0, arity: int = 1) -> None:
+    """Teach a class or a relation from these examples, or add them to those that it has.
 
     Where none are given, a simulation draws `draw` of them, and a user's own data has the objects that bear the name.
     """
-    if any(len(ids) != 1 for ids in examples):
-        raise InputError("an example of a class is one object")
+    if any(len(ids) != arity for ids in examples):
+        raise InputError("an example of a class is one object, and one of a relation is two")
     workspace = room.workspace
     with room.lease, room.enrolling:
         before = [lesson.examples for lesson in workspace.store.lessons() if lesson.name == name]
         if before and not examples:
             return
+        snapshot = workspace.snapshot()
+        names = snapshot.names if arity == 1 else snapshot.nameless.relations
         if examples:
-            kept = [object_id for (object_id,) in (before[0] if before else ())]
-            kept = np.array(kept, dtype=object)[workspace.snapshot().nameless.rows_of(kept) >= 0].tolist()
-            lessons = plan_lessons(workspace, [name], examples=[*kept, *(ids[0] for ids in examples)])
-        elif name in workspace.snapshot().names and (draw or workspace.store.known() is None):
-            lessons = plan_lessons(workspace, [name], examples=draw or None)
+            kept = np.array(before[0] if before else (), dtype=object)
+            is_left = snapshot.nameless.rows_of(kept.ravel().tolist()).reshape(kept.shape) >= 0
+            given = [*(tuple(ids) for ids, left in zip(kept, is_left, strict=True) if left.all()), *examples]
+            lessons = plan_lessons(
+                workspace, [name], examples=given if arity == 2 else [ids[0] for ids in given], arity=arity
+            )
+        elif name in names and (draw or workspace.store.known() is None):
+            lessons = plan_lessons(workspace, [name], examples=draw or None, arity=arity)
         else:  # said here, since the usual "did you mean" would offer withheld names
             raise InputError(f"pick at least one example of {name!r}")
         workspace.store.put_lessons(lessons)

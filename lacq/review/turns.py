@@ -120,7 +120,9 @@ class _Desk:
         self.table = table
         self._room, self._gallery = room, room.gallery()
         self._is_checking = seat.questions == SECOND_OPINIONS
-        kinds = kinds_for(room.workspace, "auto" if self._is_checking else seat.questions)
+        kinds = kinds_for(
+            room.workspace, "auto" if self._is_checking else seat.questions, table.cohort.basis.view.arity
+        )
         if seat.questions == "auto" and self._gallery.photographed.mean() <= 0.5:
             kinds = tuple(kind for kind in kinds if kind is not ObjectQuery)  # from a diagram, one can only guess
         self.session = table.session(Respondent(seat.by), kinds)

@@ -232,3 +232,25 @@ def test_signing_in_a_busy_store_and_an_empty_workspace_each_have_a_screen(visit
         expect(page.locator("main [role=alert]")).to_contain_text("in use by process")
     button(page, "Try again").click()
     expect(page.locator("h2")).to_have_text("This workspace is empty")
+
+
+def test_a_relation_is_started_from_a_pair_and_answered(visit, demo_command_line):
+    page = visit(demo_command_line.path)
+    page.get_by_text("A relation", exact=True).click()
+    settle(page)
+    boxes = page.locator(".scene").first.locator(".box.pick")
+    ids = [json.loads(boxes.nth(place).get_attribute("value"))[0] for place in (1, 0)]
+    for place in (1, 0):
+        boxes.nth(place).press("Enter")
+    expect(page.locator(".picked")).to_have_text("1 example")
+    enter(Mouse(page), "Name of the class", "against")
+    button(page, "Start").click()
+    enter(Mouse(page), "Your name", "Ada")
+    button(page, "Continue").click()
+    answer(Mouse(page), 1)
+    tab(page, "Export").click()
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    with download.value.path().open() as file:
+        examples = [row for row in csv.DictReader(file) if row["source"] == "example"]
+    assert [[row["subject_id"], row["object_id"]] for row in examples] == [ids]

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -12,10 +13,13 @@ from kgstore.comparing import with_columns
 from kgstore.errors import RuleError
 from lacq.course import Course
 from lacq.demo_data import write_demo_data
+from lacq.enrolment import plan_lessons
 from lacq.executor import InProcess
 from lacq.exporting import label_table
+from lacq.lifelong import contest
 from lacq.predicting import load_model
 from lacq.saved_model import save_model
+from lacq.view import View
 
 NEAR_CAR = "traffic(X) <- box_same_image(X,Y), car(Y), on(X,Z), road(Z)"
 
@@ -38,7 +42,10 @@ def labels(workspace, *names, **options):
     return {(row["class"], row["object_id"]): row["probability"] for row in rows}
 
 
-def test_look_alikes_compete_without_retraining_and_every_output_agrees(demo_workspace, demo_files, tmp_path):
+def test_look_alikes_compete_without_retraining_and_every_output_agrees(
+    demo_workspace, demo_files, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(contest, "CHART_EVERY", 2)  # so that the last class is charted with the others
     executor = Counting()
     teach(demo_workspace, "car", executor=executor)
     alone = labels(demo_workspace)
@@ -54,10 +61,13 @@ def test_look_alikes_compete_without_retraining_and_every_output_agrees(demo_wor
     assert stored == pytest.approx(exported)
     save_model(demo_workspace, to=tmp_path / "model")
     predicted = load_model(tmp_path / "model").predict(demo_files.scenes, features=demo_files.features).to_pylist()
-    examples = {object_id for lesson in demo_workspace.store.lessons() for (object_id,) in lesson.examples}
-    assert {(r["class"], r["object_id"]): r["probability"] for r in predicted if r["object_id"] not in examples} == (
-        pytest.approx({key: chance for key, chance in exported.items() if key[1] not in examples}, abs=1e-3)
+    guessed = {(row["class"], row["object_id"]): row["probability"] for row in predicted}
+    # A saved model is not told of the examples, so it may differ in their images.
+    told = {ids[0].split("-")[0] for lesson in demo_workspace.store.lessons() for ids in lesson.examples}
+    guessed, exported = (
+        {k: p for k, p in each.items() if k[1].split("-")[0] not in told} for each in (guessed, exported)
     )
+    assert guessed == pytest.approx(exported, abs=1e-3)
 
 
 @pytest.mark.parametrize("overlaps", [(), ("bus",)])
@@ -124,6 +134,17 @@ def test_an_earlier_class_gives_away_no_name_that_is_withheld_later(demo_workspa
     (cars, wheels), (other_cars, other_wheels) = found
     assert cars != other_cars
     assert wheels == other_wheels
+
+
+def test_a_view_sent_as_json_gives_a_worker_the_same_table(demo_workspace, tmp_path):
+    teach(demo_workspace, "car", budget=0)
+    demo_workspace.store.put_lessons(plan_lessons(demo_workspace, ["bus"]))
+    job = Course(demo_workspace).cohorts_of(["bus"])["bus"].rule_job()
+    view = msgspec.json.decode(msgspec.json.encode(job.view), type=View)
+    rebuilt = view.items(demo_workspace.snapshot(), None, tmp_path).patterns
+    assert rebuilt.bodies == job.items.patterns.bodies
+    assert (rebuilt.matrix != job.items.patterns.matrix).nnz == 0
+    assert any(atom.name == "car" for body in rebuilt.bodies for atom in body)
 
 
 def test_scenes_ingested_later_are_labelled_with_no_new_question(demo_workspace, tmp_path):

@@ -12,16 +12,38 @@ const THUMBNAILS = 4;
 export function startScreen({ workspace, name }) {
   const picked = new Map(); // each example's picture, by the key of its ids
   const search = { text: "", unnamed: workspace.unnamed > 0, like: [] };
-  let view = workspace.photographs && workspace.has_boxes ? "scenes" : "objects";
+  let arity = workspace.classes.find((taught) => taught.name === name)?.arity ?? 1;
+  let subject = null; // the first of a pair, until its second is picked
+  let view = (arity > 1 || workspace.photographs) && workspace.has_boxes ? "scenes" : "objects";
+  search.unnamed &&= arity === 1;
   const results = h("div.results");
   const status = h("div.picked", { role: "status" });
   const thumbs = h("div.thumbs");
   const examples = () => [...picked.values()].map((picture) => picture.ids);
 
+  function pair(picture) {
+    const first = subject;
+    subject = first?.image === picture.image ? null : picture;
+    if (subject || first.ids[0] === picture.ids[0]) return;
+    const ids = [...first.ids, ...picture.ids];
+    picked.set(keyOf(ids), { ...first, ids, boxes: [...first.boxes, ...picture.boxes] });
+  }
+
+  function teach(kind) {
+    [arity, subject] = [kind === "relation" ? 2 : 1, null];
+    picked.clear();
+    showPicked();
+    if (arity === 1) return;
+    view = "scenes";
+    if (unnamedOnly) unnamedOnly.querySelector("input").checked = false;
+    change({ unnamed: false, like: [] });
+  }
+
   function pickable(selector, picture, label, ...children) {
     const key = keyOf(picture.ids);
     const toggle = () => {
-      if (!picked.delete(key)) picked.set(key, picture);
+      if (arity > picture.ids.length) pair(picture);
+      else if (!picked.delete(key)) picked.set(key, picture);
       showPicked();
     };
     return h(
@@ -85,10 +107,13 @@ export function startScreen({ workspace, name }) {
   );
 
   function showPicked() {
-    for (const button of results.querySelectorAll("[aria-pressed]")) button.ariaPressed = picked.has(button.value);
-    fill(status, picked.size ? h("b", count(picked.size, "example")) : h("span.muted", "No examples yet"));
+    for (const button of results.querySelectorAll("[aria-pressed]")) {
+      button.ariaPressed = picked.has(button.value) || button.value === keyOf(subject?.ids);
+    }
+    const hint = subject ? "Now pick its object, in the same image" : arity > 1 ? "Pick a subject" : "No examples yet";
+    fill(status, picked.size && !subject ? h("b", count(picked.size, "example")) : h("span.muted", hint));
     fill(thumbs, [...picked.values()].slice(-THUMBNAILS).map(thumb));
-    alike.hidden = !picked.size || !workspace.has_features;
+    alike.hidden = !picked.size || arity > 1 || !workspace.has_features;
     clear.hidden = !picked.size;
     draw.hidden = picked.size > 0 || !workspace.is_simulation;
   }
@@ -97,7 +122,7 @@ export function startScreen({ workspace, name }) {
     const chosen = title.value.trim();
     if (!chosen) return (toast("give the class a name"), title.focus());
     act(tray, async () => {
-      await post("classes", { name: chosen, examples: examples(), draw: drawn });
+      await post("classes", { name: chosen, examples: examples(), draw: drawn, arity });
       location.hash = link(chosen, "questions");
     });
   }
@@ -108,6 +133,8 @@ export function startScreen({ workspace, name }) {
     placeholder: "A colour, or what is nearby",
     maxLength: 200,
   });
+  const unnamedOnly =
+    workspace.unnamed > 0 && checkbox("Only unnamed", search.unnamed, (unnamed) => change({ unnamed }));
   const views = h("div");
   const drawViews = () =>
     workspace.has_boxes &&
@@ -140,7 +167,8 @@ export function startScreen({ workspace, name }) {
       { role: "search", onsubmit: (event) => (event.preventDefault(), change({ text: words.value, like: [] })) },
       h("div.row.search", words, h("button", "Search")),
       views,
-      workspace.unnamed > 0 && checkbox("Only unnamed", true, (unnamed) => change({ unnamed })),
+      !name && workspace.has_boxes && segments("Teach", { class: "A class", relation: "A relation" }, "class", teach),
+      unnamedOnly,
     ),
     h(
       "div.row.suggestions",
