@@ -19,12 +19,8 @@ from lacq.labels import SOURCES
 from lacq.results import Result
 from lacq.saved_model import load_classifier
 from lacq.scoring import LABEL_THRESHOLD
-from lacq.simulation import generator
 from lacq.strategy import Classifier
 from lacq.workspace import Workspace
-from rulelearn.patterns import Patterns
-
-_STAND_INS = 128
 
 
 @dataclass(frozen=True)
@@ -72,9 +68,10 @@ def explain(workspace: Workspace, object_id: str, *classes: str) -> Explanation:
     if row < 0:
         raise InputError(f"there is no object with the id {object_id!r}")
     course = Course(workspace)
-    results = course.results(classes)
-    if not results:
+    names = [lesson.name for lesson in course.lessons(classes) if lesson.arity == 1]
+    if not names:
         raise InputError("no class has been learned yet; `lacq learn-class` teaches one")
+    results = course.results(names)
     labels = {name: label for name, result in results.items() if (label := _label(result, name, row))}
     if not labels:
         raise InputError(f"object {object_id!r} has a name already, so it is not in the pool and has no label")
@@ -85,30 +82,22 @@ def explain(workspace: Workspace, object_id: str, *classes: str) -> Explanation:
     return Explanation(object_id, graph.image_ids[int(graph.image_of[row])].as_py(), reasons)
 
 
-def appearance_share(classifier: Classifier, name: str, items: Items, row: int) -> float:
-    """Appearance's part of the Shapley split of the log-odds. Random pool items stand in for what is left out."""
+def appearance_share(classifier: Classifier, name: str, items: Items, row: int, usual: float) -> float:
+    """The graph moves the log-odds from the `usual` chance in the pool, and the object's features move them further."""
     if items.appearance is None or not items.appearance.present[row]:
         return 0.0
-    others = generator(0, "stand-ins").choice(np.flatnonzero(items.pool), _STAND_INS)
-    own = np.full_like(others, row)
-    looks, places = np.concatenate([own, own, others, others]), np.concatenate([own, others, own, others])
-    mixed = replace(
-        items,
-        objects=items.objects[places],
-        patterns=Patterns(items.patterns.matrix[places], items.patterns.bodies),
-        appearance=replace(items.appearance, row_of=items.appearance.row_of[looks]),
-        known_of=items.known_of[places],
-        pool=items.pool[places],
-    )
-    chances = classifier.probabilities(mixed, np.arange(len(mixed)))[:, classifier.classes.index(name)]
-    both, look, place, neither = logit(np.clip(chances.astype(float), 1e-12, 1 - 1e-7)).reshape(4, -1).mean(axis=1)
-    from_look, from_place = abs(both - place + look - neither), abs(both - look + place - neither)
-    return float(from_look / (from_look + from_place)) if from_look else 0.0
+    row_of = items.appearance.row_of.copy()
+    row_of[row] = -1
+    unseen = replace(items, appearance=replace(items.appearance, row_of=row_of))
+    column = classifier.classes.index(name)
+    chances = [usual, *(classifier.probabilities(each, np.array([row]))[0, column] for each in (unseen, items))]
+    from_graph, from_look = np.abs(np.diff(logit(np.clip(chances, 1e-12, 1 - 1e-7))))
+    return float(from_look / (from_look + from_graph)) if from_look else 0.0
 
 
 def _label(result: Result, name: str, row: int) -> tuple[float, str] | None:
     labels = result.labels(name)
-    found = np.flatnonzero(labels.objects[:, 0] == row) if labels.objects.shape[1] == 1 else ()
+    found = np.flatnonzero(labels.objects[:, 0] == row)
     return next(((float(labels.probabilities[at]), SOURCES[labels.sources[at]]) for at in found), None)
 
 
@@ -117,12 +106,13 @@ def _reason(
 ) -> Reason:
     items = cohort.items
     answers = [answer for answer in answers if answer.target == name]
+    usual = float(result.labels(name).probabilities.mean())
     firings = (_firing(items.graph, record, row, answers) for record in result.findings()[name].rules)
     return Reason(
         name=name,
         probability=probability,
         source=source,
-        appearance=appearance_share(load_classifier(result.model), name, items, row),
+        appearance=appearance_share(load_classifier(result.model), name, items, row, usual),
         rules=tuple(sorted(filter(None, firings), key=lambda firing: not firing.answers)),
         answers=tuple(answer for answer in answers if answer.subject == items.ids(row)),
     )

@@ -89,11 +89,15 @@ def _above(a: Box, b: Box) -> Any:
 
 BOX_PREDICATES: dict[str, BoxPredicate] = {
     "box_wide": BoxPredicate(1, lambda a: a.w > a.h * 1.5),
+    "box_lying": BoxPredicate(1, lambda a: a.w > a.h),
+    "box_square": BoxPredicate(1, lambda a: (a.w <= a.h * 1.5) & (a.h <= a.w * 1.5)),
     "box_tall": BoxPredicate(1, lambda a: a.h > a.w * 1.5),
     "box_tiny": BoxPredicate(1, lambda a: a.area < a.image_area * 0.003),
     "box_small": BoxPredicate(1, lambda a: a.area < a.image_area * 0.02),
+    "box_medium": BoxPredicate(1, lambda a: (a.area >= a.image_area * 0.02) & (a.area <= a.image_area * 0.12)),
     "box_large": BoxPredicate(1, lambda a: a.area > a.image_area * 0.12),
     "box_high": BoxPredicate(1, lambda a: a.middle * 3.0 < a.image_height),
+    "box_level": BoxPredicate(1, lambda a: abs(a.middle * 2.0 - a.image_height) * 3.0 <= a.image_height),
     "box_low": BoxPredicate(1, lambda a: a.middle * 1.5 > a.image_height),
     "box_same_image": BoxPredicate(2, None, symmetric=True),
     "box_matches": BoxPredicate(2, _matches, symmetric=True),

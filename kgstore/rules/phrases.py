@@ -31,11 +31,15 @@ class Phrase:
 
 _SHAPES = {
     "box_wide": "much wider than tall",
+    "box_lying": "wider than tall",
+    "box_square": "about as wide as tall",
     "box_tall": "much taller than wide",
     "box_tiny": "a tiny part of the picture",
     "box_small": "a small part of the picture",
+    "box_medium": "a medium-sized part of the picture",
     "box_large": "a large part of the picture",
     "box_high": "high in the picture",
+    "box_level": "about halfway up the picture",
     "box_low": "low in the picture",
 }
 _BOX_LINKS = {  # said of the first box, and of the second
