@@ -48,4 +48,8 @@ class Settings(NamedTuple):
         return here
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead.")

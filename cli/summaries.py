@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cli.context import counted
 from cli.output import print_table, say
 from lacq.summary import ClassSummary, Neighbours
 
@@ -26,12 +27,8 @@ def show(classes: Sequence[ClassSummary]) -> None:
 
 def _outcome(summary: ClassSummary) -> str:
     is_simulated = any(asked.source == "synthetic" for asked in summary.questions)
-    answers = _count(len(summary.questions), "new simulated answer" if is_simulated else "new answer")
-    return f"{summary.name}: {summary.labelled:,} labelled, from {_count(summary.examples, 'example')} and {answers}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    answers = counted(len(summary.questions), "new simulated answer" if is_simulated else "new answer")
+    return f"{summary.name}: {summary.labelled:,} labelled, from {counted(summary.examples, 'example')} and {answers}."
 
 
 def _names(neighbours: Neighbours) -> str:

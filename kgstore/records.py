@@ -25,7 +25,7 @@ class Lesson:
     name: str
     examples: tuple[tuple[str, ...], ...]
     arity: int = 1
-    simulated: bool = False
+    simulated: bool = False  # for a class, `Store.load` keeps it equal to whether names are withheld
     seed: int = 0
     strategy: str = "lacq"
     order: int = 0  # its place among the workspace's lessons
@@ -53,7 +53,10 @@ class Answer:
 
 @dataclass(frozen=True)
 class RuleRecord:
-    """A rule that defines a class, with its coverage as Cypher counted it."""
+    """A rule that defines a class, with its coverage.
+
+    Cypher counts that when the rule is asked about. For a published outcome it is counted on the matrices.
+    """
 
     rule: Rule
     question: str

@@ -1,3 +1,4 @@
+from .answering import forget as forget
 from .answering import list_answers as list_answers
 from .answering import undo as undo
 from .bench.awa import bench_awa as bench_awa
@@ -17,15 +18,15 @@ from .predicting import load_model as load_model
 from .predicting import predict as predict
 from .preparing import prepare_class as prepare_class
 from .program_oracle import ProgramOracle as ProgramOracle
+from .questionnaire import read_survey as read_survey
+from .questionnaire import write_survey as write_survey
 from .reporting.page import report as report
 from .reporting.scene import draw_explanation as draw_explanation
-from .rulebook import add_rule as add_rule
-from .rulebook import add_saved_rules as add_saved_rules
+from .rule_files import add_saved_rules as add_saved_rules
+from .rule_files import rules_as_cypher as rules_as_cypher
+from .rule_files import saved_rules as saved_rules
 from .rulebook import check_rule as check_rule
 from .rulebook import list_rules as list_rules
-from .rulebook import rules_as_cypher as rules_as_cypher
-from .rulebook import saved_rules as saved_rules
 from .saved_model import save_model as save_model
-from .survey import read_survey as read_survey
-from .survey import write_survey as write_survey
+from .stating import add_rule as add_rule
 from .workspace import Workspace as Workspace

@@ -13,6 +13,8 @@ from kgstore.server.local import USER
 from kgstore.stores import EMBEDDED, LOCAL, open_store, user_name
 from kgstore.stores.copying import copy_sample
 from kgstore.stores.cypher_store import CypherStore
+from lacq.course import Course
+from lacq.executor import Executor
 from lacq.moving import local_server, preview_id
 from lacq.workspace import Workspace
 
@@ -39,13 +41,16 @@ class BrowserLink:
     password_file: Path | None  # None on a user's own server
 
 
-def browse_link(workspace: Workspace, name: str | None = None, *, progress: Progress = silent) -> BrowserLink:
+def browse_link(
+    workspace: Workspace, name: str | None = None, *, executor: Executor | None = None, progress: Progress = silent
+) -> BrowserLink:
     """A link that draws one class, or all taught ones, with rules and answers.
 
     Browser cannot read the embedded store, so a sample of it is copied into a local Neo4j, which is started.
     """
     store, location = cast(CypherStore, workspace.store), workspace.manifest.store
     names = _classes_to_draw(workspace, name)
+    Course(workspace, executor=executor, progress=progress).results()
     if location not in (EMBEDDED, LOCAL):
         from kgstore.stores.neo4j import Neo4j
 

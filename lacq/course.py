@@ -2,11 +2,12 @@
 
 import math
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from filelock import FileLock
 
-from kgstore.errors import InputError, did_you_mean
+from kgstore.errors import InputError, StoreError, did_you_mean
 from kgstore.progress import Progress, silent
 from kgstore.records import Lesson, Outcome
 from lacq.budget import Budget
@@ -48,6 +49,27 @@ class Course:
             self._executor.check()
         self.workspace.store.put_lessons(lessons)
 
+    @contextmanager
+    def trying(self, lessons: Sequence[Lesson]) -> Iterator[None]:
+        """Enrol lessons for a run. If it fails before any answer, the workspace has the lessons that it had."""
+        store, before = self.workspace.store, {lesson.name: lesson for lesson in self.lessons()}
+        changed = {lesson.name for lesson in lessons if lesson != before.get(lesson.name)}
+        heard = len(store.answers())
+        self.enrol(lessons)
+        try:
+            yield
+        except Exception:
+            with suppress(StoreError, OSError):  # the first failure is the one to report
+                if changed and not any(answer.target in changed for answer in store.answers()[heard:]):
+                    store.put_lessons([before[name] for name in sorted(changed & before.keys())])
+                    for name in sorted(changed - before.keys()):
+                        self.forget(name)
+            raise
+
+    def forget(self, name: str) -> None:
+        with self._results_lock():  # or a run in progress could publish it again
+            self.workspace.store.forget(name)
+
     def view(self, order: int | None = None) -> View:
         """What the lessons of one order see, or by default a lesson yet to come. No lesson sees its own name."""
         taught = [lesson for lesson in self.lessons() if order is None or lesson.order <= order]
@@ -82,13 +104,16 @@ class Course:
     def labels(self, name: str) -> Labels:
         return self.results([name])[name].labels(name)
 
+    def _results_lock(self) -> FileLock:
+        return FileLock(self.workspace.path / "results.lock")
+
     def _cohort(self, basis: Basis) -> Cohort:
         """One that no caller has asked for is not kept, since each holds a model of the whole pool."""
         return self._cohorts.get(basis) or Cohort(basis, self.workspace, self._executor, self._progress)
 
     def _settle(self, syllabus: Syllabus, before: float = math.inf) -> dict[str, Result]:
         """Train what is outdated below an order. Every lesson with a fit that is up to date gets a result."""
-        with FileLock(self.workspace.path / "results.lock"):
+        with self._results_lock():
             fitted = set()
             for step in syllabus.steps():
                 result = Result.kept(self.workspace, step.fingerprint)

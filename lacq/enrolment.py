@@ -1,5 +1,6 @@
 """Starting a lesson, or changing one: its name, examples, seed and strategy."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,15 +10,19 @@ from kgstore.errors import InputError, did_you_mean
 from kgstore.graph import Snapshot
 from kgstore.records import Lesson
 from lacq.items import Appearance
+from lacq.journal import in_force
 from lacq.relations.examples import DEFAULT_PAIRS, Pair, drawn_pairs, given_pairs
 from lacq.relations.table import check_size
 from lacq.simulation import draw_examples, oracle_images
 from lacq.stored_features import load_features
 from lacq.strategies import DEFAULT, WITHOUT_SCENES, check_strategy
+from lacq.witness import bearing
 from lacq.workspace import Workspace
 
 DEFAULT_EXAMPLES = 25
 MAX_NAME_LENGTH = 200
+
+log = logging.getLogger("lacq")
 
 Examples = int | Sequence[str] | Sequence[Pair]
 """How many to draw from the withheld names, or the ids of objects, or of pairs."""
@@ -61,14 +66,18 @@ def plan_lessons(
             raise InputError(f"{name!r} was taught as a {kind}; go on with `lacq learn-{kind}`")
         lesson = replace(
             before,
-            simulated=_is_simulated(workspace, before, simulate or isinstance(examples, int)),
+            simulated=_is_simulated(workspace, before, simulate),
             seed=before.seed if seed is None else seed,
             strategy=check_strategy(strategy or before.strategy),
             overlaps=tuple(sorted({*before.overlaps, *overlaps} - {name})),
         )
-        is_newly_withheld = lesson.arity == 2 and lesson.simulated and not (before.simulated or before.examples)
-        if examples is not None or name not in stored or is_newly_withheld:
-            lesson = replace(lesson, examples=tuple(_examples(workspace, lesson, examples)))
+        if lesson.seed != before.seed:
+            _check_new_seed(workspace, before)
+        if examples is not None or name not in stored or _is_still_to_draw(workspace, lesson):
+            given = _as_id(workspace, lesson, examples) if len(set(names)) == 1 else examples
+            lesson = replace(lesson, examples=tuple(_examples(workspace, lesson, given)))
+        if lesson.strategy == WITHOUT_SCENES:
+            _check_features(workspace, lesson)
         planned.append(lesson)
     return planned
 
@@ -96,28 +105,70 @@ def _is_simulated(workspace: Workspace, lesson: Lesson, on_request: bool) -> boo
     if lesson.arity == 1:
         return names_are_withheld
     is_annotated = lesson.name in workspace.snapshot().nameless.relations
-    return is_annotated and (names_are_withheld or on_request or lesson.simulated)
+    return is_annotated and (names_are_withheld or on_request)
 
 
-def _examples(workspace: Workspace, lesson: Lesson, examples: Examples | None) -> list[tuple[str, ...]]:
-    if lesson.arity == 1:
-        return [(each,) for each in _example_ids(workspace, lesson, DEFAULT_EXAMPLES if examples is None else examples)]
+def _check_new_seed(workspace: Workspace, lesson: Lesson) -> None:
+    """The seed splits the images between the synthetic oracle and scoring."""
+    if any(a.target == lesson.name and a.source == "synthetic" for a in in_force(workspace.store.answers())):
+        raise InputError(
+            f"{lesson.name!r} has simulated answers from seed {lesson.seed}, and another seed would score it on the "
+            "images that they came from; `lacq forget` lets it start again"
+        )
+
+
+def _check_features(workspace: Workspace, lesson: Lesson) -> None:
+    snapshot, features = workspace.snapshot(), load_features(workspace)
+    if features is None:
+        raise InputError("these objects have no features to compare; add them with `lacq ingest PATH --features F`")
+    rows = snapshot.nameless.rows_of([ids[0] for ids in lesson.examples])
+    rows = np.union1d(rows[rows >= 0], [] if lesson.simulated else np.flatnonzero(snapshot.named(lesson.name)))
+    if len(rows) and not Appearance.of(snapshot.nameless, features).present[rows.astype(np.int64)].any():
+        raise InputError(f"no example of {lesson.name!r} has features; give examples that do, or ingest theirs")
+
+
+def _is_still_to_draw(workspace: Workspace, lesson: Lesson) -> bool:
+    """A lesson has no examples if a stated rule began it, or if it began before its name was withheld."""
+    if lesson.examples or not lesson.simulated:
+        return False
+    return bool(bearing(workspace.snapshot(), lesson.name, lesson.arity).any())
+
+
+def _as_id(workspace: Workspace, lesson: Lesson, examples: Examples | None) -> Examples | None:
+    """Ids are often numbers. A lone one is an id only if it exists and makes no sense as a count."""
+    if lesson.arity == 2 or not isinstance(examples, int):
+        return examples
     snapshot = workspace.snapshot()
-    check_size(snapshot.nameless)
-    if lesson.strategy != DEFAULT:
-        raise InputError(f"only the strategy {DEFAULT!r} learns relations")
-    if examples is None or isinstance(examples, int):
-        return drawn_pairs(snapshot, lesson, DEFAULT_PAIRS if examples is None else examples)
-    return given_pairs(snapshot.nameless, examples)
+    named = snapshot.named(lesson.name).sum()
+    is_count = named > 0 and (examples <= named or not lesson.simulated)
+    return examples if is_count or snapshot.nameless.rows_of([str(examples)])[0] < 0 else [str(examples)]
 
 
-def _example_ids(workspace: Workspace, lesson: Lesson, examples: Examples) -> list[str]:
+def _examples(workspace: Workspace, lesson: Lesson, examples: Examples | None) -> Sequence[tuple[str, ...]]:
     snapshot = workspace.snapshot()
-    if isinstance(examples, int):
-        could_be_count = lesson.simulated and examples <= snapshot.named(lesson.name).sum()
-        if could_be_count or snapshot.nameless.rows_of([str(examples)])[0] < 0 or examples == DEFAULT_EXAMPLES:
-            return _drawn(workspace, lesson, examples)
-        examples = [str(examples)]  # ids are often numbers, and this one makes no sense as a count
+    if lesson.arity == 2:
+        check_size(snapshot.nameless)
+        if lesson.strategy != DEFAULT:
+            raise InputError(f"only the strategy {DEFAULT!r} learns relations")
+    if not (examples is None or isinstance(examples, int)):
+        if lesson.arity == 2:
+            return given_pairs(snapshot.nameless, examples)
+        return [(each,) for each in _given_ids(snapshot, examples)]
+    if lesson.arity == 2:
+        drawn = drawn_pairs(snapshot, lesson, DEFAULT_PAIRS if examples is None else examples)
+    else:
+        drawn = [(each,) for each in _drawn(workspace, lesson, DEFAULT_EXAMPLES if examples is None else examples)]
+    if lesson.simulated:
+        return drawn
+    if examples is not None:
+        things, hint = "objects", f"`--examples {examples},` gives an id"
+        if lesson.arity == 2:
+            things, hint = "edges", "`--oracle synthetic` withholds them"
+        log.info("All the %s named %r are the examples, so a count changes nothing; %s.", things, lesson.name, hint)
+    return lesson.examples
+
+
+def _given_ids(snapshot: Snapshot, examples: Sequence[str] | Sequence[Pair]) -> list[str]:
     ids = list(dict.fromkeys([examples] if isinstance(examples, str) else map(str, examples)))
     for object_id, row in zip(ids, snapshot.nameless.rows_of(ids), strict=True):
         if row < 0:

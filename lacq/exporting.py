@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +21,7 @@ from lacq.executor import Executor
 from lacq.labels import SOURCES, Labels
 from lacq.photos import photo_path
 from lacq.scoring import LABEL_THRESHOLD
-from lacq.workspace import Workspace
-
-Location = str | PathLike[str]
+from lacq.workspace import Location, Workspace
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ def export(
     """
     output = Output.checked(format, to, min_probability, for_training, workspace.path)
     course = Course(workspace, executor=executor, progress=progress)
-    return output.write(_labelling(course, classes, min_probability, for_training), progress)
+    return output.write(_labelling(course, classes, min_probability, for_training, output.writer.round_trips), progress)
 
 
 def label_table(workspace: Workspace, *classes: str, min_probability: float = LABEL_THRESHOLD) -> pa.Table:
@@ -122,7 +119,9 @@ def showing(scenes: Scenes, known: tuple[str, ...]) -> Scenes:
     return replace(scenes, objects=with_columns(scenes.objects, name=shown))
 
 
-def _labelling(course: Course, names: tuple[str, ...], min_probability: float, for_training: bool) -> Labelling:
+def _labelling(
+    course: Course, names: tuple[str, ...], min_probability: float, for_training: bool, round_trips: bool = False
+) -> Labelling:
     workspace, lessons = course.workspace, course.lessons(names)
     classes, relations = (tuple(lesson.name for lesson in lessons if lesson.arity == arity) for arity in (1, 2))
     snapshot, results = workspace.snapshot(), course.results(names)
@@ -134,7 +133,8 @@ def _labelling(course: Course, names: tuple[str, ...], min_probability: float, f
     def scenes() -> Scenes:
         stored, view = workspace.store.scenes(), course.view()
         check_unchanged()
-        return showing(stored, view.known) if for_training and view.simulated else stored
+        needs_all_names = round_trips and not for_training
+        return showing(stored, view.known) if view.simulated and not needs_all_names else stored
 
     check_unchanged()
     return Labelling(

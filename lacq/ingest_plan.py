@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,8 +19,7 @@ from kgstore.scenes import Counts, Scenes
 from lacq import withholding
 from lacq.stored_features import merged_features, without
 from lacq.synonyms import extended
-
-Location = str | PathLike[str]
+from lacq.workspace import Location
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from kgstore.files import sync_folder
 from kgstore.progress import Progress, silent
 from kgstore.scenes import Scenes
 from lacq.embedding.provenance import recipe_of
-from lacq.ingest_plan import Holdings, IngestReport, Location, Plan, Request, plan
+from lacq.ingest_plan import Holdings, IngestReport, Plan, Request, plan
 from lacq.stored_features import (
     FEATURES,
     features_lock,
@@ -24,7 +24,7 @@ from lacq.stored_features import (
     save_features,
 )
 from lacq.synonyms import load_synonyms, save_synonyms
-from lacq.workspace import MANIFEST, STAGED, Workspace, check_room
+from lacq.workspace import MANIFEST, STAGED, Location, Workspace, check_room
 
 __all__ = ["IngestReport", "ingest"]
 

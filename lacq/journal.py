@@ -19,7 +19,8 @@ class Journal(Protocol):
 
     def answers(self) -> list[Answer]: ...
 
-    def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer: ...
+    def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
+        """Its respondent's earlier answer to that question is withdrawn."""
 
     def withdraw(self, number: int) -> None: ...
 
@@ -32,12 +33,17 @@ class MemoryJournal:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._answers: list[Answer] = []
+        self._latest: dict[object, int] = {}
 
     def answers(self) -> list[Answer]:
         return list(self._answers)
 
     def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
-        self._answers.append(replace(answer, number=len(self._answers) + 1))
+        voice = answer.target, answer.kind, answer.subject, answer.by, answer.source
+        if voice in self._latest:
+            self.withdraw(self._latest[voice])
+        self._latest[voice] = len(self._answers) + 1
+        self._answers.append(replace(answer, number=self._latest[voice]))
         return self._answers[-1]
 
     def withdraw(self, number: int) -> None:
@@ -48,10 +54,15 @@ class MemoryJournal:
 
 
 def in_force(answers: Iterable[Answer]) -> list[Answer]:
-    """Those not withdrawn. A class's synthetic answers lapse once it has any other kind."""
+    """Those not withdrawn. A class's synthetic answers lapse once it has a real one."""
     standing = [answer for answer in answers if not answer.withdrawn]
-    really_answered = {answer.target for answer in standing if answer.source != "synthetic"}
-    return [answer for answer in standing if answer.source != "synthetic" or answer.target not in really_answered]
+    real = really_answered(standing)
+    return [answer for answer in standing if answer.source != "synthetic" or answer.target not in real]
+
+
+def really_answered(answers: Iterable[Answer]) -> set[str]:
+    """The lessons about which a person or a program has said something. A skip says nothing."""
+    return {a.target for a in answers if a.source != "synthetic" and a.low is not None and not a.withdrawn}
 
 
 def verdicts_of(answers: Iterable[Answer]) -> tuple[Verdict, ...]:

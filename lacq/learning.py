@@ -11,9 +11,10 @@ from lacq.budget import Budget
 from lacq.course import Course
 from lacq.enrolment import Examples, has_scenes, plan_lessons
 from lacq.executor import Executor
-from lacq.journal import in_force
-from lacq.oracle import Oracle, SyntheticOracle, interview
+from lacq.journal import really_answered
+from lacq.oracle import Oracle, SyntheticOracle, SyntheticPanel, interview
 from lacq.questions import MIXES, Kinds
+from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.session import Session
 from lacq.simulation import oracle_images, part_of
@@ -22,6 +23,7 @@ from lacq.summary import ClassSummary, summarise
 from lacq.terminal import NoInputError, TerminalOracle
 from lacq.witness import Witness
 from lacq.workspace import Workspace
+from rulelearn.learn import NO_RULES
 
 DEFAULT_BUDGET = 5
 
@@ -76,27 +78,30 @@ def learn_class(
     if arity == 1 and not features_version(workspace):
         log.info("There are no features, so lacq works from the graph alone.")
     course = Course(workspace, executor=executor, progress=progress)
-    course.enrol(lessons)
 
     def run(oracle: Oracle) -> Session:
         session = course.session(names, oracle.respondent, kinds, limits)
         interview(session, oracle)
         return session
 
-    try:
-        session = run(oracle)
-    except NoInputError:
-        if _obstacle_to_simulating(workspace, lessons):
-            raise
-        log.info("Input ended before the first answer, so the synthetic oracle answers: these answers are simulated.")
-        session = run(_synthetic_oracle(workspace, lessons))
-    return summarise(course, names, session.given)
+    with course.trying(lessons):
+        try:
+            session = run(oracle)
+        except NoInputError:
+            if _obstacle_to_simulating(workspace, lessons):
+                raise
+            log.info(
+                "Input ended before the first answer, so the synthetic oracle answers: these answers are simulated."
+            )
+            session = run(_synthetic_oracle(workspace, lessons))
+        _explain_silence(course, names, session)
+        return summarise(course, names, session.given)
 
 
 def learn_relation(workspace: Workspace, *names: str, **options: Any) -> list[ClassSummary]:
     """Like `learn_class`, for the pairs of objects within an image. `examples` is a count, or pairs of ids.
 
-    Drawing examples, or the synthetic oracle, makes it a simulation, in which the relation's edges are withheld.
+    Where names are withheld, or with the synthetic oracle, it is a simulation, and the relation's edges are withheld.
     """
     return learn_class(workspace, *names, arity=2, **options)
 
@@ -127,14 +132,28 @@ def witness_for(workspace: Workspace, seed: int) -> Witness:
     return Witness(labelled, snapshot, Course(workspace).view().known, load_descriptions(workspace))
 
 
-def _synthetic_oracle(workspace: Workspace, lessons: Sequence[Lesson]) -> SyntheticOracle:
+def _explain_silence(course: Course, names: Sequence[str], session: Session) -> None:
+    """Say why a class was asked nothing, where neither the budget nor a stop is the reason."""
+    unasked = [name for name in names if all(answer.target != name for answer in session.given)]
+    can_afford = session.budget.affordable(session.kinds, spent=[], spent_in_all=len(session.given))
+    if unasked and can_afford and session.next_question() is None:
+        wants_rules = any(issubclass(kind, RuleQuery) for kind in can_afford)
+        for name, cohort in course.cohorts_of(unasked).items():
+            reason = (
+                NO_RULES if wants_rules and not cohort.candidates[name] else "none is left that would teach it more"
+            )
+            log.info("No question could be asked about %r: %s.", name, reason)
+
+
+def _synthetic_oracle(workspace: Workspace, lessons: Sequence[Lesson]) -> SyntheticPanel:
     if obstacle := _obstacle_to_simulating(workspace, lessons):
         raise InputError(f"the synthetic oracle cannot answer: {obstacle}")
-    return SyntheticOracle(witness_for(workspace, lessons[0].seed))
+    by_seed = {seed: SyntheticOracle(witness_for(workspace, seed)) for seed in {lesson.seed for lesson in lessons}}
+    return SyntheticPanel({lesson.name: by_seed[lesson.seed] for lesson in lessons})
 
 
 def _obstacle_to_simulating(workspace: Workspace, lessons: Sequence[Lesson]) -> str | None:
-    really_answered = {answer.target for answer in in_force(workspace.store.answers()) if answer.source != "synthetic"}
+    real = really_answered(workspace.store.answers())
     for lesson in lessons:
         if lesson.arity == 2 and not lesson.simulated:
             return f"no edges of the relation {lesson.name!r} are withheld"
@@ -142,6 +161,6 @@ def _obstacle_to_simulating(workspace: Workspace, lessons: Sequence[Lesson]) -> 
             return "no names are withheld in this workspace; ingest with --known top:N to simulate"
         if lesson.arity == 1 and lesson.name not in workspace.snapshot().names:
             return f"no object has the withheld name {lesson.name!r}"
-        if lesson.name in really_answered:
+        if lesson.name in real:
             return f"{lesson.name!r} has real answers, and simulated ones are never mixed with them"
     return None

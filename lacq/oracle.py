@@ -1,6 +1,7 @@
 """Oracles, and running a session against one."""
 
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
@@ -11,6 +12,7 @@ from lacq.witness import Witness
 
 UNDO_KEY = "u"
 STOP_KEY = "q"
+_SYNTHETIC = Respondent("synthetic", "synthetic")
 
 
 class Oracle(Protocol):
@@ -28,11 +30,22 @@ class SyntheticOracle:
     """Answers from withheld names, and skips what they cannot tell."""
 
     witness: Witness
-    respondent: Respondent = Respondent("synthetic", "synthetic")  # noqa: RUF009 (it is frozen)
+    respondent: Respondent = _SYNTHETIC
 
     def ask(self, question: Question) -> str:
         choice = question.query.testimony(self.witness)
         return choice.key if choice else SKIP_KEY
+
+
+@dataclass(frozen=True)
+class SyntheticPanel:
+    """An oracle for each class, since a class's own seed decides which images its answers may come from."""
+
+    oracles: Mapping[str, SyntheticOracle]
+    respondent: Respondent = _SYNTHETIC
+
+    def ask(self, question: Question) -> str:
+        return self.oracles[question.query.target].ask(question)
 
 
 def interview(session: Session, oracle: Oracle) -> None:

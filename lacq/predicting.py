@@ -25,7 +25,8 @@ from kgstore.scenes import Scenes
 from kgstore.writers.labelling import Labelling
 from lacq.course import Course
 from lacq.embedding.run import embed_scenes, photograph_folders
-from lacq.exporting import ExportReport, Location, Output, checked_probability, ranking_of, showing, table_of
+from lacq.executor import Executor
+from lacq.exporting import ExportReport, Output, checked_probability, ranking_of, showing, table_of
 from lacq.items import Items, item_rows
 from lacq.labels import EXAMPLE, MODEL, Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
@@ -34,7 +35,7 @@ from lacq.saved_model import SavedModel, Stage
 from lacq.scoring import LABEL_THRESHOLD
 from lacq.strategy import Classifier
 from lacq.view import knowing
-from lacq.workspace import Workspace, digest
+from lacq.workspace import Location, Workspace, digest
 
 ROWS_AT_ONCE = 100_000
 
@@ -177,12 +178,13 @@ def predict(
     to: Location | None = None,
     min_probability: float = LABEL_THRESHOLD,
     for_training: bool = False,
+    executor: Executor | None = None,
     progress: Progress = silent,
 ) -> ExportReport:
     """Label a dataset with a workspace's model or a loaded one, and write it as `export` would."""
     output = Output.checked(format, to, min_probability, for_training, getattr(model, "path", None))
     if isinstance(model, Workspace):
-        model = Model(SavedModel.of(Course(model, progress=progress), ()))
+        model = Model(SavedModel.of(Course(model, executor=executor, progress=progress), ()))
     labelling = model.labelling(path, features, images, min_probability, progress, for_training=for_training)
     return output.write(labelling, progress)
 

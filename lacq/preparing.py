@@ -38,7 +38,11 @@ def prepare_class(
     if not names:
         raise InputError("name at least one class to learn")
     course = Course(workspace, executor=executor, progress=progress)
-    course.enrol(plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy))
+    with course.trying(plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy)):
+        return _prepared(course, names, progress)
+
+
+def _prepared(course: Course, names: tuple[str, ...], progress: Progress) -> Preparation:
     cohorts = course.cohorts_of(names)
     jobs: list[str] = []
     counts: dict[str, int] = {}

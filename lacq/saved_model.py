@@ -18,15 +18,16 @@ from lacq.course import Course
 from lacq.embedding.provenance import recipe_of
 from lacq.embedding.recipe import Recipe
 from lacq.executor import Executor
-from lacq.exporting import Location, outside
+from lacq.exporting import outside
 from lacq.lifelong.contest import Entrant
 from lacq.lifelong.syllabus import Step, Syllabus
 from lacq.results import Result
 from lacq.stored_features import load_features
 from lacq.strategy import Classifier
 from lacq.synonyms import load_synonyms
+from lacq.versioned import read_versioned
 from lacq.view import View
-from lacq.workspace import Workspace
+from lacq.workspace import Location, Workspace
 
 FORMAT = 1
 DESCRIPTION = "model.json"
@@ -55,10 +56,6 @@ class Description(msgspec.Struct, frozen=True):
     dimensions: int | None  # of the features that it was trained on
     embedding: Recipe | None  # where lacq made those features
     synonyms: dict[str, str]
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 class _Kind(msgspec.Struct):
@@ -100,13 +97,7 @@ class SavedModel:
         path = folder / DESCRIPTION
         if not path.is_file():
             raise InputError(f"there is no model in {folder}; `lacq export --format model -o DIR` saves one")
-        try:
-            found = msgspec.json.decode(path.read_bytes(), type=_Versioned).format
-            if found > FORMAT:
-                raise InputError(f"{path} has format {found}, and this lacq reads up to format {FORMAT}; upgrade lacq")
-            description = msgspec.json.decode(path.read_bytes(), type=Description)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise InputError(f"{path} is damaged: {error}") from error
+        description = read_versioned(path, Description, FORMAT)
         return cls(description, tuple(folder / str(number) for number in range(len(description.cohorts))))
 
     def classifiers(self) -> tuple[Classifier, ...]:

@@ -94,16 +94,16 @@ class Session:
         )
         rule = question.rule
         record = RuleRecord(rule, english.precision_question(rule), self._coverage(rule)) if rule else None
-        self.given.append(self._journal.add_answer(answer, record))
-        for replaced in earlier:
-            self._withdraw(replaced)
+        added = self._journal.add_answer(answer, record)
+        self.given = [*(other for other in self.given if other not in earlier), added]
         return self.given[-1]
 
     def undo(self) -> Answer | None:
         """Withdraw this respondent's last answer about these classes, if there is one."""
         last = max(self._own(self.answers()), key=lambda answer: answer.number, default=None)
         if last:
-            self._withdraw(last)
+            self._journal.withdraw(last.number)
+            self.given = [other for other in self.given if other.number != last.number]
         return last
 
     def answers(self) -> list[Answer]:
@@ -158,10 +158,6 @@ class Session:
 
     def _own(self, answers: list[Answer]) -> list[Answer]:
         return [answer for answer in answers if Respondent(answer.by, answer.source) == self.respondent]
-
-    def _withdraw(self, answer: Answer) -> None:
-        self._journal.withdraw(answer.number)
-        self.given = [other for other in self.given if other.number != answer.number]
 
 
 def _choice(query: Query, key: str) -> Choice | None:

@@ -40,15 +40,6 @@ def features_version(workspace: Workspace) -> str:
         return "" if reader is None else str(reader.schema.metadata[b"version"].decode())
 
 
-def add_features(workspace: Workspace, features: Features, *, replace: bool = False) -> None:
-    """Add rows. With `replace`, other values may take an id's place, and another dimension that of all rows."""
-    with features_lock(workspace):
-        stored = load_features(workspace)
-        merged = merged_features(stored, features, replace=replace)
-        if merged is not None and merged is not stored:
-            save_features(workspace, merged)
-
-
 def save_features(workspace: Workspace, features: Features) -> None:
     with staged_features(workspace, features):
         pass

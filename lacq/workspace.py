@@ -18,6 +18,9 @@ from kgstore.graph import Snapshot
 from kgstore.snapshots import cached_snapshot
 from kgstore.stores import EMBEDDED, EMBEDDED_FOLDER, SERVER_FOLDER, open_store
 from kgstore.stores.store import Store
+from lacq.versioned import read_versioned
+
+Location = str | PathLike[str]
 
 FORMAT = 1
 MANIFEST = "workspace.json"
@@ -40,14 +43,10 @@ class Manifest(msgspec.Struct, frozen=True):
     images: tuple[str, ...] = ()  # folders of photographs
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
 class Workspace:
     """Opens the workspace at `path`, and makes it if need be. The store is opened on first use."""
 
-    def __init__(self, path: str | PathLike[str] = ".lacq", *, create: bool = True) -> None:
+    def __init__(self, path: Location = ".lacq", *, create: bool = True) -> None:
         self.path = Path(path).absolute()
         if not (self.path / MANIFEST).exists():
             if not create:
@@ -160,11 +159,4 @@ def _write_manifest(path: Path, manifest: Manifest) -> None:
 
 
 def _read_manifest(path: Path) -> Manifest:
-    content = path.read_bytes()
-    try:
-        found = msgspec.json.decode(content, type=_Versioned).format
-        if found > FORMAT:
-            raise InputError(f"{path} has format {found}, and this lacq reads up to format {FORMAT}; upgrade lacq")
-        return msgspec.json.decode(content, type=Manifest)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is damaged: {error}") from error
+    return read_versioned(path, Manifest, FORMAT)

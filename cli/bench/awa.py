@@ -7,6 +7,14 @@ import click
 from cli.context import Settings, json_option
 
 
+def _no_oracle_data(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        raise click.UsageError(
+            "--oracle-data names scene graphs for answering rule questions, so it applies only to `lacq bench gqa`; "
+            "here the questions compare classes, and the oracle answers them from PATH itself"
+        )
+
+
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--features", type=click.Path(path_type=Path), help="An .npz of `ids` and `features` to use instead.")
@@ -30,6 +38,7 @@ from cli.context import Settings, json_option
     metavar="DIR",
     help="Where the table, JSON and plots go. An interrupted run resumes from here.",
 )
+@click.option("--oracle-data", hidden=True, expose_value=False, callback=_no_oracle_data)
 @json_option
 @click.pass_obj
 def awa(

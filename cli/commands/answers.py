@@ -1,4 +1,4 @@
-"""`lacq answers` and `lacq undo`."""
+"""`lacq answers`, `lacq undo` and `lacq forget`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 import lacq
-from cli.context import Settings, json_option
+from cli.context import Settings, counted, json_option
 
 if TYPE_CHECKING:
     from kgstore.records import Answer
@@ -51,11 +51,34 @@ def undo(settings: Settings, classes: tuple[str, ...], by: str | None, as_json: 
     from cli import output
 
     with output.progress() as progress:
-        answer = lacq.undo(settings.open(), *classes, by=by, progress=progress)
+        answer = lacq.undo(settings.open(), *classes, by=by, executor=settings.executor(), progress=progress)
     if as_json:
         output.print_json({"withdrawn": document_of(answer)})
     else:
         output.say(f"Withdrew {answer.value!r} by {_who(answer)}: {_question(answer)}")
+
+
+@click.command()
+@click.argument("name", metavar="CLASS")
+@json_option
+@click.pass_obj
+def forget(settings: Settings, name: str, as_json: bool) -> None:
+    """Remove a learned class or relation.
+
+    Its rules and labels go, and its answers are withdrawn. Names that came with the data stay.
+
+    \b
+    Example:
+      lacq forget Car
+    """
+    from cli import output
+
+    with output.progress() as progress:
+        withdrawn = lacq.forget(settings.open(), name, executor=settings.executor(), progress=progress)
+    if as_json:
+        output.print_json({"forgotten": name, "withdrawn": [document_of(answer) for answer in withdrawn]})
+    else:
+        output.say(f"Forgot {name}, and withdrew {counted(len(withdrawn), 'answer')}.")
 
 
 def document_of(answer: Answer) -> dict[str, object]:
@@ -71,4 +94,4 @@ def _who(answer: Answer) -> str:
     return f"{answer.by} (program)" if answer.source == "program" else answer.by
 
 
-COMMANDS = [answers, undo]
+COMMANDS = [answers, undo, forget]

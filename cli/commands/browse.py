@@ -28,7 +28,7 @@ def browse(settings: Settings, name: str | None, no_open: bool, as_json: bool) -
     from lacq.browsing import browse_link
 
     with output.progress() as progress:
-        link = browse_link(settings.open(), name, progress=progress)
+        link = browse_link(settings.open(), name, executor=settings.executor(), progress=progress)
     if as_json:
         output.print_json(link)
         return

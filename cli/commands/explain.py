@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import lacq
+from cli.commands.export import destination
 from cli.context import Settings, json_option
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -53,10 +54,10 @@ def explain(settings: Settings, object_id: str, classes: tuple[str, ...], pictur
 
 @click.command()
 @click.argument("classes", nargs=-1, metavar="[CLASS]...")
-@click.option("-o", "--output", "path", type=_FILE, default="lacq-report.html", show_default=True)
+@click.option("-o", "--output", "path", type=click.Path(dir_okay=False), default="lacq-report.html", show_default=True)
 @json_option
 @click.pass_obj
-def report(settings: Settings, classes: tuple[str, ...], path: Path, as_json: bool) -> None:
+def report(settings: Settings, classes: tuple[str, ...], path: str, as_json: bool) -> None:
     """Write one self-contained HTML page on the rules, the labels and their quality.
 
     \b
@@ -65,11 +66,12 @@ def report(settings: Settings, classes: tuple[str, ...], path: Path, as_json: bo
     """
     from cli import output
 
+    to = destination(path, as_json, "the page needs a file")
     with output.progress() as progress:
-        sections = lacq.report(settings.open(), *classes, to=path, progress=progress)
+        sections = lacq.report(settings.open(), *classes, to=to, executor=settings.executor(), progress=progress)
     if as_json:
         output.print_json({"path": path, "sections": sections})
-    else:
+    elif to:
         output.say(f"Wrote {path}")
 
 

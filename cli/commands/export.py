@@ -47,9 +47,9 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def destination(to: str | None, as_json: bool) -> str | None:
+def destination(to: str | None, as_json: bool, advice: str = "the labels need -o; or use --format jsonl") -> str | None:
     if to in (None, "-") and as_json:
-        raise click.UsageError("--json prints a report on stdout, so the labels need -o; or use --format jsonl.")
+        raise click.UsageError(f"--json prints a report on stdout, so {advice}.")
     return None if to == "-" else to
 
 

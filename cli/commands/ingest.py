@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import lacq
-from cli.context import Settings, json_option
+from cli.context import Settings, counted, json_option
 
 if TYPE_CHECKING:
     from kgstore.scenes import Counts
@@ -57,8 +57,8 @@ def _summary(report: IngestReport) -> Iterator[str]:
     if report.images:
         unnamed = f" ({report.unnamed:,} unnamed)" if report.unnamed else ""
         yield (
-            f"Read {report.format}: {_count(report.images, 'image')}, {_count(report.objects, 'object')}{unnamed} "
-            f"and {_count(report.relations, 'relation')}."
+            f"Read {report.format}: {counted(report.images, 'image')}, {counted(report.objects, 'object')}{unnamed} "
+            f"and {counted(report.relations, 'relation')}."
         )
     if report.images and report.added != report.total:
         changes = {"Added": report.added, "Replaced": report.replaced, "Removed": report.removed}
@@ -66,10 +66,10 @@ def _summary(report: IngestReport) -> Iterator[str]:
         yield from lines or ["No image, object or relation is new."]
         yield f"The workspace {'would hold' if report.dry_run else 'holds'} {_listed(report.total)}."
     if report.renamed:
-        yield f"Synonyms renamed {_count(report.renamed, 'stored object')}."
+        yield f"Synonyms renamed {counted(report.renamed, 'stored object')}."
     if report.features:
         lacking = f"; {report.without_features:,} in the workspace without" if report.without_features else ""
-        yield f"Features for {_count(report.features, 'object')}{lacking}."
+        yield f"Features for {counted(report.features, 'object')}{lacking}."
     elif report.without_features == report.total.objects:
         yield "No features: lacq will work from the graph alone. --features or `lacq embed` adds them."
     for reason, count in report.left_out.items():
@@ -85,18 +85,14 @@ def _summary(report: IngestReport) -> Iterator[str]:
 def _withholding(report: IngestReport) -> Iterator[str]:
     if report.withheld_names:
         yield (
-            f"For simulation, {_count(report.known_names, 'name')} known and {report.withheld_names:,} withheld. "
+            f"For simulation, {counted(report.known_names, 'name')} known and {report.withheld_names:,} withheld. "
             "`lacq ingest --known all` makes every name known."
         )
 
 
 def _listed(counts: Counts) -> str:
     numbers = {"image": counts.images, "object": counts.objects, "relation": counts.relations}
-    return ", ".join(_count(number, noun) for noun, number in numbers.items() if number)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return ", ".join(counted(number, noun) for noun, number in numbers.items() if number)
 
 
 COMMANDS = [ingest]

@@ -92,6 +92,7 @@ def learn_class(settings: Settings, /, names: tuple[str, ...], detach: bool, as_
     if detach and options["overlaps"]:
         raise click.UsageError("give --overlaps with the run that asks the questions, not with --detach")
     if detach:
+        _note_unused(options)
         _prepare(settings, names, as_json, **{key: options[key] for key in ("examples", "strategy", "seed")})
     else:
         _learn(settings, lacq.learn_class, names, "classes" if as_json else None, options)
@@ -102,7 +103,7 @@ def learn_class(settings: Settings, /, names: tuple[str, ...], detach: bool, as_
     "--examples",
     type=ExamplesType(),
     metavar="N|ID:ID,ID:ID|@FILE",
-    help="How many pairs to draw, which withholds the relation, or SUBJECT:OBJECT pairs, or a file with one a line.  "
+    help="How many pairs to draw in a simulation, or SUBJECT:OBJECT pairs, or a file with one a line.  "
     "[default: its edges; 10 in a simulation]",
 )
 @_shared_options
@@ -146,6 +147,14 @@ def _prepare(settings: Settings, names: tuple[str, ...], as_json: bool, **option
         output.say("To answer them, run this again without --detach.")
     else:
         output.say("The questions are ready. To answer them, run this again without --detach.")
+
+
+def _note_unused(options: dict[str, Any]) -> None:
+    from cli.output import note
+
+    asking = ("budget", "total_budget", "seconds", "questions", "oracle", "oracle_command", "by")
+    if given := [f"--{key.replace('_', '-')}" for key in asking if options[key] is not None]:
+        note(f"--detach asks nothing, so give these again with the later run: {', '.join(given)}.")
 
 
 def _oracle(options: dict[str, Any]) -> object:

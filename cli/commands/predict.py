@@ -43,7 +43,7 @@ def predict(
         raise click.UsageError("--embedding-model goes with --model.")
     trained = settings.open() if model is None else predicting.load_model(model, embedding_model=embedding_model)
     with output.progress() as progress:
-        report = predicting.predict(trained, path, to=to, progress=progress, **options)
+        report = predicting.predict(trained, path, to=to, executor=settings.executor(), progress=progress, **options)
     show(report, as_json)
 
 

@@ -7,6 +7,7 @@ import click
 
 import lacq
 from cli.commands.answers import document_of
+from cli.commands.export import destination
 from cli.context import Settings, json_option
 
 classes_argument = click.argument("classes", nargs=-1, metavar="[CLASS]...")
@@ -35,7 +36,7 @@ def list_(settings: Settings, classes: tuple[str, ...], as_json: bool) -> None:
     """
     from cli.output import print_json, print_table, say
 
-    found = lacq.list_rules(settings.open(), *classes)
+    found = lacq.list_rules(settings.open(), *classes, executor=settings.executor())
     dependencies: dict[str, list[str]] = {}
     for row in found:
         dependencies[row.target] = sorted({*dependencies.get(row.target, ()), *row.uses})
@@ -100,9 +101,9 @@ def add(settings: Settings, rule: str, answer: str, by: str | None, as_json: boo
 
     workspace = settings.open()
     if "(" in rule and ("<-" in rule or not Path(rule).is_file()):
-        report = lacq.add_rule(workspace, rule, answer, by=by)
+        report = lacq.add_rule(workspace, rule, answer, by=by, executor=settings.executor())
     else:
-        report = lacq.add_saved_rules(workspace, rule.removeprefix("@"))
+        report = lacq.add_saved_rules(workspace, rule.removeprefix("@"), executor=settings.executor())
     for text, reason in report.left_out.items():
         note(f"Left out {text}: {reason}")
     if as_json:
@@ -117,23 +118,21 @@ def add(settings: Settings, rule: str, answer: str, by: str | None, as_json: boo
 @rules.command()
 @classes_argument
 @click.option("--format", "form", type=click.Choice(["text", "cypher"]), default="text", show_default=True)
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write here, not to stdout.")
+@click.option("-o", "--output", type=click.Path(dir_okay=False), help="Write here, not to stdout.")
 @click.pass_obj
-def export(settings: Settings, classes: tuple[str, ...], form: str, output: Path | None) -> None:
+def export(settings: Settings, classes: tuple[str, ...], form: str, output: str | None) -> None:
     """Save rules as text that `lacq rules add` reads, or as Cypher.
 
     \b
     Example:
       lacq rules export car -o rules.txt
     """
-    from kgstore.files import atomic_write
+    from kgstore.writers.destinations import write_file
+    from lacq.exporting import outside
 
-    content = (lacq.saved_rules if form == "text" else lacq.rules_as_cypher)(settings.open(), *classes).encode()
-    if output is None:
-        click.echo(content, nl=False)
-    else:
-        with atomic_write(output) as stream:
-            stream.write(content)
+    workspace, to = settings.open(), destination(output, as_json=False)
+    path = None if to is None else outside(workspace.path, to)
+    write_file(path, [(lacq.saved_rules if form == "text" else lacq.rules_as_cypher)(workspace, *classes).encode()])
 
 
 COMMANDS = [rules]

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 import lacq
+from cli.commands.export import destination
 from cli.commands.learn import questions_option
-from cli.context import Settings, json_option
+from cli.context import Settings, counted, json_option
 
 
 @click.group()
@@ -26,11 +27,10 @@ def survey() -> None:
 @click.option("--budget", type=click.IntRange(min=0), default=10, show_default=True, help="New questions per class.")
 @questions_option
 @click.option("--answered", is_flag=True, help="Add the questions that have an answer, for a second opinion.")
-@click.option(
-    "-o", "--output", "to", type=click.Path(dir_okay=False, path_type=Path), help="Write here, not to stdout."
-)
+@click.option("-o", "--output", "to", type=click.Path(dir_okay=False), help="Write here, not to stdout.")
+@json_option
 @click.pass_obj
-def export(settings: Settings, classes: tuple[str, ...], **options: Any) -> None:
+def export(settings: Settings, classes: tuple[str, ...], to: str | None, as_json: bool, **options: Any) -> None:
     """Write questions as CSV, with a column to answer in.
 
     \b
@@ -39,17 +39,24 @@ def export(settings: Settings, classes: tuple[str, ...], **options: Any) -> None
     """
     from cli import output
 
+    to = destination(to, as_json, "the sheet needs -o")
     with output.progress() as progress:
-        count = lacq.write_survey(settings.open(), *classes, progress=progress, **options)
-    output.note(f"Wrote {count:,} questions.")
+        count = lacq.write_survey(
+            settings.open(), *classes, to=to, executor=settings.executor(), progress=progress, **options
+        )
+    if as_json:
+        output.print_json({"path": to, "questions": count})
+    else:
+        output.note(f"Wrote {counted(count, 'question')}.")
 
 
 @survey.command("import")
 @click.argument("sheet", type=click.Path(path_type=Path))
-@click.option("--by", metavar="NAME", help="Who answered the rows that name nobody.  [default: your user name]")
+@click.option("--by", metavar="NAME", help="Who answered the rows that name nobody.  [default: the sheet's file name]")
+@click.option("--replace", is_flag=True, help="Let the sheet change answers given before under the same name.")
 @json_option
 @click.pass_obj
-def import_(settings: Settings, sheet: Path, by: str | None, as_json: bool) -> None:
+def import_(settings: Settings, sheet: Path, as_json: bool, **options: Any) -> None:
     """Record a filled-in sheet as answers. Reading it again adds nothing.
 
     \b
@@ -59,7 +66,7 @@ def import_(settings: Settings, sheet: Path, by: str | None, as_json: bool) -> N
     from cli import output
 
     with output.progress() as progress:
-        report = lacq.read_survey(settings.open(), sheet, by=by, progress=progress)
+        report = lacq.read_survey(settings.open(), sheet, executor=settings.executor(), progress=progress, **options)
     if as_json:
         output.print_json(report)
         return

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from itertools import product
 from urllib.parse import quote
 
 from kgstore.rules.geometry import BOX_PREDICATES, Box
@@ -161,13 +162,14 @@ class Matcher:
         return learned if (atom.kind, atom.name) in self.withheld else f"({given} OR {learned})"
 
 
-def rule_as_cypher(rule: Rule, workspace_id: str, learned: Collection[str] = ()) -> str:
+def rule_as_cypher(rule: Rule, workspace_id: str, learned: Collection[str] = (), withheld: Collection[str] = ()) -> str:
     """A query to paste into Neo4j Browser, which returns what the rule covers.
 
-    The classes and relations named in `learned` also match their published labels.
+    The names in `learned` also match their published labels, and nothing else if they are `withheld` too.
     """
-    kinds = [(kind, name) for name in learned for kind in (Kind.CLASS, Kind.RELATION)]
-    return f"{Matcher(workspace_id, learned=kinds).match(rule)}\nRETURN DISTINCT {', '.join(_head(rule))}"
+    kinds = (Kind.CLASS, Kind.RELATION)
+    matcher = Matcher(workspace_id, learned=[*product(kinds, learned)], withheld=[*product(kinds, withheld)])
+    return f"{matcher.match(rule)}\nRETURN DISTINCT {', '.join(_head(rule))}"
 
 
 def _node(variable: int) -> str:

@@ -43,11 +43,11 @@ _SHAPES = {
     "box_low": "low in the picture",
 }
 _BOX_LINKS = {  # said of the first box, and of the second
-    "box_same_image": (Phrase("be", "in a picture with"),) * 2,
+    "box_same_image": (Phrase("be", "in the same scene as"),) * 2,
     "box_matches": (Phrase("have", "about the same outline as"),) * 2,
     "box_beside": (Phrase("be", "side by side with"),) * 2,
     "box_above": (Phrase("be", "just above"), Phrase("be", "just below")),
-    "box_inside": (Phrase("be", "inside the outline of"), Phrase("have", "", "inside its outline")),
+    "box_inside": (Phrase("be", "inside the outline of"), Phrase("have", "an outline that encloses")),
     "box_in_top": (Phrase("be", "in the upper part of"), Phrase("have", "", "in its upper part")),
     "box_in_middle": (Phrase("be", "in the middle part of"), Phrase("have", "", "in its middle part")),
     "box_in_bottom": (Phrase("be", "in the lower part of"), Phrase("have", "", "in its lower part")),

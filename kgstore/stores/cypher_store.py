@@ -51,7 +51,7 @@ class CypherStore:
     ) -> None:
         """A copy of another store passes that store's `version`, so that what was derived from it stays valid."""
         known_json = _json(None if known is None else sorted(set(known)))
-        state = self._state()
+        state, is_simulation = self._state(), known is not None
         if not len(scenes.images) and known_json == state.known and version is None:
             return
         if known is None:
@@ -65,6 +65,8 @@ class CypherStore:
             if no_longer_known := [name for (name,) in run(queries.IDLE_CLASSES) if name not in classes]:
                 run(queries.DELETE_CLASSES, names=no_longer_known)
             _add_classes(run, classes)
+            stale = [each for each in _lessons(run) if each.arity == 1 and each.simulated != is_simulation]
+            _put_lessons(run, [replace(lesson, simulated=is_simulation) for lesson in stale])
 
         if len(scenes.images):
             self.database.load(scenes, commit, progress)
@@ -89,14 +91,16 @@ class CypherStore:
         return self._steadily(count)
 
     def lessons(self) -> list[Lesson]:
-        lessons = (msgspec.json.decode(text, type=Lesson) for (text,) in self.database.read(queries.LESSONS))
-        return sorted(lessons, key=lambda lesson: (lesson.order, lesson.name))
+        return sorted(_lessons(self.database.read), key=lambda lesson: (lesson.order, lesson.name))
 
     def put_lessons(self, lessons: Sequence[Lesson]) -> None:
+        self._write(lambda run: _put_lessons(run, lessons))
+
+    def forget(self, name: str) -> None:
         def work(run: Run) -> None:
-            _add_classes(run, (lesson.name for lesson in lessons))
-            for lesson in lessons:
-                run(queries.PUT_LESSON, name=lesson.name, lesson=_json(lesson), simulated=lesson.simulated)
+            _unpublish(run, name)
+            for query in (queries.WITHDRAW_ALL, queries.RETIRE_RULES, queries.DELETE_RULES, queries.FORGET_LESSON):
+                run(query, name=name)
 
         self._write(work)
 
@@ -147,11 +151,7 @@ class CypherStore:
 
         def work(run: Run) -> None:
             _add_classes(run, [name, *(other for other, _ in outcome.resembles)])
-            for _, last_arity in run(queries.FINGERPRINT, name=name):
-                run(queries.UNRANK_RULES, name=name)
-                run(queries.DELETE_RESEMBLES, name=name)
-                if last_arity:
-                    run(queries.DELETE_LABELS[last_arity], name=name)
+            _unpublish(run, name)
             run(queries.SET_FINGERPRINT, name=name, fingerprint=outcome.fingerprint, arity=arity)
             for rank, record in enumerate(outcome.rules):
                 self._put_rule(run, record, rank)
@@ -233,6 +233,28 @@ def _take_turn(run: Run) -> None:
     ((has_moved,),) = run(queries.LOCK)
     if has_moved:
         raise StoreError("this workspace has moved to another store; start the command again")
+
+
+def _lessons(run: Run) -> list[Lesson]:
+    return [msgspec.json.decode(text, type=Lesson) for (text,) in run(queries.LESSONS)]
+
+
+def _put_lessons(run: Run, lessons: Sequence[Lesson]) -> None:
+    were_simulated = {lesson.name for lesson in _lessons(run) if lesson.simulated}
+    _add_classes(run, (lesson.name for lesson in lessons))
+    for lesson in lessons:
+        run(queries.PUT_LESSON, name=lesson.name, lesson=_json(lesson), simulated=lesson.simulated)
+        if lesson.name in were_simulated and not lesson.simulated:
+            run(queries.WITHDRAW_SYNTHETIC, name=lesson.name)
+            run(queries.RETIRE_RULES, name=lesson.name)
+
+
+def _unpublish(run: Run, name: str) -> None:
+    for _, arity in run(queries.FINGERPRINT, name=name):
+        run(queries.UNRANK_RULES, name=name)
+        run(queries.DELETE_RESEMBLES, name=name)
+        if arity:
+            run(queries.DELETE_LABELS[arity], name=name)
 
 
 def _add_classes(run: Run, names: Iterable[str]) -> None:

@@ -30,6 +30,7 @@ DELETE_CLASSES = "UNWIND $names AS name MATCH (c:Class {lacq_key: $workspace + '
 
 LESSONS = "MATCH (c:Class {workspace: $workspace}) WHERE c.lesson IS NOT NULL RETURN c.lesson"
 PUT_LESSON = f"{_CLASS} SET c.lesson = $lesson, c.simulated = $simulated"
+FORGET_LESSON = f"{_CLASS} SET c.lesson = NULL, c.simulated = NULL, c.fingerprint = NULL, c.arity = NULL"
 
 _ANSWER = """a.target, a.kind, a.subject, a.text, a.value, a.low, a.high, a.`by`, a.source, a.`at`, a.seconds,
     a.number, a.withdrawn"""
@@ -47,6 +48,10 @@ SUPERSEDE = """
 MATCH (a:Answer {workspace: $workspace, target: $target, kind: $kind, `by`: $who, source: $source, withdrawn: false})
 WHERE a.subject = $subject SET a.withdrawn = true"""
 WITHDRAW = "MATCH (a:Answer {workspace: $workspace, number: $number}) SET a.withdrawn = true RETURN a.target"
+WITHDRAW_ALL = "MATCH (a:Answer {workspace: $workspace, target: $name}) SET a.withdrawn = true"
+WITHDRAW_SYNTHETIC = (
+    "MATCH (a:Answer {workspace: $workspace, target: $name, source: 'synthetic'}) SET a.withdrawn = true"
+)
 
 # A rule has a rank while it is part of a published outcome. It DEFINES its class while it is in force.
 _RULE = "r.text, r.question, r.coverage, r.precision"

@@ -25,7 +25,8 @@ class Store(Protocol):
     ) -> None:
         """Store whole, checked images, each in place of any stored image with its id, and set the known names.
 
-        The same commit sets the version: to `version`, or else to a new token.
+        The same commit sets the version: to `version`, or else to a new token. It also makes every class's
+        lesson a simulation if names are withheld, and no simulation if none is.
         """
 
     def scenes(self) -> Scenes: ...
@@ -41,7 +42,13 @@ class Store(Protocol):
         """In their order."""
 
     def put_lessons(self, lessons: Sequence[Lesson]) -> None:
-        """Add lessons, each in place of any with its name."""
+        """Add lessons, each in place of any with its name.
+
+        The same commit withdraws the synthetic answers of one that stops being simulated.
+        """
+
+    def forget(self, name: str) -> None:
+        """Remove a lesson and its outcome, and withdraw its answers."""
 
     def answers(self) -> list[Answer]:
         """Every answer, withdrawn or not, oldest first."""

@@ -14,6 +14,7 @@ from kgstore.writers.labelling import Labelling
 class FileWriter:
     chunks: Callable[[Labelling], Iterable[bytes]]
     can_train: bool = False
+    round_trips: bool = False  # it ingests back to the same data, so it needs every name
 
     def check(self, to: Path | None) -> None:
         if to is not None:
@@ -27,6 +28,7 @@ class FileWriter:
 class FolderWriter:
     members: Callable[[Labelling], Iterable[Member]]
     can_train: bool = False
+    round_trips: bool = False
 
     def check(self, to: Path | None) -> None:
         check_destination(required_folder(to), is_folder=True)
@@ -40,8 +42,8 @@ Writer = FileWriter | FolderWriter
 WRITERS: dict[str, Writer] = {
     "csv": FileWriter(csv.write),
     "jsonl": FileWriter(jsonl.write),
-    "gqa": FileWriter(gqa.write),
-    "coco": FileWriter(coco.write, can_train=True),
+    "gqa": FileWriter(gqa.write, round_trips=True),
+    "coco": FileWriter(coco.write, can_train=True, round_trips=True),
     "yolo": FolderWriter(yolo.write, can_train=True),
 }
 

@@ -54,8 +54,9 @@ class Query(ABC):
         """The reply of someone who knows the withheld names, or None if they cannot tell."""
 
     def key_for(self, reply: str) -> str | None:
-        """The key of the choice that a reply gives by its key or its word, in any letter case."""
-        keys = {word.casefold(): c.key for c in self.choices for word in (c.label, c.value, c.key)}
+        """The key of the choice that a reply gives by its key or else its word, in any letter case."""
+        keys = {word.casefold(): c.key for c in self.choices for word in (c.label, c.value)}
+        keys |= {c.key.casefold(): c.key for c in self.choices}
         return keys.get(reply.strip().casefold())
 
 

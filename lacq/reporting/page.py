@@ -1,33 +1,38 @@
 """The report as one HTML file that needs nothing else."""
 
 from collections.abc import Sequence
-from os import PathLike
-from pathlib import Path
 
 import jinja2
 import numpy as np
 
 from kgstore.errors import InputError
-from kgstore.files import atomic_write
 from kgstore.progress import Progress, silent
 from kgstore.records import Answer, Lesson
+from kgstore.writers.destinations import write_file
 from lacq.course import Course
+from lacq.executor import Executor
+from lacq.exporting import outside
 from lacq.journal import in_force
 from lacq.labels import MODEL, Labels
 from lacq.reporting import charts, facts
 from lacq.rulebook import list_rules
 from lacq.scoring import LABEL_THRESHOLD
 from lacq.summary import ClassSummary, summarise
-from lacq.workspace import Workspace
+from lacq.workspace import Location, Workspace
 
 _SAMPLES = 8
 
 
 def report(
-    workspace: Workspace, *classes: str, to: str | PathLike[str] = "lacq-report.html", progress: Progress = silent
+    workspace: Workspace,
+    *classes: str,
+    to: Location | None = "lacq-report.html",
+    executor: Executor | None = None,
+    progress: Progress = silent,
 ) -> list[str]:
-    """Write the report on these classes, or on all, and return the sections that there was data for."""
-    course = Course(workspace, progress=progress)
+    """Write the report on these classes, or on all, and return the sections that there was data for. None is stdout."""
+    path = None if to is None else outside(workspace.path, to)
+    course = Course(workspace, executor=executor, progress=progress)
     lessons = course.lessons(classes)
     if not lessons:
         raise InputError("no class has been learned yet; `lacq learn-class` teaches one")
@@ -50,8 +55,7 @@ def report(
         is_simulated=any(answer.source == "synthetic" for answer in answers),
         **sections,
     )
-    with atomic_write(Path(to)) as stream:
-        stream.write(page.encode())
+    write_file(path, [page.encode()])
     return [name for name, content in sections.items() if content]
 
 

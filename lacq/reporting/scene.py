@@ -1,8 +1,7 @@
 """Drawing an explanation on its scene: boxes for the variables, and arrows for what links them."""
 
 from collections.abc import Sequence
-from os import PathLike
-from pathlib import Path
+from io import BytesIO
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,23 +9,24 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from kgstore.errors import InputError
-from kgstore.files import atomic_write
 from kgstore.graph import Floats, Graph
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import VARIABLES
+from kgstore.writers.destinations import write_file
 from lacq.explaining import Explanation, Firing
+from lacq.exporting import outside
 from lacq.photos import open_photo, photo_path
 from lacq.text import plain
-from lacq.workspace import Workspace
+from lacq.workspace import Location, Workspace
 
 FORMATS = ("png", "svg", "pdf", "jpg")
 _SUBJECT, _RELATED, _BYSTANDER = "#d9480f", "#1864ab", "#ced4da"
 _MOST_RULES = 4
 
 
-def draw_explanation(workspace: Workspace, explanation: Explanation, path: str | PathLike[str]) -> None:
+def draw_explanation(workspace: Workspace, explanation: Explanation, path: Location) -> None:
     """Write a picture with a panel for each rule that fired, over the photograph if there is one."""
-    path = Path(path)
+    path = outside(workspace.path, path)
     form = path.suffix.lower().removeprefix(".")
     if form not in FORMATS:
         raise InputError(f"{path}: a picture's name must end in one of {', '.join(FORMATS)}")
@@ -45,8 +45,9 @@ def draw_explanation(workspace: Workspace, explanation: Explanation, path: str |
             _draw_firing(axes, graph, firing)
     labels = ", ".join(f"{reason.name} {reason.probability:.2f}" for reason in explanation.classes)
     figure.suptitle(plain(f"Object {explanation.object_id}: {labels}"), parse_math=False)
-    with atomic_write(path) as stream:
-        figure.savefig(stream, format=form, dpi=110)
+    picture = BytesIO()
+    figure.savefig(picture, format=form, dpi=110)
+    write_file(path, [picture.getvalue()])
 
 
 def draw_scene(axes: Axes, workspace: Workspace, row: int) -> None:

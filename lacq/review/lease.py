@@ -80,7 +80,10 @@ class LeasedJournal:
     def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
         with self._lease:
             added = self._lease.workspace.store.add_answer(answer, rule)
-        self._answers = [*self._answers, added]
+            if any((other.target, other.subject) == (added.target, added.subject) for other in self._answers):
+                self.refresh()  # it may have replaced one
+            else:
+                self._answers = [*self._answers, added]
         return added
 
     def withdraw(self, number: int) -> None:

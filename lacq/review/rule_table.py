@@ -12,15 +12,14 @@ from kgstore.rules.cypher import literal
 from kgstore.rules.parser import parse_rule
 from kgstore.stores import EMBEDDED
 from lacq.browsing import BrowserLink, browse_link
-from lacq.journal import verdicts_of
 from lacq.moving import preview_id
-from lacq.questions.rules import PrecisionQuery
+from lacq.questions.rules import level_at
 from lacq.review.classroom import Classroom
 from lacq.review.opinions import Opinions, opinions
 from lacq.rulebook import RuleRow, list_rules
 
 FOR, AGAINST, NEITHER = 1, -1, 0
-_USUALLY, _RARELY = 0.45, 0.15  # where those levels begin and end
+_SIDES = {"always": FOR, "usually": FOR, "sometimes": NEITHER, "rarely": AGAINST, "never": AGAINST}
 
 
 @dataclass(frozen=True)
@@ -82,9 +81,5 @@ def _rules(room: Classroom, name: str) -> list[RuleRow]:
 
 
 def _side(row: RuleRow) -> int:
-    """By its precision as answered, or else as estimated."""
-    said = verdicts_of(answer for answer in row.answers if answer.kind == PrecisionQuery.kind)
-    precision = (said[0].low + said[0].high) / 2 if said else row.precision
-    if precision is None:
-        return NEITHER
-    return FOR if precision >= _USUALLY else AGAINST if precision < _RARELY else NEITHER
+    precision = row.best_precision
+    return NEITHER if precision is None else _SIDES[level_at(precision).value]

@@ -94,3 +94,21 @@ def test_a_broken_line_in_saved_rules_is_named_and_nothing_is_added(ten_objects,
     (tmp_path / "rules.txt").write_text(f"usually: {WHEEL_RULE}\n\noften: {WHEEL_RULE}\n")
     assert "rules.txt, line 3: 'often' is not a level" in ten_objects.error("rules", "add", tmp_path / "rules.txt")
     assert ten_objects.json("answers")["answers"] == []
+
+
+def test_recall_answers_are_read_and_written(ten_objects, tmp_path):
+    lines = [f"usually: {WHEEL_RULE}", f"recall rarely: {WHEEL_RULE}"]
+    (tmp_path / "rules.txt").write_text("\n".join(lines))
+    ten_objects("rules", "add", tmp_path / "rules.txt")
+    answers = [(answer["kind"], answer["answer"]) for answer in ten_objects.json("answers")["answers"]]
+    assert answers == [("precision", "usually"), ("recall", "rarely")]
+    assert set(lines) <= set(ten_objects("rules", "export").stdout.splitlines())
+
+
+def test_printed_cypher_reads_labels_in_place_of_a_withheld_name(demo_command_line):
+    demo_command_line("rules", "add", WHEEL_RULE)
+    demo_command_line("rules", "add", "kerb(X) <- box_same_image(X,Y), car(Y)")
+    checked = demo_command_line.json("rules", "check", "z(X) <- car(X)")["cypher"]
+    for cypher in (checked, demo_command_line("rules", "export", "kerb", "--format", "cypher").stdout):
+        assert "LABELLED" in cypher
+        assert ".name = 'car'" not in cypher

@@ -53,3 +53,26 @@ def test_one_bad_row_is_named_and_nothing_is_recorded(demo_command_line, sheet, 
     assert message in error
     assert rows[-1]["question"] in error
     assert demo_command_line.json("answers")["answers"] == []
+
+
+def test_each_sheet_is_a_voice_and_changing_an_answer_needs_replace(demo_command_line, sheet, tmp_path):
+    def filled(name, answer):
+        return saved([sheet[0] | {"answer": answer}], tmp_path / name)
+
+    demo_command_line("survey", "import", filled("ana.csv", "always"))
+    demo_command_line("survey", "import", filled("bo.csv", "never"))
+    assert "--replace" in demo_command_line.error("survey", "import", filled("bo.csv", "rarely"))
+    demo_command_line("survey", "import", tmp_path / "bo.csv", "--replace")
+    answers = [(a["by"], a["answer"]) for a in demo_command_line.json("answers")["answers"]]
+    assert answers == [("ana.csv", "always"), ("bo.csv", "rarely")]
+
+
+def test_no_output_lands_in_the_workspace_and_a_dash_is_stdout(demo_command_line, sheet, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run, inside = demo_command_line, demo_command_line.path / "x.png"
+    for command in (["survey", "export", "--budget", 1], ["rules", "export"], ["report"]):
+        assert "inside the workspace" in run.error(*command, "-o", inside)
+        assert "car" in run(*command, "-o", "-").stdout
+    assert "inside the workspace" in run.error("explain", "img0-1", "-o", inside)
+    assert not (tmp_path / "-").exists()
+    assert run.json("survey", "export", "--budget", 2, "-o", "s.csv") == {"path": "s.csv", "questions": 2}

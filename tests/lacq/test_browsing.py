@@ -16,6 +16,7 @@ from kgstore.records import Outcome, RuleRecord
 from kgstore.rules.rule import Rule
 from kgstore.stores import EMBEDDED, LOCAL
 from lacq.browsing import browse_link
+from lacq.course import Course
 from lacq.moving import init, local_server
 from lacq.workspace import Workspace
 from tests.kgstore.samples import WHEELED, answer, contents, teach
@@ -25,7 +26,8 @@ AWKWARD = "R&D #1 + 'é' %41 \\u0027"
 
 
 @pytest.fixture
-def workspace(tmp_path):
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.setattr(Course, "results", lambda course: {})  # a fit would replace the hand-made outcomes
     with Workspace(tmp_path / "workspace") as workspace:
         teach(workspace.store)
         yield workspace

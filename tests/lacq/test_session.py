@@ -152,3 +152,11 @@ def test_a_share_lies_in_its_level(part, rest):
 def test_a_senseless_budget_is_refused(limits):
     with pytest.raises(InputError, match="budget"):
         Budget(**limits)
+
+
+def test_a_persons_skip_leaves_synthetic_answers_in_force(graph):
+    journal = MemoryJournal(graph)
+    simulated = finish(session_on(journal, SYNTHETIC))
+    person = session_on(journal)
+    skipped = person.answer(person.next_question(), "s")
+    assert in_force(journal.answers()) == [*simulated, skipped]

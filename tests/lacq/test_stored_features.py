@@ -4,12 +4,16 @@ import pytest
 
 from kgstore.errors import InputError
 from kgstore.features import Features
-from lacq.stored_features import add_features, features_version, load_features
+from lacq.stored_features import features_version, load_features, merged_features, save_features
 from lacq.workspace import Workspace
 
 
 def features(dtype=np.float16, **rows):
     return Features(pa.array(rows), np.array(list(rows.values()), dtype))
+
+
+def add_features(workspace, new, *, replace=False):
+    save_features(workspace, merged_features(load_features(workspace), new, replace=replace))
 
 
 def stored(workspace):

@@ -29,7 +29,8 @@ from tests.kgstore.strategies import HOSTILE, rules
         ("on(X,Y), of(Y,Z), man(Z)", "is on something that is part of a man"),
         ("on(X,Y), rocks(Y), on(Z,Y), moss(Z)", "is on rocks that have moss on them"),
         ("on(X,Y), table(Y), box_above(X,Y)", "is on a table and is just above the table"),
-        ("box_inside(Y,X), head(Y)", "has a head inside its outline"),
+        ("box_inside(Y,X), head(Y)", "has an outline that encloses a head"),
+        ("box_same_image(X,Y), picture(Y)", "is in the same scene as a picture"),
     ],
 )
 def test_bodies(body, phrase):

@@ -205,3 +205,26 @@ store.load(scenes_of({later}), known=None, progress=lambda stage, done, total: d
         each.load(scenes_of(later[1:]), known=None)
     assert contents(store)[1:] == contents(expected)[1:]
     assert store.database.read("MATCH (o:Object {workspace: $workspace}) RETURN count(*)") == [[6]]
+
+
+def test_forgetting_removes_a_lesson_and_its_outcome_and_only_withdraws_its_answers(store):
+    teach(store)
+    given = store.answers()
+    store.forget("car")
+    assert ([lesson.name for lesson in store.lessons()], store.fingerprints()) == (["near"], {"near": "second"})
+    assert (store.answers(), store.rules()) == ([replace(each, withdrawn=True) for each in given], [])
+    store.forget("near")
+    assert store.database.read("MATCH (o:Object {workspace: $workspace})-[l:LABELLED|LEARNED]->() RETURN count(*)") == [
+        [0]
+    ]
+    assert (covers(store, "car(X)"), store.counts()) == (2, STREET.counts)
+
+
+def test_a_class_is_simulated_exactly_while_names_are_withheld(store):
+    teach(store)
+    store.add_answer(answer(source="synthetic"), WHEELED)
+    store.load(Scenes.empty(), known=None)
+    assert [lesson.simulated for lesson in store.lessons()] == [False, False]
+    assert [each.source for each in store.answers() if not each.withdrawn] == ["person", "person"]
+    store.load(Scenes.empty(), known=["wheel"])
+    assert [lesson.simulated for lesson in store.lessons()] == [True, False]

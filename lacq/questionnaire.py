@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import msgspec
@@ -20,6 +19,8 @@ from kgstore.writers.destinations import write_file
 from lacq.budget import Budget
 from lacq.cohort import Cohort
 from lacq.course import Course
+from lacq.executor import Executor
+from lacq.exporting import outside
 from lacq.journal import MemoryJournal, in_force
 from lacq.learning import kinds_for
 from lacq.questions import BY_KIND, query_of
@@ -28,8 +29,8 @@ from lacq.questions.query import Query
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.session import SKIP_KEY, SKIPPED, Question, Respondent, Session
-from lacq.terminal import current_user, whereabouts
-from lacq.workspace import Workspace
+from lacq.terminal import whereabouts
+from lacq.workspace import Location, Workspace
 
 COLUMNS = ("question", "choices", "answer", "by", "class", "key")
 MAX_ROWS = 100_000
@@ -48,14 +49,16 @@ class SurveyReport:
 def write_survey(
     workspace: Workspace,
     *classes: str,
-    to: str | PathLike[str] | None = None,
+    to: Location | None = None,
     budget: int = 10,
     questions: str | None = None,
     answered: bool = False,
+    executor: Executor | None = None,
     progress: Progress = silent,
 ) -> int:
     """Write `budget` new questions per class, and with `answered` those asked before too. Returns how many."""
-    course = Course(workspace, progress=progress)
+    path = None if to is None else outside(workspace.path, to)
+    course = Course(workspace, executor=executor, progress=progress)
     names = [lesson.name for lesson in course.lessons(classes)]
     if not names:
         raise InputError("no class has been started; `lacq learn-class NAME --budget 0` starts one")
@@ -65,15 +68,27 @@ def write_survey(
     rows = [_row(workspace, query) for query in queries]
     table = pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(COLUMNS, pa.string())))
     header = "\ufeff" + ",".join(COLUMNS) + "\n"  # without the mark, Excel misreads what is not ASCII
-    write_file(None if to is None else Path(to), [header.encode(), lines_of(table)])
+    write_file(path, [header.encode(), lines_of(table)])
     return len(rows)
 
 
 def read_survey(
-    workspace: Workspace, path: str | PathLike[str], *, by: str | None = None, progress: Progress = silent
+    workspace: Workspace,
+    path: Location,
+    *,
+    by: str | None = None,
+    replace: bool = False,
+    executor: Executor | None = None,
+    progress: Progress = silent,
 ) -> SurveyReport:
-    """Record a filled-in sheet, all of which is checked first. A row's own `by` comes before the argument."""
-    course = Course(workspace, progress=progress)
+    """Record a filled-in sheet, all of which is checked first.
+
+    A row is answered by the name in it, else by `by`, else by the sheet's file name. Only with `replace` may it
+    change what that name answered before.
+    """
+    course = Course(workspace, executor=executor, progress=progress)
+    earlier = [] if replace else in_force(workspace.store.answers())
+    said = {(a.by, query_of(a)): a for a in earlier if a.source == "person" and a.low is not None}
     cohorts = course.cohorts_of(())
     replies: dict[str, dict[Query, str]] = defaultdict(dict)
     blank = 0
@@ -84,7 +99,12 @@ def read_survey(
         try:
             query = _query(row["key"], cohorts)
             key = _key(query, row["answer"])
-            if replies[row.get("by") or by or current_user()].setdefault(query, key) != key:
+            name = row.get("by") or by or Path(path).name
+            if (before := said.get((name, query))) and not _is_repeat(before, query, key):
+                raise InputError(
+                    f"{name!r} answered {before.value!r} before; --replace changes that, and --by names another"
+                )
+            if replies[name].setdefault(query, key) != key:
                 raise InputError("it has two different answers under one name; fill in the column 'by'")
         except InputError as error:
             raise InputError(f"{path}, at {row.get('question') or row['key']!r}: {error}") from error
@@ -165,6 +185,10 @@ def _is_about(query: Query, cohort: Cohort) -> bool:
     if isinstance(query, SimilarityQuery):
         return set(query.subject) <= set(items.known)
     return len(query.subject) == items.arity and bool(items.rows_of([query.subject])[0] >= 0)
+
+
+def _is_repeat(answer: Answer, query: Query, key: str) -> bool:
+    return any((choice.key, choice.value) == (key, answer.value) for choice in query.choices)
 
 
 def _key(query: Query, reply: str) -> str:
