@@ -7,7 +7,7 @@ import click
 import lacq
 from cli.context import json_option
 
-TARGET = "car"
+TARGET = "kite"
 
 
 @click.command()
@@ -22,7 +22,7 @@ TARGET = "car"
 def demo(interactive: bool, keep: Path | None, as_json: bool) -> None:
     """Run the whole job on a small generated dataset.
 
-    It learns "car" from one example and five questions, and leaves your workspace alone.
+    It learns "kite" from one example and five questions, and leaves your workspace alone.
 
     \b
     Example:

@@ -15,7 +15,7 @@ from lacq.model.kinds.objects import answered
 from lacq.model.maths import single
 from lacq.model.practice import Lesson, Practice
 from lacq.model.size import lift_for_size
-from lacq.model.sketch import VIEWS, Belief, Sketches
+from lacq.model.sketch import VIEWS, Belief, Sketches, tempered
 from lacq.model.study import Study, common_menu
 from lacq.model.survey import survey_of
 from lacq.questions import Kinds
@@ -57,7 +57,7 @@ class Learner:
         sketch = Sketches.of(survey, [self._belief(target, verdicts)])
         lesson = self._practice.lesson(len(examples), answered=True)
         sampled = sketch.scores(survey.points, survey.shares, survey.chart.spans, lesson.first[None])[:, 0]
-        draft = Draft(self._studies[target], sketch, np.tile(lesson.first, (1, VIEWS, 1)), sampled)
+        draft = Draft(self._studies[target], sketch, np.tile(lesson.first, (1, VIEWS, 1)), tempered(sampled))
         chances = expit(self._corrected(draft, target, verdicts, lesson).sampled) * survey.in_pool
         chances[survey.positions(np.union1d(examples, answered(self._items, verdicts)[0]))] = 0
         labelled = chances[chances >= LABEL_THRESHOLD]

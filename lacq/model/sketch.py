@@ -11,6 +11,7 @@ from lacq.model.space import Points
 from lacq.model.survey import Survey
 
 FLOOR = 0.02  # no item is taken to be rarer in a class than this, relative to the pool
+MODESTY = 1.5  # the log-odds above which they grow only by their logarithm
 CHANCE_COUNT = 0.5  # added to every count of a pattern, seen or expected
 BOTH, LOOK_ALONE, CONTEXT_ALONE = range(VIEWS := 3)  # what is known of an item; each has its own weights
 
@@ -113,10 +114,15 @@ class Sketches:
         """Like `scores`, by weights shaped (classes, views, cues). A point without a look is judged by its context."""
         unseen = np.flatnonzero(~points.seen)
         if len(unseen) == len(points):
-            return self.scores(points, shares, spans, weights[:, CONTEXT_ALONE])
+            return tempered(self.scores(points, shares, spans, weights[:, CONTEXT_ALONE]))
         scores = self.scores(points, shares, spans, weights[:, view])
         scores[unseen] = self.scores(points[unseen], shares[unseen], spans, weights[:, CONTEXT_ALONE])
-        return scores
+        return tempered(scores)
+
+
+def tempered(log_odds: Floats) -> Floats:
+    """The pool may hold a closer look-alike than practice met, so certainty grows slowly and answers can undo it."""
+    return single(np.minimum(log_odds, 0) + MODESTY * np.log1p(np.maximum(log_odds, 0) / MODESTY))
 
 
 def _telling(survey: Survey, counts: Floats, totals: Floats) -> Floats:

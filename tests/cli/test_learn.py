@@ -17,10 +17,9 @@ def ids_named(demo_files, name):
 
 
 def test_the_demo_runs_the_whole_job_and_leaves_the_workspace_alone(command_line):
-    (car,) = command_line.json("demo")["classes"]
-    assert len(car["questions"]) == 5
-    assert car["quality"]["average_precision"] > 0.6
-    assert car["labelled"] > 50
+    (kite,) = command_line.json("demo")["classes"]
+    assert len(kite["questions"]) == 5
+    assert min(kite["quality"]["precision"], kite["quality"]["recall"]) > 0.65
     assert not command_line.path.exists()
 
 
@@ -149,3 +148,17 @@ def test_a_hostile_name_stays_text(demo_command_line):
     assert "\x1b" not in result.output
     assert demo_command_line.json("answers")["answers"][0]["class"] == name
     assert {row["class"] for row in exported(demo_command_line).values()} == {name}
+
+
+def test_answers_part_a_class_from_its_look_alike(demo_command_line):
+    """In the generated data boats look like cars, and only the scene tells them apart."""
+    options = "--examples", 1, "--oracle", "synthetic", "--budget"
+    before, after = (demo_command_line.json("learn-class", "boat", *options, n)["classes"][0] for n in (0, 5))
+    assert after["quality"]["average_precision"] > before["quality"]["average_precision"]
+
+
+def test_similarity_questions_work_on_scenes(demo_command_line):
+    options = "--examples", 2, "--questions", "similarity", "--oracle", "synthetic"
+    (kite,) = demo_command_line.json("learn-class", "kite", *options)["classes"]
+    assert len({tuple(asked["subject"]) for asked in kite["questions"] if asked["kind"] == "similarity"}) == 5
+    assert kite["resembles"] != kite["resembled"]

@@ -18,6 +18,7 @@ from lacq.questions.rules import RecallQuery, RuleQuery
 
 # In log-odds: how far a class's own rate tends to be from the sketch's. Without looks, patterns must do all the work.
 SPREAD, SPREAD_WITHOUT_LOOKS = 0.4, 1.7
+SURPRISE, SURPRISE_SPREAD = 0.1, 3.0  # how often it is much further, as when a look-alike is mixed in
 DIRECT = 0.3  # the worth of correcting the items that a rule covers, beside that of choosing among regions
 NOISE = 0.08  # of the answer alone, on the scale of RECALL_NOISE, which also covers the regions' misfit
 _SHIFTS = single(np.linspace(-4, 4, 41))
@@ -53,9 +54,14 @@ class Recall(RuleKind):
             rate = masses[self.survey.positions(self.study.covered(body))].sum() / masses.sum()
             rates = rate * np.exp(_SHIFTS) / (1 + rate * np.expm1(_SHIFTS))
             (fits,) = recall_chances(rates, self.study.entry(body).ceilings, (verdict.low, verdict.high), NOISE)
-            shift = float(np.average(_SHIFTS, weights=fits * np.exp(-0.5 * (_SHIFTS / self._spread) ** 2)))
+            shift = float(np.average(_SHIFTS, weights=fits * self._shift_prior))
             draft.shift(body, shift)
             draft.lift(-float(np.log1p(rate * np.expm1(shift))))
+
+    @cached_property
+    def _shift_prior(self) -> Floats:
+        parts = ((1 - SURPRISE, self._spread), (SURPRISE, SURPRISE_SPREAD))
+        return single(sum(share / spread * np.exp(-0.5 * (_SHIFTS / spread) ** 2) for share, spread in parts))
 
     @cached_property
     def _spread(self) -> float:
