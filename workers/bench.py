@@ -12,6 +12,8 @@ from pathlib import Path
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent, stage
+from lacq.bench.speed.inputs import Input
+from lacq.bench.speed.stages import Figures
 from lacq.cohort import Basis, Cohort
 from lacq.course import Course
 from lacq.enrolment import plan_lessons
@@ -20,6 +22,8 @@ from lacq.workspace import Workspace
 from workers.executor import CeleryExecutor
 from workers.jobs import list_workers
 from workers.records import JobError
+
+_CLASSES_TIMED = 32
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,17 @@ def time_workers(workspace: Workspace, names: Sequence[str], broker: str, *, pro
                 _timed(executor, replace(job, targets=job.targets[:count]))  # a class each, to load torch and the graph
                 seconds.append(_timed(executor, job))
     return Scaling(len(job.targets), *seconds)
+
+
+def scaling_stage(data: Input, workspace: Path, *, broker: str) -> Figures:
+    """The same, as a stage of `lacq bench speed`."""
+    with Workspace(workspace) as opened:
+        scaling = time_workers(opened, data.names[1 : 1 + _CLASSES_TIMED], broker)
+    return {
+        f"rules of {scaling.classes} classes, one worker (baseline)": scaling.one_worker,
+        f"rules of {scaling.classes} classes, two workers": scaling.two_workers,
+        "speed-up with two workers": scaling.speedup,
+    }
 
 
 def _rule_job(workspace: Workspace, names: Sequence[str], progress: Progress) -> RuleJob:

@@ -13,7 +13,7 @@ from kgstore.errors import LacqError
 from kgstore.server.local import LocalServer
 from lacq.bench.speed import baselines
 from lacq.bench.speed.inputs import Input
-from lacq.bench.speed_http import time_answers
+from lacq.bench.speed.service import time_answers
 from lacq.course import Course
 from lacq.enrolment import DEFAULT_EXAMPLES
 from lacq.exporting import export
