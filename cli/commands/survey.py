@@ -30,7 +30,7 @@ def survey() -> None:
 @click.option("-o", "--output", "to", type=click.Path(dir_okay=False), help="Write here, not to stdout.")
 @json_option
 @click.pass_obj
-def export(settings: Settings, classes: tuple[str, ...], to: str | None, as_json: bool, **options: Any) -> None:
+def export(settings: Settings, /, classes: tuple[str, ...], to: str | None, as_json: bool, **options: Any) -> None:
     """Write questions as CSV, with a column to answer in.
 
     \b
@@ -56,7 +56,7 @@ def export(settings: Settings, classes: tuple[str, ...], to: str | None, as_json
 @click.option("--replace", is_flag=True, help="Let the sheet change answers given before under the same name.")
 @json_option
 @click.pass_obj
-def import_(settings: Settings, sheet: Path, as_json: bool, **options: Any) -> None:
+def import_(settings: Settings, /, sheet: Path, as_json: bool, **options: Any) -> None:
     """Record a filled-in sheet as answers. Reading it again adds nothing.
 
     \b
