@@ -126,9 +126,8 @@ class Cohort:
     def _examples(self, lesson: Lesson) -> Rows:
         """Those that were given and still exist, and on a user's own data all that bears the name."""
         rows = self.items.rows_of(list(lesson.examples))
-        named = (
-            [] if lesson.simulated else np.flatnonzero(bearing(self.workspace.snapshot(), lesson.name, lesson.arity))
-        )
+        snapshot = self.workspace.snapshot()
+        named = rows[:0] if lesson.simulated else np.flatnonzero(bearing(snapshot, lesson.name, lesson.arity))
         return np.union1d(rows[rows >= 0], named).astype(np.int64)
 
     def _cache(self, purpose: str, *more: object, keep: int = 4) -> Path:
