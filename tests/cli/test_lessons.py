@@ -111,8 +111,8 @@ def test_a_run_that_fails_before_any_answer_changes_no_lesson(own):
 
 def test_where_no_rule_is_found_the_threshold_is_named(command_line, tmp_path):
     (tmp_path / "data").mkdir()
-    rows = "".join(f"{i},{i},{'car' if i < 2 else ''},0,0,{'30,9' if i % 2 else '9,30'}\n" for i in range(10))
-    (tmp_path / "data" / "objects.csv").write_text(f"object_id,image_id,name,x,y,w,h\n{rows}")
+    rows = "".join(f"{i},{i // 2},{'car' if i < 3 else ''}\n" for i in range(10))
+    (tmp_path / "data" / "objects.csv").write_text(f"object_id,image_id,name\n{rows}")
     command_line("ingest", tmp_path / "data")
     assert "in at least 1 image" in command_line("learn-class", "car").stderr
     assert "No question" not in command_line("learn-class", "car", "--budget", 0).stderr
