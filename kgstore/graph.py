@@ -26,7 +26,11 @@ def incidence(rows: Rows, columns: Rows, shape: tuple[int, int]) -> sparse.csr_a
 def positions(ids: Sequence[str] | pa.Array, among: pa.Array) -> Rows:
     """Where each id stands in `among`, or -1."""
     wanted = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids, pa.string())
-    return np.asarray(pc.index_in(wanted, value_set=among).fill_null(-1))
+    if len(wanted) * 16 >= len(among):
+        return np.asarray(pc.index_in(wanted, value_set=among).fill_null(-1))
+    # Scanning for a few ids is far quicker than hashing all the others.
+    found = np.flatnonzero(pc.is_in(among, value_set=pc.unique(wanted))) if len(wanted) else np.empty(0, np.int64)
+    return np.append(found, -1).astype(np.int32)[np.asarray(pc.index_in(wanted, among.take(found)).fill_null(-1))]
 
 
 @dataclass(frozen=True, eq=False)

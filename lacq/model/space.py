@@ -135,7 +135,7 @@ def _fit_context(facts: sparse.csr_array, look: Floats, known_of: Rows) -> Float
     by_class = (facts.T @ members[:, common]).toarray() - np.outer(mean, sizes[common])
     by_class *= np.sqrt(count / sizes[common] / MAX_CLASSES)
     by_look = facts.T @ (look - look.mean(axis=0))
-    by_pattern = gram[:, : 4 * CONTEXT_SIZE] / np.sqrt(np.trace(gram) / count + TINY)
+    by_pattern = gram[:, : 4 * CONTEXT_SIZE] / np.sqrt(max(np.trace(gram) / count, 1e-3))
     # Fitted to known classes and nothing else, the context would flatter them, and practice would trust it too much.
     aims = single(
         np.hstack([by_look, CLASS_WEIGHT * by_class, PATTERN_WEIGHT * by_pattern]) if look.size else by_pattern

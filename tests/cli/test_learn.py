@@ -162,3 +162,13 @@ def test_similarity_questions_work_on_scenes(demo_command_line):
     (kite,) = demo_command_line.json("learn-class", "kite", *options)["classes"]
     assert len({tuple(asked["subject"]) for asked in kite["questions"] if asked["kind"] == "similarity"}) == 5
     assert kite["resembles"] != kite["resembled"]
+
+
+def test_objects_that_are_all_alike_are_learned_from(command_line, tmp_path):
+    box = {"x": 0, "y": 0, "w": 5, "h": 5}
+    names = [{"name": "car"}] * 3 + [{}] * 7
+    scenes = {f"i{n}": {"width": 9, "height": 9, "objects": {f"o{n}": box | name}} for n, name in enumerate(names)}
+    (tmp_path / "alike.json").write_text(json.dumps(scenes))
+    command_line("ingest", tmp_path / "alike.json")
+    command_line("learn-class", "car", "--budget", 1, keys="3")
+    assert len({row["probability"] for row in exported(command_line).values() if row["source"] == "model"}) == 1

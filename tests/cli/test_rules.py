@@ -78,15 +78,15 @@ def test_list_shows_what_was_asked_and_the_best_of_the_rest(demo_command_line):
 
 
 def test_saved_rules_label_another_dataset_with_no_question(demo_command_line, tmp_path):
-    demo_command_line("learn-class", "car", "--oracle", "synthetic")
+    demo_command_line("learn-class", "kite", "--oracle", "synthetic")
     demo_command_line("rules", "export", "-o", tmp_path / "rules.txt")
     files, other = write_demo_data(tmp_path / "other", images=150, seed=1), CommandLine(tmp_path / "second")
     other("ingest", files.scenes, "--features", files.features, "--known", files.known)
     other("rules", "add", tmp_path / "rules.txt")
     scenes = json.loads(files.scenes.read_bytes()).values()
-    cars = {i for scene in scenes for i, thing in scene["objects"].items() if thing["name"] == "car"}
+    kites = {i for scene in scenes for i, thing in scene["objects"].items() if thing["name"] == "kite"}
     found = labelled(other)
-    assert len(found & cars) > 0.6 * len(found) > 10
+    assert len(found & kites) > 0.6 * len(found) > 10
     assert {answer["source"] for answer in other.json("answers")["answers"]} == {"program"}
 
 
