@@ -1,6 +1,5 @@
 """Lessons that are learned together, and what is computed for them."""
 
-import shutil
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -9,7 +8,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from kgstore.errors import InputError
 from kgstore.graph import Rows
 from kgstore.progress import Progress, stage
 from kgstore.records import Lesson
@@ -78,12 +76,7 @@ class Cohort:
     def items(self) -> Items:
         with stage(self.progress, "Reading the graph"):
             snapshot, features = self.workspace.snapshot(), load_features(self.workspace)
-            try:
-                items = self.basis.view.items(snapshot, features, self._cache("views"))
-            except InputError:  # the cache is damaged
-                shutil.rmtree(self._cache("views"))
-                items = self.basis.view.items(snapshot, features, self._cache("views"))
-            return knowing(items, self.inheritance[0])
+            return knowing(self.basis.view.items(snapshot, features, self._cache("views")), self.inheritance[0])
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:

@@ -23,12 +23,13 @@ from lacq.executor import Executor
 from lacq.exporting import outside
 from lacq.journal import MemoryJournal, in_force
 from lacq.learning import kinds_for
+from lacq.lifelong.settled import SparingSession
 from lacq.questions import BY_KIND, query_of
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
-from lacq.session import SKIP_KEY, SKIPPED, Question, Respondent, Session
+from lacq.session import SKIP_KEY, SKIPPED, Question, Respondent
 from lacq.terminal import whereabouts
 from lacq.workspace import Location, Workspace
 
@@ -123,12 +124,14 @@ def _batch(
     course: Course, names: Sequence[str], earlier: Sequence[Answer], questions: str | None, budget: Budget
 ) -> Iterator[Query]:
     """The loop's own questions. Each is given a middling answer, kept nowhere, so that the next asks something else."""
-    kinds = kinds_for(course.workspace, questions)
     for name, cohort in course.cohorts_of(names).items():
         journal = MemoryJournal(cohort.items.graph)
         for answer in earlier:
             journal.add_answer(answer)
-        session = Session({name: cohort.strategy}, journal, Respondent("survey"), kinds, budget)
+        kinds = kinds_for(course.workspace, questions, cohort.items.arity)
+        session = SparingSession(
+            {name: cohort.strategy}, journal, Respondent("survey"), kinds, budget, course.lessons()
+        )
         while question := session.next_question():
             choices = question.query.choices
             session.answer(question, min(choices, key=lambda choice: abs(choice.low + choice.high - 0.9)).key)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from kgstore.errors import InputError
 from kgstore.files import atomic_write
 from kgstore.readers.name_lists import read_groups
 from kgstore.readers.source import existing_file
@@ -16,7 +17,10 @@ SYNONYMS = "synonyms.json"
 def load_synonyms(workspace: Workspace) -> dict[str, str]:
     """Each merged name, and the name that stands for it."""
     path = workspace.path / SYNONYMS
-    return msgspec.json.decode(path.read_bytes(), type=dict[str, str]) if path.exists() else {}
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, str]) if path.exists() else {}
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
 
 
 def save_synonyms(workspace: Workspace, synonyms: Mapping[str, str]) -> None:

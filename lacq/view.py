@@ -1,9 +1,11 @@
 """What one group of lessons is allowed to see of the store's data."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.graph import UNNAMED, Graph, Snapshot
 from kgstore.records import Lesson
@@ -54,7 +56,8 @@ class View:
 
     def _patterns(self, graph: Graph, path: Path) -> Patterns:
         if path.exists():
-            return load_patterns(path)
+            with suppress(InputError):  # a damaged table is built again
+                return load_patterns(path)
         if self.arity == 2:
             check_size(graph)
         patterns = _patterns_of(graph, self.arity)
