@@ -30,7 +30,8 @@ def positions(ids: Sequence[str] | pa.Array, among: pa.Array) -> Rows:
         return np.asarray(pc.index_in(wanted, value_set=among).fill_null(-1))
     # Scanning for a few ids is far quicker than hashing all the others.
     found = np.flatnonzero(pc.is_in(among, value_set=pc.unique(wanted))) if len(wanted) else np.empty(0, np.int64)
-    return np.append(found, -1).astype(np.int32)[np.asarray(pc.index_in(wanted, among.take(found)).fill_null(-1))]
+    among_found = np.asarray(pc.index_in(wanted, among.take(found)).fill_null(-1))
+    return np.append(found, -1).astype(np.int32).take(among_found)
 
 
 @dataclass(frozen=True, eq=False)

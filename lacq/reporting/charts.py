@@ -41,7 +41,9 @@ def progress_chart(steps: Sequence[Step], measure: str, label: str) -> str:
     by_questions.set_ylabel(label)
     by_questions.xaxis.set_major_locator(MaxNLocator(integer=True))
     if len(names) <= _MOST_NAMED_LINES:
-        for text in figure.legend(by_questions.lines, map(plain, names), loc="outside right", frameon=False).texts:
+        for text in figure.legend(
+            by_questions.lines, map(plain, names), loc="outside right center", frameon=False
+        ).texts:
             text.set_parse_math(False)
     return _uri(figure)
 
