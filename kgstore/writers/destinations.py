@@ -54,6 +54,7 @@ def write_folder(path: Path, members: Iterable[Member]) -> None:
             shutil.copymode(target, new)
             target.rename(old)
         new.rename(target)
+        shutil.rmtree(old, ignore_errors=True)  # here, so that the tidying below finishes it after a Ctrl-C
     finally:
         if old.exists() and not target.exists():
             old.rename(target)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from kgstore.rules.rule import Rule
 from lacq.items import Items
 from lacq.model.chart import Chart, fields_of
 from lacq.model.maths import to_shares
+from lacq.model.outlines import Outlines
 from lacq.model.sketch import BOTH, LOOK_ALONE, Sketches
 from lacq.model.space import Points
 
@@ -32,6 +33,7 @@ class Model:
     weights: Floats  # (classes, views, cues)
     directions: Floats  # what answers add to each class's log-odds, over `Points.affine`
     rules: tuple[tuple[Rule, float], ...]  # each adds to the log-odds of its head, for the items that it covers
+    outlines: Outlines
 
     def probabilities(self, items: Items, rows: Rows) -> Floats:
         table = np.empty((len(rows), len(self.classes)), np.float32)
@@ -44,7 +46,8 @@ class Model:
         shifts = [(self.classes.index(rule.head), items.covered(rule), shift) for rule, shift in self.rules]
         for start in range(0, len(rows), _CHUNK):
             some = rows[start : start + _CHUNK]
-            scores = self._log_odds(self.chart.space.points(items, some), BOTH)
+            points = self.chart.space.points(items, some)
+            scores = self._log_odds(points, BOTH) + self.outlines.scores(items, some, points, len(self.classes))
             for column, covered, shift in shifts:
                 scores[among(some, covered), column] += shift
             yield slice(start, start + _CHUNK), compete(scores)
@@ -64,6 +67,7 @@ class Model:
     def save(self, folder: Path) -> None:
         own = {"weights": self.weights, "directions": self.directions}
         own |= {f"sketches.{field}": array for field, array in vars(self.sketches).items()}
+        own |= {f"outlines.{field.name}": getattr(self.outlines, field.name) for field in fields(Outlines)}
         about = {
             "kind": "lacq",
             "classes": self.classes,
@@ -88,6 +92,7 @@ class Model:
             arrays["weights"],
             arrays["directions"],
             tuple((parse_rule(text), shift) for text, shift in about["rules"]),
+            Outlines(**{field.name: arrays[f"outlines.{field.name}"] for field in fields(Outlines)}),
         )
 
 

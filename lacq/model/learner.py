@@ -13,6 +13,7 @@ from lacq.model.draft import Draft
 from lacq.model.kinds import KINDS
 from lacq.model.kinds.objects import answered
 from lacq.model.maths import single
+from lacq.model.outlines import Outlines
 from lacq.model.practice import Lesson, Practice
 from lacq.model.size import lift_for_size
 from lacq.model.sketch import VIEWS, Belief, Sketches, tempered
@@ -107,6 +108,8 @@ class Learner:
             chances[survey.positions(self._members(name, verdicts)), column] = 0
         sketches, weights = sketches.with_members(survey, chances), single([lesson.views for lesson in lessons])
         sampled = sketches.log_odds(survey.points, survey.shares, spans, weights)
+        outlines = Outlines.of(survey, [self._members(name, verdicts) for name, verdicts in about.items()])
+        sampled += outlines.scores(self._items, survey.rows, survey.points, len(about))
         directions, rules = [], []
         for column, (name, verdicts) in enumerate(about.items()):
             study, one = self._studies[name], slice(column, column + 1)
@@ -114,7 +117,9 @@ class Learner:
             self._corrected(draft, name, verdicts, lessons[column])
             directions.append(draft.direction)
             rules += [(study.rule(body), shift) for body, shift in draft.shifts.items() if shift]
-        return Model(tuple(about), self._items.arity, survey.chart, sketches, weights, single(directions), tuple(rules))
+        return Model(
+            tuple(about), self._items.arity, survey.chart, sketches, weights, single(directions), tuple(rules), outlines
+        )
 
     def _corrected(self, draft: Draft, target: str, verdicts: Sequence[Verdict], lesson: Lesson) -> Draft:
         study = self._studies[target]

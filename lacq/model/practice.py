@@ -8,6 +8,7 @@ from scipy.special import expit
 from kgstore.graph import Floats, Mask, Rows
 from lacq.model.answers import BOUNDS, ceilings_of, likeliest, recall_chances, worth
 from lacq.model.maths import fit_logistic, single
+from lacq.model.outlines import MIN_EXAMPLES
 from lacq.model.sketch import PATTERN_CUES, USUAL_WEIGHTS, VIEWS, Belief, Sketches
 from lacq.model.space import Points
 from lacq.model.survey import Survey, practice_classes
@@ -78,7 +79,7 @@ class Lesson:
         self._name = f"lesson {examples} {answered}"
         self._beliefs = []
         # Known classes lie well in a chart that is drawn from patterns about them alone, and new ones do not.
-        self._used = PATTERN_CUES if examples >= 10 and not survey.has_looks else slice(None)
+        self._used = PATTERN_CUES if examples >= MIN_EXAMPLES and not survey.has_looks else slice(None)
         classes = np.resize(practice.classes, EPISODES if len(practice.classes) else 0)
         self._is_member: Mask = practice.known_of[:, None] == classes
         self._counts: Mask = self._is_member | survey.in_pool[:, None]  # other known classes will be no rivals

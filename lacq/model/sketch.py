@@ -7,6 +7,7 @@ import numpy as np
 
 from kgstore.graph import Floats
 from lacq.model.maths import single, unit
+from lacq.model.outlines import MIN_EXAMPLES
 from lacq.model.space import Points
 from lacq.model.survey import Survey
 
@@ -66,7 +67,11 @@ class Sketches:
         shown = single([np.hstack([b.examples.look, b.examples.context]).sum(axis=0) for b in beliefs])
         charted = [weights[:, 1, span] @ survey.centres[span] for span in spans]
         counts = single([(belief.examples.facts > 0).sum(axis=0) for belief in beliefs])
-        facts = _telling(survey, counts, single([len(belief.examples) for belief in beliefs]))
+        totals = single([len(belief.examples) for belief in beliefs])
+        facts = _telling(survey, counts, totals)
+        if survey.items.arity == 1 and not survey.has_looks:
+            for row in np.flatnonzero(totals >= MIN_EXAMPLES):
+                facts[row] = _sharpened(survey, beliefs[row].examples, facts[row], counts[row])
         densities = weights / survey.sizes
         focus = [np.log((weights * densities)[:, 1, span].sum(axis=1)) for span in spans]
         return cls(
@@ -125,11 +130,20 @@ def tempered(log_odds: Floats) -> Floats:
     return single(np.minimum(log_odds, 0) + MODESTY * np.log1p(np.maximum(log_odds, 0) / MODESTY))
 
 
-def _telling(survey: Survey, counts: Floats, totals: Floats) -> Floats:
+def _telling(survey: Survey, counts: Floats, totals: Floats, chance: float = CHANCE_COUNT) -> Floats:
     """The log of how much commoner each pattern is in a class than in the sample, shrunk where it is rare."""
     span = survey.chart.spans[0]
     expected = totals[:, None] * (survey.sizes[span] @ survey.fact_rates[span])
-    return single(np.log((counts + CHANCE_COUNT) / (expected + CHANCE_COUNT)))
+    return single(np.log((counts + chance) / (expected + chance)))
+
+
+def _sharpened(survey: Survey, examples: Points, telling: Floats, counts: Floats) -> Floats:
+    """Counting credits common patterns that repeat each other many times over. A linear discriminant does not."""
+    (common,) = _telling(survey, counts[None], single([len(examples)]), 4 * CHANCE_COUNT)
+    mean, covariance, inverse = survey.fact_moments
+    discriminant = inverse @ (examples.facts.mean(axis=0) - mean)
+    discriminant /= np.sqrt(discriminant @ covariance @ discriminant + 1e-6)
+    return single(telling - common + 0.3 * discriminant)
 
 
 def _directions(survey: Survey, centres: Floats) -> Floats:

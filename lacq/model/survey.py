@@ -73,6 +73,14 @@ class Survey:
         """Shaped (regions, the space's patterns)."""
         return self.rates((self.points.facts > 0).T)
 
+    @cached_property
+    def fact_moments(self) -> tuple[Floats, Floats, Floats]:
+        """The patterns' mean and covariance, and the inverse of that with a ridge."""
+        facts = self.points.facts
+        mean = single(facts.mean(axis=0))
+        covariance = (facts.T @ facts).toarray() / len(self.rows) - np.outer(mean, mean)
+        return mean, covariance, single(np.linalg.inv(covariance + 0.01 * np.eye(len(mean), dtype=np.float32)))
+
     def rates(self, covered: sparse.csr_array | sparse.csc_array) -> Floats:
         """Shaped (regions, sets): how much of each region is in each of some sets, shaped (sets, sample)."""
         return single((covered.astype(np.float32) @ self.shares).T / (self.sizes[:, None] * len(self.rows)))

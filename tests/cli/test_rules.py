@@ -85,8 +85,8 @@ def test_saved_rules_label_another_dataset_with_no_question(demo_command_line, t
     other("rules", "add", tmp_path / "rules.txt")
     scenes = json.loads(files.scenes.read_bytes()).values()
     kites = {i for scene in scenes for i, thing in scene["objects"].items() if thing["name"] == "kite"}
-    found = labelled(other)
-    assert len(found & kites) > 0.6 * len(found) > 10
+    ranked = [row["object_id"] for row in csv.DictReader(io.StringIO(other("export").stdout))]
+    assert len(kites.intersection(ranked[: len(kites)])) > 0.8 * len(kites) > 10
     assert {answer["source"] for answer in other.json("answers")["answers"]} == {"program"}
 
 
