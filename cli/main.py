@@ -3,6 +3,8 @@
 import importlib
 import logging
 import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,8 @@ from lacq.text import plain
 class _Lacq(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _as_interrupt():
+                return super().invoke(ctx)
         except LacqError as error:
             raise click.ClickException(plain(error)) from error
         except MemoryError as error:
@@ -28,6 +31,20 @@ class _Lacq(click.Group):
             raise click.ClickException(
                 f"{error.filename}: {error.strerror}" if error.filename else str(error)
             ) from error
+
+
+@contextmanager
+def _as_interrupt() -> Iterator[None]:
+    """A library that Ctrl-C stops halfway may fail while it tidies up. That is still just Ctrl-C."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__context__
+        if cause:
+            raise KeyboardInterrupt from error
+        raise
 
 
 @click.group(cls=_Lacq, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

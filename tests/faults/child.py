@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 from importlib import import_module
+from itertools import count
 
 import neo4j
 
@@ -38,6 +39,7 @@ def run(
     spare_memory=None,
     unprivileged=False,
     dies_once_logged=False,
+    ctrl_c_at=None,
 ):
     os.dup2(stderr.fileno(), 2)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
@@ -54,7 +56,7 @@ def run(
         _drop_capabilities()
     if dies_once_logged:
         _die_once_logged()
-    _report_steps()
+    _report_steps(ctrl_c_at)
     main(arguments, prog_name="lacq")
 
 
@@ -90,15 +92,22 @@ def _die_once_logged():
     embedded.Embedded.read = wrapper
 
 
-def _report_steps():
+def _report_steps(ctrl_c_at):
+    numbers = count()
+
+    def step():
+        os.write(2, STEP)
+        if next(numbers) == ctrl_c_at:
+            os.kill(os.getpid(), signal.SIGINT)
+
     def on_event(event, details):
         if event in _FILE_EVENTS or (event == "open" and details[2] & os.O_CREAT):
-            os.write(2, STEP)
+            step()
 
     def reporting(execute):
         def wrapper(self, query, *rest):
             if _WRITES.search(query):
-                os.write(2, STEP)
+                step()
             return execute(self, query, *rest)
 
         return wrapper
