@@ -57,7 +57,7 @@ class Model:
         for start in range(0, len(vectors), _CHUNK):
             points = self.chart.space.of_vectors(vectors[start : start + _CHUNK])
             scores[start : start + _CHUNK] = self._log_odds(points, LOOK_ALONE)
-        return scores
+        return scores - self.directions[:, -1]  # that constant offsets rules and context, which are absent here
 
     def _log_odds(self, points: Points, view: int) -> Floats:
         """Of each class against everything else, without the rules."""
