@@ -70,7 +70,7 @@ class Sketches:
         totals = single([len(belief.examples) for belief in beliefs])
         facts = _telling(survey, counts, totals)
         if survey.items.arity == 1 and not survey.has_looks:
-            for row in np.flatnonzero(totals >= MIN_EXAMPLES):
+            for row in np.flatnonzero(totals >= MIN_EXAMPLES).tolist():
                 facts[row] = _sharpened(survey, beliefs[row].examples, facts[row], counts[row])
         densities = weights / survey.sizes
         focus = [np.log((weights * densities)[:, 1, span].sum(axis=1)) for span in spans]

@@ -50,7 +50,8 @@ def test_rules_are_many_exact_and_varied(count):
     graph, patterns, target = planted(2, 0)
     target, pool = replace(target, name="c1", examples=target.examples[:count]), np.arange(len(graph)) % 20 < 15
     found = learn_rules(graph, patterns, [target], pool=pool, limit=20)["c1"]
-    assert len(found) == 20
+    assert len(found) >= 20
+    assert all(extra.votes for extra in found[20:])
     assert_exact(graph, found, target.examples, pool)
     covers = [set(join.covered(graph, each.rule)) for each in found[:10]]
     assert max(len(a & b) / len(a | b) for a, b in combinations(covers, 2)) < 0.8
