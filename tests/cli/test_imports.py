@@ -34,6 +34,6 @@ def commands_under(command):
         yield from commands_under(child)
 
 
-@pytest.mark.parametrize("command", commands_under(main), ids=lambda command: command.name)
+@pytest.mark.parametrize("command", list(commands_under(main)), ids=lambda command: command.name)
 def test_every_commands_help_has_an_example(command):
     assert "Example" in command.help
