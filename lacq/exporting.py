@@ -21,7 +21,7 @@ from lacq.executor import Executor
 from lacq.labels import SOURCES, Labels
 from lacq.photos import photo_path
 from lacq.scoring import LABEL_THRESHOLD
-from lacq.workspace import Location, Workspace
+from lacq.workspace import Location, Workspace, is_own
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,9 @@ class Output:
 
 
 def outside(workspace: Path | None, to: Location) -> Path:
-    if workspace is not None and Path(to).resolve().is_relative_to(workspace.resolve()):
-        raise InputError(f"{to} is inside the workspace, whose files are lacq's own; choose another place")
+    """The path, unless writing there would harm the workspace."""
+    if workspace is not None and is_own(workspace, to):
+        raise InputError(f"{to} is one of lacq's own places inside the workspace; choose another")
     return Path(to)
 
 

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import uuid
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -32,6 +33,8 @@ _RESERVED = (
     *(EMBEDDED_FOLDER, SERVER_FOLDER, STAGED, _MATRICES, "jobs", "token"),
     *("features.arrow", "embedding.safetensors", "synonyms.json", "descriptions.json"),
 )
+_SHARED = ("results", "cache", "checks")  # folders in which a user's own files may lie beside lacq's
+_OWN = (MANIFEST, *_RESERVED, "*.lock", f"results/{DERIVED}*", f"cache/*/{DERIVED}*", "checks/*.json")
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -142,6 +145,15 @@ def check_room(folder: Path) -> None:
     taken = [name for name in _RESERVED if (folder / name).exists()]
     if taken and not (folder / MANIFEST).exists():  # in this order, since another command may be making one
         raise InputError(f"{folder} holds {taken[0]!r}, a name that a workspace needs; choose another folder")
+
+
+def is_own(folder: Path, path: Location) -> bool:
+    """Whether the workspace in `folder` needs this place. The user's files may lie anywhere else in it."""
+    root, place = folder.resolve(), Path(path).resolve()
+    if not place.is_relative_to(root):
+        return False
+    inner = place.relative_to(root).as_posix().casefold()
+    return inner in (".", *_SHARED) or any(fnmatchcase(f"{inner}/", f"{pattern}/*") for pattern in _OWN)
 
 
 def derived_folders(parent: Path) -> list[Path]:

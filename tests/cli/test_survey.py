@@ -67,9 +67,9 @@ def test_each_sheet_is_a_voice_and_changing_an_answer_needs_replace(demo_command
     assert answers == [("ana.csv", "always"), ("bo.csv", "rarely")]
 
 
-def test_no_output_lands_in_the_workspace_and_a_dash_is_stdout(demo_command_line, sheet, tmp_path, monkeypatch):
+def test_no_output_lands_in_the_store_and_a_dash_is_stdout(demo_command_line, sheet, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run, inside = demo_command_line, demo_command_line.path / "x.png"
+    run, inside = demo_command_line, demo_command_line.path / "graph" / "x.png"
     for command in (["survey", "export", "--budget", 1], ["rules", "export"], ["report"]):
         assert "inside the workspace" in run.error(*command, "-o", inside)
         assert "car" in run(*command, "-o", "-").stdout

@@ -92,3 +92,15 @@ def test_each_mistake_gets_one_line_and_changes_nothing(taught, tmp_path):
     assert "'jsonl'" in taught("export", "--format", "json", status=2).stderr
     taught("export", "--json", status=2)
     assert manifest.read_bytes() == before
+
+
+def test_a_workspace_in_the_current_folder_takes_exports_beside_its_own_files(taught, monkeypatch):
+    monkeypatch.chdir(taught.path)
+    for place in ("cars.csv", "results/cars.csv"):
+        taught("export", "-o", place)
+        assert (taught.path / place).read_text() == taught("export").stdout
+    taught("export", "--format", "model", "-o", "model")
+    (fit,) = taught.path.glob("results/lacq-*")
+    (taught.path / "link").symlink_to("features.arrow")
+    for place in (".", "checks", "graph/graph.lbug", "synonyms.json", "results.lock", "link", fit / "checksums.json"):
+        assert "lacq's own" in taught.error("export", "-o", place)
