@@ -1,8 +1,8 @@
 """Set lacq up in ./.venv, then run something. It needs only Python 3.11 or later.
 
 python3 dev.py demo            the demo
-python3 dev.py test [ARGS]     every test; ARGS go to pytest
-python3 dev.py lint            ruff, mypy and import-linter
+python3 dev.py test [ARGS]     every test, a file to a core; ARGS go to pytest, and -n0 keeps to one process
+python3 dev.py lint            ruff, mypy, import-linter and deptry
 """
 
 import hashlib
@@ -24,11 +24,16 @@ PROGRAMS = {
     "Chromium": (["chromium", "--version"], "chromium", "chromium"),
 }
 
+# A test process has one core, and about 3 GB with its own Neo4j.
+PARALLEL = ["--numprocesses", "auto", "--maxprocesses", "6", "--dist", "loadfile"]
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-def run(*command: str | Path) -> None:
+
+def run(*command: str | Path, **variables: str) -> None:
     """Run a command with the environment's programs first on the PATH, and stop if it fails."""
     path = os.pathsep.join([str(BIN), os.environ.get("PATH", "")])
-    if status := subprocess.run(command, cwd=ROOT, env={**os.environ, "PATH": path}, check=False).returncode:
+    environment = {**os.environ, **variables, "PATH": path}
+    if status := subprocess.run(command, cwd=ROOT, env=environment, check=False).returncode:
         sys.exit(status)
 
 
@@ -77,13 +82,14 @@ def main(arguments: list[str]) -> None:
     elif task == ["test"]:
         install_programs()
         install_python_packages("[dev]")
-        run(BIN / "python", "-m", "pytest", *rest)
+        run(BIN / "python", "-m", "pytest", *PARALLEL, *rest, **ONE_THREAD)
     elif task == ["lint"]:
         install_python_packages("[dev]")
         run(BIN / "ruff", "check", ".")
         run(BIN / "ruff", "format", "--check", ".")
         run(BIN / "mypy")
         run(BIN / "lint-imports")
+        run(BIN / "deptry", ".")
     else:
         sys.exit(__doc__)
 
