@@ -29,10 +29,10 @@ def chain_agreement(
     """
     shared = Pool.of(graph, patterns, mask=pool)
     evidences = [Evidence(shared, target) for target in targets if len(target.examples)]
-    search = ChainSearch(shared)
+    search, learner = ChainSearch(shared), DifferentiableLearner(shared, seed, device)
     held: list[bool] = []
-    for evidence, learned in zip(evidences, DifferentiableLearner(shared, seed, device).learn(evidences), strict=True):
-        ten = _best(learned.of_edges, 10)
+    for evidence, proposals in zip(evidences, learner.propose(evidences), strict=True):
+        ten = _best(learner.of_edges(evidence, proposals), 10)
         held += [body in ten for body in _best(search.find(evidence, _COUNTED, shortest=1), 5)]
     return sum(held) / len(held) if held else None
 

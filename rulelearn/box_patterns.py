@@ -1,6 +1,5 @@
 """Which box relations each object has to each known class."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +11,7 @@ from kgstore.graph import Floats, Graph, Rows
 from kgstore.rules.geometry import BOX_PREDICATES, Box, reach
 from kgstore.rules.join import runs, spans
 from kgstore.rules.rule import Atom, Kind
+from rulelearn.threads import thread_count
 
 TOGETHER = Atom(Kind.BOX, "box_same_image", (0, 1))
 BOX_LINKS = tuple(
@@ -22,7 +22,6 @@ BOX_LINKS = tuple(
 )
 
 _PAIRS = 1 << 16  # tested at once by one thread
-_THREADS = min(os.cpu_count() or 1, 4)
 _ALL_FOUR = 0x01010101  # four true booleans, read as one number
 
 
@@ -38,7 +37,7 @@ def classes_in_scene(graph: Graph) -> sparse.csr_array:
 def linked_classes(graph: Graph) -> sparse.csr_array:
     """Shaped (objects, links * classes), with the classes of each of BOX_LINKS together."""
     scan = _Scan(graph)
-    with ThreadPoolExecutor(_THREADS) as threads:
+    with ThreadPoolExecutor(thread_count()) as threads:
         lengths, columns = zip(*threads.map(scan.entries, runs(scan.stops - scan.starts, _PAIRS)), strict=True)
     indices = np.concatenate(columns)
     starts = np.concatenate([[0], *lengths]).cumsum(dtype=sparse.get_index_dtype(maxval=len(indices)))
@@ -47,13 +46,13 @@ def linked_classes(graph: Graph) -> sparse.csr_array:
 
 def holding(here: Floats, there: Floats) -> Iterator[Rows]:
     """For each of BOX_LINKS, the positions of the pairs that it holds for. Boxes are shaped (4, pairs)."""
-    boxes = _box(here), _box(there)
+    boxes = Box(*here), Box(*there)
     found: dict[tuple[str | None, tuple[int, ...]], Rows] = {}
     for link in BOX_LINKS:
         predicate = BOX_PREDICATES[link.name]
         assert predicate.test
         few = found.get((predicate.refines, link.variables))
-        tested = boxes if few is None else (_box(here.take(few, axis=1)), _box(there.take(few, axis=1)))
+        tested = boxes if few is None else (Box(*here.take(few, axis=1)), Box(*there.take(few, axis=1)))
         holds = np.flatnonzero(predicate.test(*(tested[variable] for variable in link.variables)))
         found[link.name, link.variables] = holds if few is None else few[holds]
         yield found[link.name, link.variables]
@@ -95,10 +94,5 @@ class _Scan:
 
 def _bounds(sides: Floats) -> NDArray[np.float32]:
     """Signed so that an overlap is four comparisons in one direction. Rounding keeps their order."""
-    left, top, right, bottom = reach(_box(sides))
+    left, top, right, bottom = reach(Box(*sides))
     return np.column_stack([left, top, -right, -bottom]).astype(np.float32)
-
-
-def _box(sides: Floats) -> Box:
-    x, y, w, h = sides
-    return Box(x, y, w, h, None, None)  # no test on two boxes reads the image's size

@@ -7,7 +7,7 @@ import numpy as np
 from kgstore.graph import Floats, Rows
 from rulelearn.evidence import Evidence, Finding, Pool
 from rulelearn.scoring import chain_ease, merit
-from rulelearn.walks import NO_HOP, distinct_groups, edge_terrain
+from rulelearn.walks import NO_HOP, distinct_groups
 
 _SAMPLE = 4_000  # objects of the pool on which a chain's coverage is first estimated
 _MOST_EXAMPLES = 200
@@ -21,7 +21,7 @@ class ChainSearch:
     """Walks every chain from the examples, and counts the most promising ones on the whole graph."""
 
     def __init__(self, pool: Pool) -> None:
-        self._terrain, self._hops = edge_terrain(pool.graph)
+        self._terrain, self._hops = pool.terrain
         sample = evenly(pool.first_objects, _SAMPLE)
         origins, chains = self._terrain.chains(self._hops, sample)
         self._keys, which = np.unique_inverse(self._terrain.keys(chains))

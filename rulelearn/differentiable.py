@@ -2,34 +2,33 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from kgstore.graph import Floats
 from kgstore.rules import join
-from kgstore.rules.rule import Body, Rule
+from kgstore.rules.rule import Body
 from rulelearn import network
 from rulelearn.episodes import Groundings, View
 from rulelearn.evidence import Evidence, Finding, Pool
 from rulelearn.scoring import chain_ease, ease, merit
-from rulelearn.walks import edge_terrain
 
 _PROPOSALS = 50  # chains read from the attentions of each view
 _TEMPER = 0.1  # a chain's attention is a product of several, and one faint factor should not rule it out
 _EDGE_CHAINS, _BOX_CHAINS = 15, 6  # how many of each view's are counted on the whole graph
 _SCREEN_IMAGES = 500
 _CROWDED = 70  # objects in a typical object's image; past this, chains of box hops are too slow to count
-_BATCH_ON_CPU, _BATCH_ON_GPU = 2, 128  # targets
+_BATCH_ON_CPU, _BATCH_ON_GPU = 1, 128  # targets
 
 
 @dataclass(frozen=True)
-class Learned:
-    """One target's chains. `votes` says for how many examples each is the most attended chain of annotated edges."""
+class Proposals:
+    """One target's chains, each with its support, as the attentions order them."""
 
-    of_edges: list[Finding] = field(default_factory=list)
-    with_boxes: list[Finding] = field(default_factory=list)
-    votes: Counter[Body] = field(default_factory=Counter)
+    of_edges: dict[Body, int]
+    with_boxes: dict[Body, int]
+    votes: Counter[Body]  # for how many examples each is the most attended chain of annotated edges
 
 
 class DifferentiableLearner:
@@ -37,7 +36,7 @@ class DifferentiableLearner:
 
     def __init__(self, pool: Pool, seed: int, device: str | None) -> None:
         self._device = device or network.default_device()
-        terrain, edges = edge_terrain(pool.graph)
+        terrain, edges = pool.terrain
         self._plain = View(pool, terrain, edges, seed, boxes=False)
         is_crowded = (np.diff(pool.graph.image_starts) ** 3.0).sum() > _CROWDED**2 * len(pool.graph)
         self._rich = None if is_crowded else View(pool, terrain, edges, seed, boxes=True)
@@ -45,21 +44,26 @@ class DifferentiableLearner:
         self._screen, rows = pool.graph.of_images(np.random.default_rng(seed).permutation(images) < _SCREEN_IMAGES)
         self._screen_pool = np.isin(rows, pool.first_objects)
 
-    def learn(self, targets: Sequence[Evidence]) -> Iterator[Learned]:
+    def propose(self, targets: Sequence[Evidence]) -> Iterator[Proposals]:
+        """Trains a batch of targets at a time, as they are asked for."""
         size = _BATCH_ON_CPU if self._device == "cpu" else _BATCH_ON_GPU
         for start in range(0, len(targets), size):
             batch = targets[start : start + size]
             plain, rich = self._attend(self._plain, batch), self._attend(self._rich, batch) if self._rich else {}
             for evidence in batch:
-                learned = Learned()
-                if evidence in plain:
-                    learned.votes.update(_votes(self._plain, *plain[evidence]))
-                    bodies = self._screened(evidence, _proposals(self._plain, *plain[evidence]))[:_EDGE_CHAINS]
-                    learned.of_edges.extend(evidence.joined(list(dict.fromkeys([*bodies, *learned.votes]))))
-                if self._rich and evidence in rich:
-                    bodies = self._screened(evidence, _proposals(self._rich, *rich[evidence]))[:_BOX_CHAINS]
-                    learned.with_boxes.extend(evidence.joined(bodies))
-                yield learned
+                yield Proposals(
+                    _proposals(self._plain, *plain[evidence]) if evidence in plain else {},
+                    _proposals(self._rich, *rich[evidence]) if self._rich and evidence in rich else {},
+                    Counter(_votes(self._plain, *plain[evidence]) if evidence in plain else ()),
+                )
+
+    def of_edges(self, evidence: Evidence, proposals: Proposals) -> list[Finding]:
+        """The most promising chains of annotated edges, and all that have votes, with their exact counts."""
+        bodies = self._screened(evidence, proposals.of_edges)[:_EDGE_CHAINS]
+        return evidence.joined(list(dict.fromkeys([*bodies, *proposals.votes])))
+
+    def with_boxes(self, evidence: Evidence, proposals: Proposals) -> list[Finding]:
+        return evidence.joined(self._screened(evidence, proposals.with_boxes)[:_BOX_CHAINS])
 
     def _attend(self, view: View, batch: Sequence[Evidence]) -> dict[Evidence, tuple[Groundings, Floats]]:
         prepared = {evidence: pair for evidence in batch if (pair := view.episode(evidence))}
@@ -71,13 +75,11 @@ class DifferentiableLearner:
 
     def _screened(self, evidence: Evidence, support: dict[Body, int]) -> list[Body]:
         """Best first, as a sample of the images suggests. Only the best deserve a count on the whole graph."""
-
-        def promise(body: Body) -> float:
-            covered = self._screen_pool[join.covered(self._screen, Rule(evidence.name, body))].sum()
-            share = (covered + 0.5) / (self._screen_pool.sum() + 1)
-            return float(merit(support[body], len(evidence.images), share, ease(body)))
-
-        return sorted(support, key=promise, reverse=True)
+        bodies = list(support)
+        covered = np.array([np.count_nonzero(join.satisfying(self._screen, b) & self._screen_pool) for b in bodies])
+        share = (covered + 0.5) / (self._screen_pool.sum() + 1)
+        promise = merit(list(support.values()), len(evidence.images), share, list(map(ease, bodies)))
+        return [bodies[row] for row in np.argsort(-promise, kind="stable")]
 
 
 def _proposals(view: View, groundings: Groundings, attention: Floats) -> dict[Body, int]:

@@ -1,20 +1,23 @@
 """Exact counts of what a body covers, in the pool and among one target's examples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from kgstore.graph import Floats, Graph, Mask, Rows
 from kgstore.rules import join
-from kgstore.rules.rule import Body, Kind, Rule
+from kgstore.rules.rule import Body, Kind, canonical
 from rulelearn.patterns import Patterns
 from rulelearn.scoring import ease, merit
 from rulelearn.task import Target
+from rulelearn.walks import Hops, Terrain, edge_terrain
 
 Bits = NDArray[np.uint64]  # (..., words): a bit for each row of the pool
+
+_REMEMBERED = 512  # joins; the slowest are of broad chains, which most targets share
 
 
 def count(bits: Bits) -> Rows:
@@ -51,7 +54,11 @@ class Pool:
     @cached_property
     def sizes(self) -> Rows:
         """How many of the pool each pattern covers."""
-        return np.diff(self._by_column.indptr)
+        return self.patterns.sizes(self.mask)
+
+    @cached_property
+    def terrain(self) -> tuple[Terrain, Hops]:
+        return edge_terrain(self.graph)
 
     @cached_property
     def classes_meet(self) -> frozenset[tuple[str, str]]:
@@ -61,29 +68,30 @@ class Pool:
 
     def column(self, column: int) -> Bits:
         if column not in self._columns:
-            start, stop = self._by_column.indptr[column : column + 2]
-            self._columns[column] = self._packed(self._by_column.indices[start:stop])
+            self._columns[column] = self.packed(self._holds(column))
         return self._columns[column]
 
-    def among(self, objects: Rows) -> Bits:
-        """The pool's items among these objects of the graph."""
-        places = self._place_of[objects]
-        return self._packed(places[places >= 0])
+    def satisfying(self, body: Body) -> Mask:
+        """Which items satisfy a body about one object. It is joined on the graph, unless the table has it."""
+        column = self.patterns.column_of.get(canonical(body)) if len(body) <= 2 else None
+        if column is not None:
+            return self._holds(column)
+        return np.unpackbits(self._join(body), count=len(self.graph)).view(bool)
 
-    def _packed(self, places: Rows) -> Bits:
-        holds = np.zeros(-(-len(self.rows) // 64) * 64, dtype=bool)
-        holds[places] = True
-        return np.packbits(holds).view(np.uint64)
+    def packed(self, holds: Mask) -> Bits:
+        """The pool's part of a mask over the items."""
+        bits = np.packbits(holds.take(self.rows))
+        return np.pad(bits, (0, -len(bits) % 8)).view(np.uint64)
+
+    def _holds(self, column: int) -> Mask:
+        holds = np.zeros(len(self.mask), dtype=bool)
+        holds[self.patterns.covered(column)] = True
+        return holds
 
     @cached_property
-    def _place_of(self) -> Rows:
-        place_of = np.full(len(self.graph), -1, dtype=np.int32)
-        place_of[self.first_objects] = np.arange(len(self.rows))
-        return place_of
-
-    @cached_property
-    def _by_column(self) -> sparse.csc_array:
-        return self.patterns.matrix[self.rows].tocsc()
+    def _join(self) -> Callable[[Body], NDArray[np.uint8]]:
+        graph = self.graph
+        return lru_cache(_REMEMBERED)(lambda body: np.packbits(join.satisfying(graph, body)))
 
     @cached_property
     def _columns(self) -> dict[int, Bits]:
@@ -141,9 +149,9 @@ class Evidence:
         ]
 
     def joined(self, bodies: list[Body]) -> list[Finding]:
-        """Count bodies about one object by joining them on the graph."""
+        """Count bodies about one object on the whole graph."""
         if not bodies:
             return []
-        covers = [join.covered(self.pool.graph, Rule(self.name, body)) for body in bodies]
-        hits = [rows.searchsorted(self.objects) < rows.searchsorted(self.objects, side="right") for rows in covers]
-        return self.findings(bodies, np.array([self.pool.among(rows) for rows in covers]), np.array(hits))
+        covers = ((self.pool.packed(holds), holds[self.examples]) for holds in map(self.pool.satisfying, bodies))
+        bits, hits = zip(*covers, strict=True)
+        return self.findings(bodies, np.array(bits), np.array(hits))

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
 from scipy import sparse
 
-from kgstore.graph import Graph, incidence
+from kgstore.graph import Graph, Mask, Rows, incidence
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.join import boxes_at
 from kgstore.rules.rule import Atom, Body, Kind
 from rulelearn.box_patterns import BOX_LINKS, TOGETHER, classes_in_scene, linked_classes
+from rulelearn.threads import in_order, thread_count
 
 X, Y = 0, 1
+
+_BOXES = 1 << 15  # tested at once
 
 _Block = tuple[list[Body], sparse.csr_array]
 
@@ -30,6 +33,19 @@ class Patterns:
     def column_of(self) -> dict[Body, int]:
         return {body: column for column, body in enumerate(self.bodies)}
 
+    def covered(self, column: int) -> Rows:
+        """The sorted rows that one body holds for."""
+        start, stop = self._by_column.indptr[column : column + 2]
+        return self._by_column.indices[start:stop]
+
+    def sizes(self, among: Mask) -> Rows:
+        """How many of these rows each body holds for."""
+        return np.array([np.count_nonzero(among.take(self.covered(column))) for column in range(len(self.bodies))])
+
+    @cached_property
+    def _by_column(self) -> sparse.csc_array:
+        return self.matrix.tocsc()
+
     def aligned(self, bodies: Sequence[Body]) -> sparse.csr_array:
         """The table under another list of columns. A body that is not here holds for nothing."""
         shared = [(self.column_of[body], column) for column, body in enumerate(bodies) if body in self.column_of]
@@ -42,9 +58,15 @@ def object_patterns(graph: Graph) -> Patterns:
 
     An object's own class is not among them. Columns that hold for nothing are left out.
     """
-    blocks = [_compact(*block) for source in (_own_blocks, _edge_blocks, _box_blocks) for block in source(graph)]
+    tasks = [partial(_compacted, source(graph)) for source in (_box_blocks, _edge_blocks, _own_blocks)]
+    boxes, edges, own = in_order(tasks, thread_count())
+    blocks = own + edges + boxes
     matrix = sparse.hstack([matrix for _, matrix in blocks], format="csr")
     return Patterns(matrix, tuple(body for bodies, _ in blocks for body in bodies))
+
+
+def _compacted(blocks: Iterator[_Block]) -> list[_Block]:
+    return [_compact(*block) for block in blocks]
 
 
 def _compact(bodies: list[Body], matrix: sparse.csr_array) -> _Block:
@@ -58,10 +80,13 @@ def _compact(bodies: list[Body], matrix: sparse.csr_array) -> _Block:
 
 def _own_blocks(graph: Graph) -> Iterator[_Block]:
     yield [(Atom(Kind.ATTRIBUTE, name, (X,)),) for name in graph.attributes], graph.bearers.tocsr()
-    boxes = boxes_at(graph, np.arange(len(graph)))
     tests = {name: box.test for name, box in BOX_PREDICATES.items() if box.arity == 1 and box.test}
-    holds = np.column_stack([test(boxes) for test in tests.values()])
-    yield [(Atom(Kind.BOX, name, (X,)),) for name in tests], sparse.csr_array(holds)
+    parts = []
+    for rows in np.array_split(np.arange(len(graph)), 1 + len(graph) // _BOXES):
+        boxes = boxes_at(graph, rows)
+        holds = np.flatnonzero(np.column_stack([test(boxes) for test in tests.values()]))
+        parts.append(incidence(*np.divmod(holds, len(tests)), (len(rows), len(tests))))
+    yield [(Atom(Kind.BOX, name, (X,)),) for name in tests], sparse.vstack(parts, format="csr")
 
 
 def _edge_blocks(graph: Graph) -> Iterator[_Block]:
@@ -70,12 +95,13 @@ def _edge_blocks(graph: Graph) -> Iterator[_Block]:
     subjects, relation_of, objects = graph.edges.T
     for variables, here, there in (((X, Y), subjects, objects), ((Y, X), objects, subjects)):
         edge, end = ends[there].nonzero()
-        keys, columns = np.unique_inverse(relation_of[edge].astype(np.int64) * ends.shape[1] + end)
+        key_of = relation_of[edge].astype(np.int64) * ends.shape[1] + end
+        keys = np.unique(key_of)  # asking for the inverse would sort them all
         bodies: list[Body] = []
         for relation, end_class in zip(*np.divmod(keys, ends.shape[1]), strict=True):
             link = Atom(Kind.RELATION, graph.relations[relation], variables)
             bodies.append((link, Atom(Kind.CLASS, graph.classes[end_class - 1], (Y,))) if end_class else (link,))
-        yield bodies, incidence(here[edge], columns, (len(graph), len(keys)))
+        yield bodies, incidence(here[edge], keys.searchsorted(key_of), (len(graph), len(keys)))
 
 
 def _box_blocks(graph: Graph) -> Iterator[_Block]:

@@ -1,12 +1,12 @@
 """Hops between objects, and the chains of up to three hops that lead from an object to a landmark."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from kgstore.graph import Graph, Rows
+from kgstore.graph import Graph, Rows, incidence
 from kgstore.rules.join import equal_keys, expand
 from kgstore.rules.rule import Atom, Body, Kind
 
@@ -15,6 +15,8 @@ NO_HOP = -1
 ANYTHING = 0  # the landmark that every object bears
 
 _MOST_WALKS = 100_000  # of one length; a denser graph is thinned evenly
+_COMPARED_IMAGES = 2_000  # in which kinds of hop are compared
+_ALIKE, _LEAST_SHARED = 0.95, 100  # the share and the number of their hops that make two kinds one
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +28,8 @@ class Hops:
     target: Rows
 
     @classmethod
-    def of(cls, parts: list[tuple[Rows, Rows, Rows]]) -> "Hops":
-        source, kind, target = (np.concatenate(column) for column in zip(*parts, strict=True))
+    def of(cls, parts: Sequence[tuple[Rows, Rows, Rows]]) -> "Hops":
+        source, kind, target = np.hstack([np.empty((3, 0), dtype=np.int32), *parts])
         order = np.argsort(source, kind="stable")
         order = order[source[order] != target[order]]
         return cls(source[order].astype(np.intp), kind[order], target[order].astype(np.intp))
@@ -73,9 +75,26 @@ def edge_terrain(graph: Graph) -> tuple[Terrain, Hops]:
     links = tuple(Atom(Kind.RELATION, name, ends) for name in graph.relations for ends in ((0, 1), (1, 0)))
     landmarks = (None, *(Atom(Kind.CLASS, name, (0,)) for name in graph.classes))
     anything = sparse.csc_array(np.ones((len(graph), 1), dtype=bool))
-    subjects, relation, objects = graph.edges.T
-    hops = Hops.of([(subjects, 2 * relation, objects), (objects, 2 * relation + 1, subjects)])
-    return Terrain(links, landmarks, sparse.hstack([anything, graph.members], format="csc").tocsr()), hops
+    marks = sparse.hstack([anything, graph.members], format="csc").tocsr()
+    pairs = {kind: graph.pairs(links[kind].name)[:: -1 if kind % 2 else 1] for kind in _unlike_kinds(graph)}
+    parts = [(source, np.full(len(source), kind, dtype=np.int32), target) for kind, (source, target) in pairs.items()]
+    return Terrain(links, landmarks, marks), Hops.of(parts)
+
+
+def _unlike_kinds(graph: Graph) -> list[int]:
+    """One of each set of kinds that link the same pairs, forward if possible.
+
+    In GQA "to the left of" backwards is "to the right of", which would give a chain of three hops eight spellings.
+    """
+    is_compared = graph.image_of % (len(graph.image_ids) // _COMPARED_IMAGES + 1) == 0
+    subjects, relation, objects = graph.edges[is_compared[graph.edges[:, 0]]].astype(np.int64).T
+    pairs, pair = np.unique_inverse(np.append(subjects * len(graph) + objects, objects * len(graph) + subjects))
+    size = len(graph.relations)
+    table = incidence(pair, np.append(relation, relation + size), (len(pairs), 2 * size)).astype(np.int32)
+    shared = sparse.coo_array(table.T @ table)
+    most = np.maximum(shared.diagonal()[shared.row], shared.diagonal()[shared.col])
+    repeats = shared.col[(shared.row < shared.col) & (shared.data >= np.maximum(_ALIKE * most, _LEAST_SHARED))]
+    return [2 * (column % size) + column // size for column in np.setdiff1d(np.arange(2 * size), repeats).tolist()]
 
 
 def distinct_groups(which: Rows, group: Rows, size: int) -> Rows:

@@ -18,8 +18,8 @@ class Box:
     y: Any
     w: Any
     h: Any
-    image_width: Any
-    image_height: Any
+    image_width: Any = None  # no test on two boxes reads the image's size
+    image_height: Any = None
 
     @cached_property
     def right(self) -> Any:

@@ -2,25 +2,54 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Graph, Mask, Rows
 from kgstore.rules.geometry import BOX_PREDICATES, Box
-from kgstore.rules.rule import Atom, Kind, Rule
+from kgstore.rules.rule import Atom, Body, Kind, Rule
 
 Bindings = dict[int, Rows]
 
 _CHUNK = 1 << 16  # partial matches held at once; they fit the processor's cache
+_DENSE = 16  # a relation with an edge for this many objects gets a table of every object's edges
+
+
+class _Edges:
+    """One relation in one direction, sorted by the object that an edge leads from."""
+
+    def __init__(self, sources: Rows, targets: Rows, objects: int) -> None:
+        order = np.argsort(sources, kind="stable")
+        self._targets = targets[order]
+        self._is_dense = _is_dense(sources, objects)
+        if self._is_dense:
+            self._index = np.bincount(sources + 1, minlength=objects + 1).cumsum()
+        else:
+            self._index = sources[order].astype(np.intp)
+
+    def leaving(self, rows: Rows) -> Iterator[tuple[Rows, Rows]]:
+        """In chunks: a position in `rows`, and an object that it leads to."""
+        index = self._index
+        for position, edge in spans(index[rows], index[rows + 1]) if self._is_dense else equal_keys(rows, index):
+            yield position, self._targets[edge].astype(np.intp)
+
+
+_EDGES: WeakKeyDictionary[Graph, dict[tuple[str, bool], _Edges]] = WeakKeyDictionary()
 
 
 def covered(graph: Graph, rule: Rule) -> Rows:
     """The sorted rows of the objects X that satisfy the body."""
+    return np.flatnonzero(satisfying(graph, rule.body))
+
+
+def satisfying(graph: Graph, body: Body) -> Mask:
+    """Which objects X satisfy a body, which need not be canonical."""
     hit = np.zeros(len(graph), dtype=bool)
-    for chunk in matches(graph, rule):
-        hit[chunk[:, 0]] = True
-    return np.flatnonzero(hit)
+    for bound in _bindings(graph, body):
+        hit[bound[0]] = True
+    return hit
 
 
 def covered_pairs(graph: Graph, rule: Rule) -> Rows:
@@ -36,15 +65,8 @@ def coverage(graph: Graph, rule: Rule) -> int:
 
 def matches(graph: Graph, rule: Rule, *, among: Rows | None = None) -> Iterator[Rows]:
     """Every way to bind the variables, in chunks shaped (matches, variables). `among` restricts X."""
-    allowed = [np.ones(len(graph), dtype=bool) for _ in range(rule.variable_count)]
-    if among is not None:
-        allowed[0] = _mask(graph, among)
-    for atom in sorted(rule.body, key=lambda atom: atom.kind is Kind.BOX):
-        _narrow(graph, atom, allowed)
-    start = min(range(len(allowed)), key=lambda variable: np.count_nonzero(allowed[variable]))
-    links = sorted(atom for atom in rule.body if len(atom.variables) == 2)
-    for bound in _extend(graph, {start: np.flatnonzero(allowed[start])}, links, allowed):
-        yield np.column_stack([bound[variable] for variable in range(len(allowed))])
+    for bound in _bindings(graph, rule.body, among):
+        yield np.column_stack([bound[variable] for variable in range(rule.variable_count)])
 
 
 def boxes_at(graph: Graph, rows: Rows) -> Box:
@@ -77,7 +99,19 @@ def expand(matrix: sparse.csr_array, rows: Rows) -> Iterator[tuple[Rows, Rows]]:
         yield position, matrix.indices[entry]
 
 
-def _narrow(graph: Graph, atom: Atom, allowed: list[Mask]) -> None:
+def _bindings(graph: Graph, body: Body, among: Rows | None = None) -> Iterator[Bindings]:
+    """The join starts from the variable with the fewest objects that could stand in it."""
+    allowed = {variable: np.ones(len(graph), dtype=bool) for atom in body for variable in atom.variables}
+    if among is not None:
+        allowed[0] = _mask(graph, among)
+    for atom in sorted(body, key=lambda atom: atom.kind is Kind.BOX):
+        _narrow(graph, atom, allowed)
+    start = min(sorted(allowed), key=lambda variable: np.count_nonzero(allowed[variable]))
+    links = sorted(atom for atom in body if len(atom.variables) == 2)
+    return _extend(graph, {start: np.flatnonzero(allowed[start])}, links, allowed)
+
+
+def _narrow(graph: Graph, atom: Atom, allowed: dict[int, Mask]) -> None:
     """Strike out the objects that cannot stand in this atom, whatever the other variables are."""
     first = allowed[atom.variables[0]]
     if atom.kind is Kind.CLASS:
@@ -86,64 +120,75 @@ def _narrow(graph: Graph, atom: Atom, allowed: list[Mask]) -> None:
         first &= _mask(graph, graph.with_attribute(atom.name))
     elif atom.kind is Kind.RELATION:
         for variable, ends in zip(atom.variables, graph.pairs(atom.name), strict=True):
-            allowed[variable] &= _mask(graph, ends)
+            if not _is_dense(ends, len(graph)):  # or it would take long, and strike out few
+                allowed[variable] &= _mask(graph, ends)
     elif len(atom.variables) == 1:
         rows = np.flatnonzero(first)
         first[rows] = _holds(graph, atom, {atom.variables[0]: rows})
 
 
-def _extend(graph: Graph, bound: Bindings, links: list[Atom], allowed: list[Mask]) -> Iterator[Bindings]:
+def _extend(graph: Graph, bound: Bindings, links: list[Atom], allowed: dict[int, Mask]) -> Iterator[Bindings]:
     """Check the links between bound variables, then bind one more along a link, edges before boxes."""
     for link in links:
         if bound.keys() >= set(link.variables):
-            bound = _take(bound, _holds(graph, link, bound))
+            bound = _take(bound, np.flatnonzero(_holds(graph, link, bound)))
     links = [link for link in links if not bound.keys() >= set(link.variables)]
     if not links:
         yield bound
         return
     step = next(link for link in links if bound.keys() & set(link.variables))
     old, new = step.variables if step.variables[0] in bound else step.variables[::-1]
+    links.remove(step)
     if step.kind is Kind.RELATION:
-        links.remove(step)
-        steps = _along_edges(graph, step, bound, allowed)
+        steps = _edges(graph, step.name, forward=old == step.variables[0]).leaving(bound[old])
     else:
-        steps = _within_images(graph, bound[old], allowed[new])
+        steps = _within_images(graph, step, old, bound[old], allowed[new])
     for position, found in steps:
         longer = _take(bound, position)
-        distinct = np.logical_and.reduce([found != rows for rows in longer.values()])
-        yield from _extend(graph, _take({**longer, new: found}, distinct), links, allowed)
+        usable = np.logical_and.reduce([allowed[new][found], *(found != rows for rows in longer.values())])
+        yield from _extend(graph, _take({**longer, new: found}, np.flatnonzero(usable)), links, allowed)
 
 
-def _along_edges(graph: Graph, link: Atom, bound: Bindings, allowed: list[Mask]) -> Iterator[tuple[Rows, Rows]]:
-    ends = dict(zip(link.variables, graph.pairs(link.name), strict=True))
-    old, new = sorted(link.variables, key=lambda variable: variable not in bound)
-    usable = np.flatnonzero(allowed[new][ends[new]] & allowed[old][ends[old]])
-    usable = usable[np.argsort(ends[old][usable], kind="stable")]
-    for position, edge in equal_keys(bound[old], ends[old][usable]):
-        yield position, ends[new][usable[edge]]
+def _edges(graph: Graph, relation: str, *, forward: bool) -> _Edges:
+    """Sorted on first use, and kept for as long as the graph is."""
+    kept = _EDGES.setdefault(graph, {})
+    if (relation, forward) not in kept:
+        sources, targets = graph.pairs(relation)[:: 1 if forward else -1]
+        kept[relation, forward] = _Edges(sources, targets, len(graph))
+    return kept[relation, forward]
 
 
-def _within_images(graph: Graph, rows: Rows, allowed: Mask) -> Iterator[tuple[Rows, Rows]]:
+def _is_dense(ends: Rows, objects: int) -> bool:
+    return len(ends) * _DENSE > objects
+
+
+def _within_images(graph: Graph, link: Atom, old: int, rows: Rows, allowed: Mask) -> Iterator[tuple[Rows, Rows]]:
+    """In chunks: a position in `rows`, which stand for the variable `old`, and an object that the link holds with."""
     images = graph.image_of[rows]
     for position, found in spans(graph.image_starts[images], graph.image_starts[images + 1]):
-        usable = np.flatnonzero(allowed[found])
-        yield position[usable], found[usable]
+        if not (usable := allowed[found]).all():
+            position, found = position.compress(usable), found.compress(usable)
+        ends = {variable: rows[position] if variable == old else found for variable in link.variables}
+        linked = np.flatnonzero(_holds(graph, link, ends))
+        yield position[linked], found[linked]
 
 
 def _holds(graph: Graph, atom: Atom, bound: Bindings) -> Mask:
     rows = [bound[variable] for variable in atom.variables]
     if atom.kind is Kind.RELATION:
-        subjects, objects = graph.pairs(atom.name)
-        return np.isin(
-            rows[0].astype(np.int64) * len(graph) + rows[1], subjects.astype(np.int64) * len(graph) + objects
-        )
+        holds = np.zeros(len(rows[0]), dtype=bool)
+        for position, found in _edges(graph, atom.name, forward=True).leaving(rows[0]):
+            holds[position[found == rows[1][position]]] = True
+        return holds
     test = BOX_PREDICATES[atom.name].test
     if test is None:
         return np.ones(len(rows[0]), dtype=bool)  # edges never leave an image, so bound objects share one
-    return np.asarray(test(*(boxes_at(graph, side) for side in rows)))
+    if len(rows) == 1:
+        return np.asarray(test(boxes_at(graph, rows[0])))
+    return np.asarray(test(*(Box(*graph.boxes.take(side, axis=0).T) for side in rows)))
 
 
-def _take(bound: Bindings, selection: Rows | Mask) -> Bindings:
+def _take(bound: Bindings, selection: Rows) -> Bindings:
     return {variable: rows[selection] for variable, rows in bound.items()}
 
 

@@ -5,13 +5,12 @@ import torch
 from kgstore.rules import join
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind
-from rulelearn import network
+from rulelearn import differentiable, learn, network
 from rulelearn.agreement import chain_agreement
 from rulelearn.episodes import View
 from rulelearn.evidence import Evidence, Pool
 from rulelearn.learn import learn_rules
 from rulelearn.task import Target
-from rulelearn.walks import edge_terrain
 from tests.rulelearn.planted import RULES, planted
 
 ALONE = ("differentiable",)
@@ -64,9 +63,36 @@ def test_rules_depend_on_neither_the_batch_nor_the_threads():
         torch.set_num_threads(threads)
 
 
+def test_sharing_the_targets_among_threads_changes_nothing(monkeypatch):
+    graph, patterns, targets = several_targets()
+    alone, reports = learn_rules(graph, patterns, targets, device="cpu"), []
+    monkeypatch.setattr(learn, "_LARGE", 0)
+    monkeypatch.setattr(learn, "thread_count", lambda: 2)
+    assert learn_rules(graph, patterns, targets, device="cpu", progress=lambda *done: reports.append(done[1])) == alone
+    assert reports == [0, 1, 2, 3]
+
+
+def test_a_larger_batch_changes_nothing(monkeypatch):
+    graph, patterns, targets = several_targets()
+    alone = learn_rules(graph, patterns, targets, device="cpu")
+    monkeypatch.setattr(differentiable, "_BATCH_ON_CPU", len(targets))
+    assert learn_rules(graph, patterns, targets, device="cpu") == alone
+
+
 def test_agrees_with_the_exact_search():
     graph, patterns, target = planted(2, 1)
     assert chain_agreement(graph, patterns, [target], device="cpu") >= 0.8
+
+
+def test_training_keeps_to_its_device_and_reads_nothing_back_until_the_end(monkeypatch):
+    """The meta device holds no values, so any read fails. It has no sparse product, so the matrices are dense."""
+    graph, patterns, target = planted(1, 0, images=6)
+    pool = Pool.of(graph, patterns)
+    episode, _ = View(pool, *pool.terrain, 0, boxes=True).episode(Evidence(pool, target))
+    monkeypatch.setattr(network, "_STEPS", 2)
+    monkeypatch.setattr(network, "_on_device", lambda matrix, device: torch.tensor(matrix.toarray(), device=device))
+    monkeypatch.setattr(torch.Tensor, "numpy", lambda tensor, force: np.zeros(tensor.shape))
+    assert len(network.train([episode, episode], "meta")) == 2
 
 
 @pytest.mark.gpu
@@ -81,7 +107,7 @@ def test_cuda_gives_the_rules_of_the_cpu():
 def test_cuda_waits_no_more_often_for_more_steps(monkeypatch):
     graph, patterns, target = planted(2, 0)
     pool = Pool.of(graph, patterns)
-    episode, _ = View(pool, *edge_terrain(graph), 0, boxes=True).episode(Evidence(pool, target))
+    episode, _ = View(pool, *pool.terrain, 0, boxes=True).episode(Evidence(pool, target))
     waits = []
     torch.cuda.set_sync_debug_mode("warn")
     try:

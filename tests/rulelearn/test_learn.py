@@ -17,6 +17,7 @@ from kgstore.rules.rule import Kind
 from rulelearn.learn import learn_rules
 from rulelearn.patterns import Patterns, object_patterns
 from rulelearn.task import Target
+from rulelearn.walks import edge_terrain
 from tests.kgstore.strategies import NAMES, scenes, scenes_of
 from tests.rulelearn.planted import RULES, planted
 
@@ -113,6 +114,21 @@ def test_finds_a_conjunction_whose_parts_say_little(words):
 def test_the_exact_search_finds_a_planted_chain(hops):
     graph, patterns, target = planted(hops, 0)
     assert learn_rules(graph, patterns, [target], finders=EXACT)["target"][0].rule == RULES[hops]
+
+
+@pytest.mark.parametrize(("mirrored", "folded"), [(1.0, True), (0.98, True), (0.8, False)])
+def test_a_relation_that_mirrors_another_adds_no_chains(mirrored, folded):
+    graph, _, target = planted(2, 0)
+    edges = graph.edges[graph.edges[:, 1] == 1]
+    mirror = edges[: int(mirrored * len(edges)), ::-1] + np.array([0, 5, 0], dtype=edges.dtype)
+    graph = replace(graph, relations=(*graph.relations, "r6"), edges=np.vstack([graph.edges, mirror]))
+    terrain, hops = edge_terrain(graph)
+    links = {str(terrain.links[kind]) for kind in np.unique(hops.kind)}
+    assert {"r1(X,Y)", "r6(X,Y)"} <= links
+    assert links.isdisjoint({"r1(Y,X)", "r6(Y,X)"}) == folded
+    found = learn_rules(graph, object_patterns(graph), [target])["target"]
+    assert found[0].rule == RULES[2] or not folded
+    assert_exact(graph, found, target.examples, np.ones(len(graph)))
 
 
 def test_a_table_of_pairs_gives_rules_for_a_relation():

@@ -1,4 +1,7 @@
+import weakref
+from dataclasses import replace
 from itertools import permutations
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import given, settings
@@ -43,6 +46,24 @@ def test_matches_and_coverage_equal_brute_force(scenes, rules):
             tuple(row) for chunk in join.matches(graph, rule, among=np.arange(len(graph))[:1]) for row in chunk
         ]
         assert sorted(from_first) == [binding for binding in expected if binding[0] == 0]
+
+
+@settings(max_examples=50)
+@given(scenes(), rules())
+def test_rare_and_dense_relations_give_the_same_matches(scenes, rule):
+    graph = snapshot_of(scenes).showing(NAMES)
+    for dense in (0, 10**9):
+        with patch.object(join, "_DENSE", dense):
+            found = join.matches(replace(graph), rule)
+            assert sorted(tuple(row) for chunk in found for row in chunk.tolist()) == brute_force(graph, rule)
+
+
+def test_a_join_does_not_keep_its_graph_alive():
+    graph = snapshot_of(scenes_of([("c", "1", "car"), ("w", "1", "wheel")], [("w", "of", "c")])).showing(NAMES)
+    assert join.coverage(graph, parse_rule("car(X) <- of(Y,X)")) == 1
+    reference = weakref.ref(graph)
+    del graph
+    assert reference() is None
 
 
 def test_distinct_variables_bind_distinct_objects():
