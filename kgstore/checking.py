@@ -16,6 +16,7 @@ from kgstore.comparing import (
     is_first,
     kept,
     mask,
+    nearby_positions,
     with_columns,
 )
 from kgstore.errors import InputError
@@ -36,12 +37,12 @@ def check(scenes: Scenes, left_out: Counter[str]) -> Scenes:
     _check_texts(scenes)
     images = _distinct(_tidy_images(scenes.images), "image", left_out)
     objects, edges = _tidy_objects(scenes.objects, left_out), scenes.edges
-    rows, subjects, targets = codes(objects["id"], edges["subject_id"], edges["object_id"])
+    (rows,) = codes(objects["id"])
     if len(rows) and rows[-1] != len(rows) - 1:  # some id repeats
         if "image_id" in edges.column_names:
             objects, edges = _scoped_by_image(objects, edges, left_out)
         objects = _distinct(objects, "object", left_out)
-        _, subjects, targets = codes(objects["id"], edges["subject_id"], edges["object_id"])
+    subjects, targets = (nearby_positions(edges[end], objects["id"]) for end in ("subject_id", "object_id"))
     image_of = positions(objects["image_id"], images["id"])
     if np.any(image_of < 0):
         stray = objects.slice(int(np.argmin(image_of)), 1).to_pylist()[0]
@@ -126,10 +127,9 @@ def _scoped_by_image(objects: pa.Table, edges: pa.Table, left_out: Counter[str])
 
 
 def _sound_edges(edges: pa.Table, subjects: Rows, targets: Rows, image_of: Rows, left_out: Counter[str]) -> pa.Table:
-    """`subjects` and `targets` are rows of the objects, or out of range where there is no such object."""
+    """`subjects` and `targets` are rows of the objects, or -1 where there is no such object."""
     image_of = np.append(image_of, np.int32(-1))
-    count = len(image_of) - 1
-    subject_image, target_image = image_of[np.minimum(subjects, count)], image_of[np.minimum(targets, count)]
+    subject_image, target_image = image_of[subjects], image_of[targets]
     (relations,) = codes(edges["relation"])
     faults = {
         "dangling edges": (subject_image < 0) | (target_image < 0),

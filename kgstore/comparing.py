@@ -7,9 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgstore.graph import Mask, Rows
+from kgstore.graph import Mask, Rows, positions
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+_BLOCK = 1 << 13
+_MARGIN = 256  # more than the objects of most images
 
 
 def mask(condition: Column) -> Mask:
@@ -29,6 +32,24 @@ def codes(*columns: Column) -> list[Rows]:
     encoded = pa.chunked_array(chunks, pa.string()).dictionary_encode()
     numbers = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32()).fill_null(-1)
     return np.split(np.asarray(numbers), np.cumsum([len(column) for column in columns[:-1]], dtype=np.intp))
+
+
+def nearby_positions(ids: Column, distinct: Column) -> Rows:
+    """As `positions`, and several times as fast where the ids come in about the order of `distinct`.
+
+    Each block is first sought between its own start and the next block's, in a hash table that fits the cache.
+    """
+    found = np.full(len(ids), -1, np.int32)
+    starts = range(0, len(ids), _BLOCK)
+    anchors = positions(pa.array([ids[start].as_py() for start in starts], pa.string()), distinct).tolist()
+    for start, first, last in zip(starts, anchors, [*anchors[1:], len(distinct)], strict=False):
+        if 0 <= first <= last + _MARGIN and last - first < 16 * _BLOCK:
+            low = max(first - _MARGIN, 0)
+            near = np.asarray(pc.index_in(ids[start : start + _BLOCK], distinct[low : last + _MARGIN]).fill_null(-1))
+            found[start : start + _BLOCK] = np.where(near < 0, near, near + low)
+    if (is_far := found < 0).any():
+        found[is_far] = positions(ids.filter(is_far), distinct)
+    return found
 
 
 def is_first(keys: Rows) -> Mask:

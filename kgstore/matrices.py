@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from kgstore.comparing import nearby_positions
 from kgstore.graph import Floats, Graph, Rows, Snapshot, incidence, positions
 from kgstore.scenes import BOX_COLUMNS, Scenes
 
@@ -14,16 +15,18 @@ def snapshot_of(scenes: Scenes, version: str = "") -> Snapshot:
     images = scenes.images.sort_by("id")
     image_ids = images["id"].combine_chunks()
     objects = scenes.objects.append_column("image", pa.array(positions(scenes.objects["image_id"], image_ids)))
-    objects = objects.drop_columns("image_id").sort_by([("image", "ascending"), ("id", "ascending")])
+    order = pc.sort_indices(objects, [("image", "ascending"), ("id", "ascending")])
+    objects = objects.drop_columns("image_id").take(order)
     object_ids = objects["id"].combine_chunks()
     names, name_of = _encode(objects["name"])
     attribute_lists = objects["attributes"].combine_chunks()
     attributes, attribute_of = _encode(pc.list_flatten(attribute_lists))
     bearer = np.asarray(pc.list_parent_indices(attribute_lists))
     relations, relation_of = _encode(scenes.edges["relation"])
-    ends = pa.chunked_array([*scenes.edges["subject_id"].chunks, *scenes.edges["object_id"].chunks], pa.string())
-    subjects, targets = positions(ends, object_ids).reshape(2, -1)
-    order = np.lexsort((subjects.astype(np.int64) * len(objects) + targets, relation_of))
+    row_of = np.asarray(pc.inverse_permutation(order.cast(pa.int32())))
+    subjects, targets = (
+        row_of[nearby_positions(scenes.edges[end], scenes.objects["id"])] for end in ("subject_id", "object_id")
+    )
     nameless = Graph(
         object_ids=object_ids,
         image_ids=image_ids,
@@ -36,9 +39,18 @@ def snapshot_of(scenes: Scenes, version: str = "") -> Snapshot:
         attributes=attributes,
         bearers=incidence(bearer, attribute_of, (len(objects), len(attributes))).tocsc(),
         relations=relations,
-        edges=np.column_stack([subjects, relation_of, targets])[order],
+        edges=_sorted_edges(subjects, relation_of, targets, len(objects)),
     )
     return Snapshot(version, nameless, names, name_of)
+
+
+def _sorted_edges(subjects: Rows, relations: Rows, targets: Rows, objects: int) -> Rows:
+    """By relation, subject and target. Sorting one number for each is far quicker than sorting by three."""
+    keys = np.sort((relations.astype(np.int64) * objects + subjects) * objects + targets)
+    edges = np.empty((len(keys), 3), np.int32)
+    keys, edges[:, 2] = np.divmod(keys, objects)
+    edges[:, 1], edges[:, 0] = np.divmod(keys, objects)
+    return edges
 
 
 def _encode(words: pa.Array | pa.ChunkedArray) -> tuple[tuple[str, ...], Rows]:

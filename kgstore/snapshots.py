@@ -13,6 +13,7 @@ from kgstore.graph import Graph, Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.stores.store import Store
 
+MATRICES = "cache/matrices"  # in a workspace
 _SUFFIX = ".v2.arrow"  # the number changes with the layout
 _KEEP = 2  # a worker may still need the version before the newest
 
@@ -27,7 +28,7 @@ def cached_snapshot(store: Store, folder: Path) -> Snapshot:
         if store.version() == version:
             break
     snapshot = snapshot_of(scenes, version)
-    _write(snapshot, folder)
+    write_snapshot(snapshot, folder)
     return snapshot
 
 
@@ -67,7 +68,7 @@ def read_snapshot(folder: Path, version: str) -> Snapshot | None:
     return Snapshot(version, nameless, words("names"), numbers("name_of"))
 
 
-def _write(snapshot: Snapshot, folder: Path) -> None:
+def write_snapshot(snapshot: Snapshot, folder: Path) -> None:
     """One row, in which each column holds a whole array as a list."""
     graph = snapshot.nameless
     words = {"names": snapshot.names, "attributes": graph.attributes, "relations": graph.relations}

@@ -71,6 +71,7 @@ class IngestReport:
 
 @dataclass
 class Plan:
+    scenes: Scenes  # all that the workspace will have
     delta: Scenes  # the whole images that are new or changed
     known: withholding.Known
     features: Features | None  # all that the workspace will have
@@ -126,7 +127,8 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
         dry_run=request.dry_run,
     )
     folders = tuple(str(Path(folder).resolve()) for folder in (request.images, dataset.photographs) if folder)
-    return Plan(of_images(merged.scenes, touched), known, features, synonyms, dataset.descriptions, folders, report)
+    delta = of_images(merged.scenes, touched)
+    return Plan(merged.scenes, delta, known, features, synonyms, dataset.descriptions, folders, report)
 
 
 def _synonyms(request: Request, held: Holdings) -> Mapping[str, str]:

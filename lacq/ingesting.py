@@ -11,8 +11,10 @@ from filelock import FileLock, Timeout
 
 from kgstore.errors import InputError, LacqError, StoreError
 from kgstore.files import sync_folder
+from kgstore.matrices import snapshot_of
 from kgstore.progress import Progress, silent
 from kgstore.scenes import Scenes
+from kgstore.snapshots import MATRICES, write_snapshot
 from lacq.embedding.provenance import recipe_of
 from lacq.ingest_plan import Holdings, IngestReport, Plan, Request, plan
 from lacq.stored_features import (
@@ -113,13 +115,22 @@ def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progre
     try:
         _stage(workspace, held, planned, version)
         if is_load:
-            workspace.store.load(planned.delta, known=planned.known, progress=progress, version=version)
+            _load(workspace, planned, version, progress)
     except Exception:
         with suppress(StoreError, OSError):  # only a store that is opened afresh can say whether it committed
             workspace.close()
             _clear_stage(workspace)
         raise
     _clear_stage(workspace)
+
+
+def _load(workspace: Workspace, planned: Plan, version: str, progress: Progress) -> None:
+    """The scenes are at hand, so the matrices are cached now and the first lesson need not export them."""
+    snapshot = snapshot_of(planned.scenes, version)  # before the store takes its memory
+    pa.default_memory_pool().release_unused()
+    workspace.store.load(planned.delta, known=planned.known, progress=progress, version=version)
+    with suppress(OSError):  # the ingest has succeeded, and a cache can be made later
+        write_snapshot(snapshot, workspace.path / MATRICES)
 
 
 def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) -> None:

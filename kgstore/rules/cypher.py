@@ -1,8 +1,9 @@
 """A rule as a Cypher query."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from urllib.parse import quote
 
@@ -72,6 +73,28 @@ class Expression:
     __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
 
 
+@dataclass
+class Clauses:
+    """The start of a query, and the nodes that it has bound."""
+
+    lines: list[str]
+    nodes: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+    def reach(self, node: str, pattern: str) -> None:
+        """Ladybug miscounts when one query part has several joins, or a cycle, so each part has one join."""
+        if len(self.nodes) > 1:
+            self.lines.append(f"WITH {', '.join(self.nodes)}")
+        self.lines.append(f"MATCH {pattern}")
+        self.nodes.append(node)
+
+    def reach_image(self) -> None:
+        if "i" not in self.nodes:
+            self.reach("i", f"({self.nodes[0]})-[:IN_IMAGE]->(i:Image)")
+
+
 @dataclass(frozen=True)
 class Matcher:
     """Renders rules for one workspace. Variable X is the node `x`, and the image that all share is `i`."""
@@ -86,65 +109,61 @@ class Matcher:
     def count(self, rule: Rule) -> str:
         return f"{self.match(rule)}\nWITH DISTINCT {', '.join(_head(rule))}\nRETURN count(*)"
 
-    def match(self, rule: Rule) -> str:
+    def match(self, rule: Rule) -> Clauses:
+        return self.clauses(rule.body, range(rule.variable_count))
+
+    def clauses(self, body: Sequence[Atom], variables: Sequence[int]) -> Clauses:
         """Clauses that bind one variable after another, the most selective first."""
-        waiting, bound, lines, in_scope = list(rule.body), list[int](), list[str](), list[str]()
-
-        def reach(node: str, pattern: str) -> None:
-            """Ladybug miscounts when one query part has several joins, or a cycle, so each part has one join."""
-            if len(in_scope) > 1:
-                lines.append(f"WITH {', '.join(in_scope)}")
-            lines.append(f"MATCH {pattern}")
-            in_scope.append(node)
-
-        while len(bound) < rule.variable_count:
-            variable = self._next(rule, bound)
-            node = _node(variable)
+        waiting, bound = list(body), list[int]()
+        while len(bound) < len(variables):
+            variable = max((each for each in variables if each not in bound), key=partial(self._promise, body, bound))
+            node = node_of(variable)
             ready = [atom for atom in waiting if {*bound, variable}.issuperset(atom.variables)]
             waiting = [atom for atom in waiting if atom not in ready]
-            edge = next(filter(self._is_edge, ready), None)
-            conditions = [f"{node} <> {_node(other)}" for other in bound] if bound else [*self.image_conditions]
-            conditions += filter(None, (self._condition(atom) for atom in ready if atom != edge))
+            edge = next(filter(self.is_edge, ready), None)
+            conditions = [f"{node} <> {node_of(other)}" for other in bound] if bound else [*self.image_conditions]
+            conditions += filter(None, (self.condition(atom) for atom in ready if atom != edge))
             if not bound:
-                reach(node, f"({node}:Object {{workspace: {self.bind(self.workspace)}}})")
+                clauses = self.start(variable, [atom for atom in body if variable in atom.variables])
             elif edge:
-                reach(node, self._pattern(edge))
-            needs_image = (bound and not edge) or any(_IMAGE_PROPERTY.search(condition) for condition in conditions)
-            if needs_image and "i" not in in_scope:
-                reach("i", f"({in_scope[0]})-[:IN_IMAGE]->(i:Image)")
-            if node not in in_scope:
-                reach(node, f"({node}:Object)-[:IN_IMAGE]->(i)")
+                clauses.reach(node, self._pattern(edge))
+            if (bound and not edge) or any(_IMAGE_PROPERTY.search(condition) for condition in conditions):
+                clauses.reach_image()
+            if node not in clauses.nodes:
+                clauses.reach(node, f"({node}:Object)-[:IN_IMAGE]->(i)")
             if conditions:
-                lines.append(f"WHERE {' AND '.join(conditions)}")
+                clauses.lines.append(f"WHERE {' AND '.join(conditions)}")
             bound.append(variable)
-        return "\n".join(lines)
+        return clauses
 
-    def _next(self, rule: Rule, bound: list[int]) -> int:
-        def promise(variable: int) -> tuple[bool, ...]:
-            atoms = [atom for atom in rule.body if variable in atom.variables]
-            edges = [atom for atom in atoms if self._is_edge(atom)]
-            return (
-                any(other in bound for atom in edges for other in atom.variables),
-                any(atom.kind is Kind.CLASS and not self._is_learned(atom) for atom in atoms),
-                bool(edges),
-                any(atom.kind in (Kind.CLASS, Kind.ATTRIBUTE) for atom in atoms),
-                any(len(atom.variables) == 1 for atom in atoms),
-            )
+    def start(self, variable: int, atoms: Sequence[Atom]) -> Clauses:
+        """Binds the first variable to at least the objects that may satisfy its atoms, each once."""
+        node = node_of(variable)
+        return Clauses([f"MATCH ({node}:Object {{workspace: {self.bind(self.workspace)}}})"], [node])
 
-        return max((variable for variable in range(rule.variable_count) if variable not in bound), key=promise)
-
-    def _is_learned(self, atom: Atom) -> bool:
+    def is_learned(self, atom: Atom) -> bool:
         return (atom.kind, atom.name) in self.learned
 
-    def _is_edge(self, atom: Atom) -> bool:
-        return atom.kind is Kind.RELATION and not self._is_learned(atom)
+    def is_edge(self, atom: Atom) -> bool:
+        return atom.kind is Kind.RELATION and not self.is_learned(atom)
+
+    def _promise(self, body: Sequence[Atom], bound: list[int], variable: int) -> tuple[bool, ...]:
+        atoms = [atom for atom in body if variable in atom.variables]
+        edges = [atom for atom in atoms if self.is_edge(atom)]
+        return (
+            any(other in bound for atom in edges for other in atom.variables),
+            any(atom.kind is Kind.CLASS for atom in atoms),
+            bool(edges),
+            any(atom.kind is Kind.ATTRIBUTE for atom in atoms),
+            any(len(atom.variables) == 1 for atom in atoms),
+        )
 
     def _pattern(self, atom: Atom) -> str:
-        subject, target = map(_node, atom.variables)
+        subject, target = map(node_of, atom.variables)
         return f"({subject})-[{self.edge(atom.name)}]->({target})"
 
-    def _condition(self, atom: Atom) -> str | None:
-        nodes = [_node(variable) for variable in atom.variables]
+    def condition(self, atom: Atom) -> str | None:
+        nodes = [node_of(variable) for variable in atom.variables]
         if atom.kind is Kind.BOX:
             test = BOX_PREDICATES[atom.name].test
             return str(test(*map(_box, nodes))) if test else None
@@ -157,7 +176,7 @@ class Matcher:
         else:
             given = f"EXISTS {{ MATCH {self._pattern(atom)} }}"
             learned = f"EXISTS {{ MATCH ({nodes[0]})-[:LEARNED {{name: {name}}}]->({nodes[1]}) }}"
-        if not self._is_learned(atom):
+        if not self.is_learned(atom):
             return given
         return learned if (atom.kind, atom.name) in self.withheld else f"({given} OR {learned})"
 
@@ -172,12 +191,12 @@ def rule_as_cypher(rule: Rule, workspace_id: str, learned: Collection[str] = (),
     return f"{matcher.match(rule)}\nRETURN DISTINCT {', '.join(_head(rule))}"
 
 
-def _node(variable: int) -> str:
+def node_of(variable: int) -> str:
     return VARIABLES[variable].lower()
 
 
 def _head(rule: Rule) -> list[str]:
-    return [_node(variable) for variable in range(rule.arity)]
+    return [node_of(variable) for variable in range(rule.arity)]
 
 
 def _box(node: str) -> Box:

@@ -21,6 +21,11 @@ USER = "neo4j"
 HOST = "127.0.0.1"
 _PATIENCE = 300  # seconds; recovery after a crash can be slow
 _MEGABYTE = 1 << 20
+# Neo4j's call chains are deep. At the usual limits on inlining, Java's compiler takes a third of a first ingest.
+_JAVA_OPTIONS = (
+    *("-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UseParallelGC", "-Dfile.encoding=UTF-8"),
+    *("-XX:MaxInlineLevel=4", "-XX:InlineSmallCode=500", "-XX:FreqInlineSize=100"),
+)
 _SETTINGS = {
     "server.default_listen_address": HOST,
     "server.default_advertised_address": HOST,
@@ -134,7 +139,7 @@ class LocalServer:
         self._configure(bolt_port, http_port, page_cache=min(max(memory // 12, 256), 2048))
         if not self.password_file.exists():
             self._set_password(java)
-        options = [f"-Xmx{min(max(memory // 8, 512), 3072)}m", "-XX:+UseParallelGC", "-Dfile.encoding=UTF-8"]
+        options = [f"-Xmx{min(max(memory // 8, 512), 3072)}m", *_JAVA_OPTIONS]
         server = ["org.neo4j.server.CommunityEntryPoint", f"--home-dir={self.home}", f"--config-dir={self.home}/conf"]
         with self._log.open("wb") as log:
             process = psutil.Popen(

@@ -17,6 +17,7 @@ from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind, Rule
 from kgstore.scenes import Counts, Scenes
 from kgstore.stores import queries
+from kgstore.stores.counting import Counter
 from kgstore.stores.database import Database, Run, table_of
 
 T = TypeVar("T")
@@ -85,8 +86,9 @@ class CypherStore:
             parameters = Parameters()
             visible = [queries.VISIBLE] if state.untidy else []
             database = self.database
-            matcher = Matcher(database.workspace, parameters.bind, database.edge, is_simulated, withheld, visible)
-            return int(database.read(matcher.count(rule), loads=state.loads, **parameters)[0][0])
+            kind = Counter if database.has_tallies else Matcher
+            counter = kind(database.workspace, parameters.bind, database.edge, is_simulated, withheld, visible)
+            return int(database.read(counter.count(rule), loads=state.loads, **parameters)[0][0] or 0)
 
         return self._steadily(count)
 

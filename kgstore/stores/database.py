@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
-from kgstore.graph import Rows
 from kgstore.progress import Progress
 from kgstore.scenes import Scenes
 
@@ -23,6 +21,7 @@ class Database(Protocol):
     """A connection that several threads may share. Each failure is a `StoreError`."""
 
     workspace: str
+    has_tallies: bool  # whether its images have `shapes` and `attributes`
 
     def read(self, query: str, /, **parameters: object) -> list[list[Any]]: ...
 
@@ -51,11 +50,3 @@ def table_of(rows: list[list[Any]], schema: pa.Schema) -> pa.Table:
     if not rows:
         return schema.empty_table()
     return pa.table(list(zip(*rows, strict=True)), schema=schema)
-
-
-def with_counts(scenes: Scenes, image_of_object: Rows, image_of_edge: Rows) -> pa.Table:
-    """The images, each with its number of objects and of relations."""
-    images = scenes.images
-    for column, image_of in (("objects", image_of_object), ("relations", image_of_edge)):
-        images = images.append_column(column, pa.array(np.bincount(image_of, minlength=len(images))))
-    return images

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.errors import StoreError
-from kgstore.graph import positions
 from kgstore.progress import Progress
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
-from kgstore.stores.database import Run, with_counts
+from kgstore.stores.database import Run
 from kgstore.stores.embedded_files import Files, take_lock
+from kgstore.stores.tallies import images_of, with_tallies
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ _SCHEMA = f"""
 CREATE NODE TABLE Workspace({_KEYED}, title STRING, version STRING, known STRING, loads INT64, answers INT64,
     untidy BOOL);
 CREATE NODE TABLE Image(id STRING PRIMARY KEY, width DOUBLE, height DOUBLE, file STRING, objects INT64,
-    relations INT64, workspace STRING, since INT64, until INT64);
+    relations INT64, workspace STRING, since INT64, until INT64, shapes INT64[], attributes STRING[]);
 CREATE NODE TABLE Object(id STRING PRIMARY KEY, name STRING, x DOUBLE, y DOUBLE, w DOUBLE, h DOUBLE,
     attributes STRING[], workspace STRING);
 CREATE NODE TABLE Class({_KEYED}, name STRING, lesson STRING, simulated BOOL, fingerprint STRING, arity INT64);
@@ -99,11 +99,10 @@ class Embedded:
 
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
         objects, edges = scenes.objects, scenes.edges
-        image_of = positions(objects["image_id"], scenes.images["id"].combine_chunks())
-        subjects = positions(edges["subject_id"], objects["id"].combine_chunks())
-        images = with_counts(scenes, image_of, image_of[subjects])
+        images = with_tallies(scenes, *images_of(scenes))
+        images = _with(images, workspace=self.workspace, since=0, until=pa.scalar(None, pa.int64()))
         tables = {
-            "Image": _with(images, workspace=self.workspace, since=0, until=pa.scalar(None, pa.int64())),
+            "Image": images.select(self._image_columns),
             "Object": _with(objects.drop_columns("image_id"), workspace=self.workspace),
             "IN_IMAGE": objects.select(["id", "image_id"]),
         }
@@ -177,6 +176,8 @@ class Embedded:
             self._connection = ladybug.Connection(self._database)
         if not self.read("CALL show_tables() RETURN name"):
             self.write(lambda run: [run(statement) for statement in _SCHEMA.split(";")])
+        self._image_columns = [name for (name,) in self.read("CALL table_info('Image') RETURN name")]
+        self.has_tallies = "shapes" in self._image_columns  # the earliest files have none
 
     def _shut(self) -> None:
         try:

@@ -37,6 +37,8 @@ _CONSTRAINTS = {f"lacq_{label.lower()}": f"FOR (n:{label}) REQUIRE n.lacq_key IS
 class Neo4j:
     """A `Database` on a server. Relations are relationship types."""
 
+    has_tallies = True
+
     def __init__(self, uri: str, auth: tuple[str, str], workspace: str) -> None:
         self.workspace, self._uri, self._has_password = workspace, uri, bool(auth[1])
         with self._errors():

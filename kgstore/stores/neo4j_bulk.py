@@ -15,12 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.errors import StoreError
-from kgstore.graph import Rows, positions
+from kgstore.graph import positions
 from kgstore.progress import Progress
 from kgstore.rules.cypher import relation_type
 from kgstore.scenes import BOX_COLUMNS, Scenes
 from kgstore.stores import neo4j_packs, queries
-from kgstore.stores.database import Run, with_counts
+from kgstore.stores.database import Run
+from kgstore.stores.tallies import images_of, with_tallies
 
 if TYPE_CHECKING:
     from kgstore.stores.neo4j import Neo4j
@@ -32,21 +33,22 @@ _SWEEP = 100  # images deleted in a transaction
 _INDEXES = {"lacq_object_id": "id", "lacq_object_name": "name"}
 _WORKSPACE = "MATCH (w:Workspace {lacq_key: $workspace})"
 _STORED = "MATCH (i:Image {workspace: $workspace})"
-_CREATE = """
-UNWIND $images AS r
-CREATE (i:Image {id: r[0], title: r[0], width: r[1], height: r[2], file: r[3], objects: r[4], relations: r[5],
-    workspace: $workspace, since: $number, pack: $pack})
+_IMAGE = ("id", "width", "height", "file", "objects", "relations", "shapes", "attributes")
+_CREATE = f"""
+UNWIND range(0, size($images.id) - 1) AS k
+CREATE (i:Image {{title: $images.id[k], {", ".join(f"{name}: $images.{name}[k]" for name in _IMAGE)},
+    workspace: $workspace, since: $number, pack: $pack}})
 WITH collect(i) AS images
-CALL (images) {
-    UNWIND $objects AS r
-    WITH r, images[r[0]] AS i
-    CREATE (o:Object {name: r[2], workspace: $workspace, x: r[3], y: r[4], w: r[5], h: r[6], id: r[1],
-        attributes: r[7]})-[:IN_IMAGE]->(i)
+CALL (images) {{
+    UNWIND range(0, size($id) - 1) AS k
+    WITH k, images[$image[k]] AS i
+    CREATE (o:Object {{name: $name[k], workspace: $workspace, x: $x[k], y: $y[k], w: $w[k], h: $h[k], id: $id[k],
+        attributes: $attributes[k]}})-[:IN_IMAGE]->(i)
     RETURN collect(o) AS objects
-}
-UNWIND $edges AS r
-WITH r, objects[r[0]] AS a, objects[r[1]] AS b
-CREATE (a)-[:$($types[r[2]])]->(b)"""
+}}
+UNWIND range(0, size($relation) - 1) AS k
+WITH k, objects[$subject[k]] AS a, objects[$object[k]] AS b
+CREATE (a)-[:$($types[$relation[k]])]->(b)"""
 _DELETE = """
 UNWIND $images AS image MATCH (i:Image {workspace: $workspace}) WHERE elementId(i) = image
 OPTIONAL MATCH (o:Object {workspace: $workspace})-[:IN_IMAGE]->(i)
@@ -116,9 +118,9 @@ def _stage(database: "Neo4j", scenes: Scenes, number: int, progress: Progress) -
 
     def send(first: int, last: int) -> int:
         pack = uuid.uuid4().hex
-        objects, edges, rows = batches.between(first, last)
+        objects, edges, columns = batches.between(first, last)
         with database.transaction() as run:
-            run(_CREATE, number=number, pack=pack, **rows)
+            run(_CREATE, number=number, pack=pack, **columns)
             neo4j_packs.add(run, pack, objects, edges)
         return last
 
@@ -135,9 +137,8 @@ class _Batches:
 
     def __init__(self, scenes: Scenes) -> None:
         self._objects, self._edges = scenes.objects.combine_chunks(), scenes.edges.combine_chunks()
-        image_of = positions(self._objects["image_id"], scenes.images["id"].combine_chunks())
-        image_of_edge = image_of[positions(self._edges["subject_id"], self._objects["id"].combine_chunks())]
-        self._images = with_counts(scenes, image_of, image_of_edge)
+        image_of, image_of_edge = images_of(scenes)
+        self._images = with_tallies(scenes, image_of, image_of_edge)
         self._orders = [np.argsort(images, kind="stable") for images in (image_of, image_of_edge)]
         self._starts = [np.r_[0, np.cumsum(self._images[column])] for column in ("objects", "relations")]
         sizes = np.sum(self._starts, axis=0) + np.arange(len(self._images) + 1)
@@ -151,26 +152,26 @@ class _Batches:
         )
         images, ids = self._images[first:last], objects["id"].combine_chunks()
         relations = edges["relation"].combine_chunks().dictionary_encode()
-        ends = [positions(edges[end], ids) for end in ("subject_id", "object_id")]
-        rows = {
-            "images": _rows(images),
-            "objects": _rows(_compact(objects, np.repeat(np.arange(len(images)), images["objects"]))),
-            "edges": list(zip(*(column.tolist() for column in (*ends, np.asarray(relations.indices))), strict=True)),
+        columns = {
+            "images": images.to_pydict(),
+            "image": np.repeat(np.arange(len(images)), images["objects"]).tolist(),
+            **_compact(objects),
+            "subject": positions(edges["subject_id"], ids).tolist(),
+            "object": positions(edges["object_id"], ids).tolist(),
+            "relation": np.asarray(relations.indices).tolist(),
             "types": [relation_type(name) for name in relations.dictionary.to_pylist()],
         }
-        return objects, edges, dict(rows)
+        return objects, edges, columns
 
 
-def _compact(objects: pa.Table, image_of: Rows) -> pa.Table:
+def _compact(objects: pa.Table) -> dict[str, list[Any]]:
     """Neo4j stores a small integer in half the room of a float, and a missing list in none."""
-    columns = {"image": image_of, "id": objects["id"], "name": objects["name"]}
+    columns = objects.select(["id", "name"]).to_pydict()
     for name in BOX_COLUMNS:
         values = objects[name]
         is_whole = pc.all(pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 1 << 24))).as_py()
-        columns[name] = values.cast(pa.int64()) if is_whole else values
-    attributes = objects["attributes"]
-    columns["attributes"] = pc.if_else(pc.greater(pc.list_value_length(attributes), 0), attributes, None)
-    return pa.table(columns)
+        columns[name] = (values.cast(pa.int64()) if is_whole else values).to_pylist()
+    return {**columns, "attributes": [words or None for words in objects["attributes"].to_pylist()]}
 
 
 def _index(database: "Neo4j") -> None:

@@ -3,12 +3,15 @@ import pytest
 from filelock import FileLock
 
 from kgstore.errors import InputError, LacqError, StoreError
+from kgstore.matrices import snapshot_of
 from kgstore.scenes import Counts
+from kgstore.snapshots import MATRICES, read_snapshot
 from lacq.ingesting import ingest
 from lacq.stored_features import load_descriptions, load_features
 from lacq.workspace import Workspace
 from tests.kgstore.readers import samples
 from tests.kgstore.readers.samples import STREET, Picture, Thing, dump, write_rows
+from tests.kgstore.test_snapshots import arrays
 
 BUS = Picture(3, [Thing(31, "bus", (0, 0, 9, 9)), Thing(32, "auto", (9, 9, 9, 9))], [])
 
@@ -65,6 +68,16 @@ def test_later_files_add_images_objects_edges_features_and_proposals(workspace, 
     assert workspace.store.counts() == Counts(3, 8, 3)
     assert workspace.store.scenes().images["width"].to_pylist() == [64] * 3
     assert load_features(workspace).ids.to_pylist() == ["11", "12", "21"]
+
+
+def test_each_ingest_leaves_the_matrices_that_an_export_would_give(workspace, street, tmp_path):
+    redrawn = samples.gqa(tmp_path / "again", [Picture(1, [Thing(11, "van", (2, 4, 30, 20))], []), BUS])
+    (tmp_path / "synonyms.txt").write_text("vehicle, van\n")
+    steps = [(street, {}), (redrawn, {"replace": True}), (None, {"synonyms": tmp_path / "synonyms.txt"})]
+    for path, options in [*steps, (None, {"known": "top:1"})]:
+        ingest(workspace, path, **options)
+        cached = read_snapshot(workspace.path / MATRICES, workspace.store.version())
+        np.testing.assert_equal(arrays(cached), arrays(snapshot_of(workspace.store.scenes())))
 
 
 def test_genome_files_may_come_one_at_a_time(data, workspace):

@@ -1,12 +1,17 @@
 """Neo4j, Ladybug and the matrices count the same."""
 
-from itertools import permutations
+from dataclasses import replace
+from itertools import permutations, product
 from random import Random
 
+import numpy as np
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from kgstore.graph import incidence
 from kgstore.matrices import snapshot_of
+from kgstore.records import Lesson, Outcome
 from kgstore.rules import join
 from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.geometry import BOX_PREDICATES
@@ -14,6 +19,7 @@ from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Atom, Kind, Rule
 from kgstore.stores import EMBEDDED
 from tests.kgstore import strategies
+from tests.kgstore.samples import labels
 from tests.kgstore.strategies import HOSTILE, rows_of, scenes_of
 
 EVERY_BOX_TEST = [
@@ -51,6 +57,38 @@ def test_chains_and_cycles_among_parallel_edges(store):
     bodies += ("box_large(X), on(X,Y), car(Y)",)
     for rule in (parse_rule(f"{head} <- {body}") for head in ("t(X)", "t(X,Y)") for body in bodies):
         assert store.coverage(rule) == join.coverage(snapshot_of(scenes).showing(["car"]), rule) > 0
+
+
+@pytest.mark.parametrize("taught", ["no", "yes", "in a simulation"])
+def test_every_way_to_start_a_count(store, taught):
+    """Images hold from one to six objects, so that Y is often the only one of its kind, and may be an X too."""
+    random = Random(1)
+    rows = [
+        {"id": f"{image}.{number}", "image_id": str(image), "name": random.choice(["car", "bus", None])}
+        | {"attributes": random.choices(["red", "old", "wet"], k=random.randrange(3))}
+        | {side: random.uniform(1, 90) for side in "xywh"}
+        for image in range(60)
+        for number in range(1 + image % 6)
+    ]
+    pairs = [(a["id"], b["id"]) for a, b in permutations(rows, 2) if a["image_id"] == b["image_id"]]
+    scenes = scenes_of(rows, [(a, "on", b) for a, b in pairs if random.random() < 0.3])
+    store.load(scenes, known=None)
+    graph = snapshot_of(scenes).showing(["car"])
+    if taught != "no":
+        labelled, is_simulated = [row["id"] for row in rows[::3]], taught != "yes"
+        store.put_lessons([Lesson("car", (), simulated=is_simulated)])
+        store.publish(Outcome("car", "1", labels=labels(*labelled)))
+        cars = np.union1d(graph.rows_of(labelled), [] if is_simulated else graph.of_class("car"))
+        graph = replace(graph, members=incidence(cars, np.zeros(len(cars)), (len(graph), 1)).tocsc())
+    of_x = ("", "box_tall(X), ", "box_large(X), ", "attr(X, red), ")
+    of_y = ("", ", car(Y)", ", attr(Y, old)", ", car(Y), box_high(Y)")
+    bodies = [f"{x}box_same_image(X,Y){y}" for x, y in product(of_x, of_y)]
+    bodies += ["attr(X, red)", "attr(X, red), attr(X, old)", "car(X)", "on(X,Y), car(Y)", "box_beside(X,Y), car(Y)"]
+    bodies += ["on(X,Y), car(Y), on(Y,Z), car(Z)", "box_beside(X,Y), attr(Y, wet), on(Z,X)"]
+    rules = [parse_rule(f"t(X) <- {body}") for body in bodies]
+    expected = {str(rule): join.coverage(graph, rule) for rule in rules}
+    assert {str(rule): store.coverage(rule) for rule in rules} == expected
+    assert all(expected.values())
 
 
 def test_every_box_predicate(store):
