@@ -18,11 +18,11 @@ from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.files import atomic_write
 from kgstore.graph import Floats, Mask, Rows, positions
+from kgstore.vectors import BLOCK_BYTES, assembled, blocks_of, kept_rows, release
 from lacq.workspace import Workspace
 
 FEATURES = "features.arrow"
 DESCRIPTIONS = "descriptions.json"
-ROWS_PER_BLOCK = 8192
 
 
 def load_features(workspace: Workspace) -> Features | None:
@@ -71,8 +71,18 @@ def merged_features(stored: Features | None, new: Features, *, replace: bool) ->
     is_added = rows < 0
     if not changes.any() and not is_added.any():
         return stored
-    vectors = np.concatenate([stored.vectors, new.vectors[is_added]])
-    vectors[rows[changes]] = new.vectors[changes]
+    kind, source = np.result_type(stored.vectors, new.vectors), np.full(len(stored.ids), -1)
+    source[rows[changes]] = np.flatnonzero(changes)
+
+    def blocks() -> Iterator[Floats]:
+        for place, block in blocks_of(stored.vectors):
+            updated, is_changed = block.astype(kind, order="C"), source[place] >= 0
+            updated[is_changed] = new.vectors[source[place][is_changed]]
+            yield updated
+        for place, block in blocks_of(new.vectors):
+            yield block[is_added[place]].astype(kind, order="C")
+
+    vectors = assembled(blocks(), kind).reshape(-1, new.vectors.shape[1])
     return Features(pa.concat_arrays([stored.ids, new.ids.filter(is_added)]), vectors)
 
 
@@ -82,7 +92,7 @@ def without(features: Features | None, ids: Column) -> Features | None:
     keep = ~among(features.ids, ids)
     if keep.all():
         return features
-    return Features(features.ids.filter(keep), features.vectors[keep]) if keep.any() else None
+    return Features(features.ids.filter(keep), kept_rows(features.vectors, keep)) if keep.any() else None
 
 
 @contextmanager
@@ -100,13 +110,30 @@ def staged_features(workspace: Workspace, features: Features | None) -> Iterator
 
 def _write(stream: BinaryIO, features: Features) -> None:
     vectors = np.ascontiguousarray(features.vectors)
-    digest = hashlib.sha256(vectors.data)
+    digest = hashlib.sha256()
+    for _, block in blocks_of(vectors):
+        digest.update(block.data)
     digest.update(msgspec.json.encode([vectors.shape, features.ids.to_pylist()]))
     rows = pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), vectors.shape[1])
     batch = pa.record_batch({"id": features.ids, "vector": rows}, metadata={"version": digest.hexdigest()[:24]})
-    with pa.ipc.new_file(stream, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
+    options = pa.ipc.IpcWriteOptions(allow_64bit=True)
+    with pa.ipc.new_file(_Releasing(stream, vectors), batch.schema, options=options) as writer:
         writer.write_batch(batch)
     stream.flush()
+
+
+class _Releasing:
+    """Arrow writes all the vectors in one call. This stream lets go of their pages on the way."""
+
+    closed = False
+
+    def __init__(self, stream: BinaryIO, vectors: Floats) -> None:
+        self._stream, self._vectors = stream, vectors
+
+    def write(self, content: bytes) -> None:
+        for start in range(0, len(content), BLOCK_BYTES):
+            self._stream.write(memoryview(content)[start : start + BLOCK_BYTES])
+            release(self._vectors)
 
 
 def load_descriptions(workspace: Workspace) -> Mapping[str, Floats]:
@@ -142,8 +169,7 @@ def _opened(workspace: Workspace) -> Iterator[pa.ipc.RecordBatchFileReader | Non
 def _changes(stored: Floats, new: Floats, rows: Rows) -> Mask:
     """Which rows of `new` differ from the row of `stored` with their id."""
     changes = np.zeros(len(new), dtype=bool)
-    returning = np.flatnonzero(rows >= 0)
-    for start in range(0, len(returning), ROWS_PER_BLOCK):
-        block = returning[start : start + ROWS_PER_BLOCK]
-        changes[block] = np.any(stored[rows[block]] != new[block], axis=1)
+    for place, block in blocks_of(new):
+        returns = rows[place] >= 0
+        changes[place][returns] = np.any(stored[rows[place][returns]] != block[returns], axis=1)
     return changes

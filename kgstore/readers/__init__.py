@@ -33,6 +33,7 @@ from kgstore.readers.json_files import refuse_if_broken
 from kgstore.readers.source import File, Source, open_source
 from kgstore.renaming import by_frequency, renamed
 from kgstore.scenes import Scenes
+from kgstore.vectors import kept_rows
 
 __all__ = ["READERS", "Dataset", "read_dataset", "read_features"]
 
@@ -178,7 +179,9 @@ def _matching(path: str | PathLike[str], features: Features, scenes: Scenes, lef
             f"{path}: none of its ids, such as {features.ids[0].as_py()!r}, is an object's, such as {ids[0].as_py()!r}"
         )
     left_out["rows of features that match no object"] += int((~is_matched).sum())
-    return features if is_matched.all() else Features(features.ids.filter(is_matched), features.vectors[is_matched])
+    if is_matched.all():
+        return features
+    return Features(features.ids.filter(is_matched), kept_rows(features.vectors, is_matched))
 
 
 def _known(draft: Draft, scenes: Scenes, synonyms: Mapping[str, str]) -> tuple[str, ...] | None:

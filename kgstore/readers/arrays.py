@@ -4,6 +4,7 @@ import hashlib
 import math
 import zipfile
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +18,9 @@ from kgstore.readers.columns import as_id, joined, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.source import File, Source, open_zip
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
+from kgstore.vectors import BLOCK_BYTES, assembled, blocks_of
 
 FORMAT = "features"
-VALUES_PER_BLOCK = 1 << 22
 
 Array = NDArray[np.generic]
 
@@ -68,25 +69,32 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
     npy = np.lib.format
     with archive.open(member) as stream:
         read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        shape, _, kind = read_header(stream)
+        shape, is_by_column, kind = read_header(stream)
         if not kind.hasobject and math.prod(shape) * max(kind.itemsize, 1) > member.file_size:
             raise ValueError(f"it is cut off before the end of its shape {shape}")
-        stream.seek(0)
-        return npy.read_array(stream, allow_pickle=False)
+        if kind.kind not in "fiub" or len(shape) != 2 or min(shape) < 1:
+            stream.seek(0)
+            return npy.read_array(stream, allow_pickle=False)
+        size = math.prod(shape) * kind.itemsize
+        parts = (stream.read(min(BLOCK_BYTES, size - start)) for start in range(0, size, BLOCK_BYTES))
+        return assembled(parts, kind).reshape(shape, order="F" if is_by_column else "C")
 
 
 def checked_vectors(file: File, values: Array) -> Floats:
     """A finite matrix of float16 or float32."""
     if values.ndim != 2 or 0 in values.shape or values.dtype.kind not in "fiub":
         raise file.error(f"features must be numbers shaped (objects, dimensions), not {values.dtype} {values.shape}")
-    with np.errstate(over="ignore"):
-        vectors: Floats = np.ascontiguousarray(values, np.float16 if values.dtype == np.float16 else np.float32)
-    step = math.ceil(VALUES_PER_BLOCK / vectors.shape[1])
-    for start in range(0, len(vectors), step):
-        is_finite = np.isfinite(vectors[start : start + step])
+    vectors: Any = values
+    kind = np.float16 if values.dtype == np.float16 else np.float32
+    if values.dtype != kind or not values.flags.c_contiguous:
+        with np.errstate(over="ignore"):
+            parts = (np.ascontiguousarray(part, kind) for _, part in blocks_of(values))
+            vectors = assembled(parts, kind).reshape(values.shape)
+    for rows, block in blocks_of(vectors):
+        is_finite = np.isfinite(block)
         if not is_finite.all():
-            raise file.error(f"features[{start + int(is_finite.all(axis=1).argmin())}] holds NaN or infinity")
-    return vectors
+            raise file.error(f"features[{rows.start + int(is_finite.all(axis=1).argmin())}] holds NaN or infinity")
+    return cast(Floats, vectors)
 
 
 def row_ids(file: File, arrays: dict[str, Array], vectors: Floats) -> pa.StringArray:

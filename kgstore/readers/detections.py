@@ -1,7 +1,6 @@
 """GQA's object features: HDF5 files of detections, matched to objects by the overlap of their boxes."""
 
 import math
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -19,6 +18,7 @@ from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import JsonFile, Record
 from kgstore.readers.source import File, Source
 from kgstore.scenes import Scenes
+from kgstore.vectors import assembled
 
 FORMAT = "GQA object features"
 INDEX = "gqa_objects_info.json"
@@ -51,19 +51,21 @@ def match_detections(index: File, scenes: Scenes, reading: Reading) -> Features:
     wanted = [(entry, rows) for entry, rows in zip(entries.values(), members, strict=False) if len(rows)]
     wanted.sort(key=lambda pair: (pair[0].file, pair[0].idx))
     matched: list[Rows] = []
-    with tempfile.TemporaryFile() as spool:  # all of GQA's features do not fit in memory
-        kinds = set()
+    kinds = set()
+
+    def parts() -> Iterator[Floats]:
         for rows, vectors in _matches(index, wanted, boxes_of(scenes.objects), reading):
             matched.append(rows)
             kinds.add((vectors.shape[1], vectors.dtype))
-            spool.write(vectors.data)
-        if not matched:
-            raise InputError(f"{index}: no detection overlaps an object; ingest the scene graphs with these features")
-        if len(kinds) > 1:
-            raise index.error("the HDF5 files differ in the size or type of their features")
-        spool.flush()
-        dimensions, dtype = kinds.pop()
-        stacked = np.memmap(spool, dtype, "r").reshape(-1, dimensions)
+            yield vectors
+
+    content = assembled(parts(), np.uint8)
+    if not matched:
+        raise InputError(f"{index}: no detection overlaps an object; ingest the scene graphs with these features")
+    if len(kinds) > 1:
+        raise index.error("the HDF5 files differ in the size or type of their features")
+    dimensions, dtype = kinds.pop()
+    stacked = content.view(dtype).reshape(-1, dimensions)
     reading.left_out["objects' features, as no detection overlaps them by half"] += sum(
         len(rows) for _, rows in wanted
     ) - len(stacked)

@@ -2,10 +2,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from kgstore import vectors
 from kgstore.errors import InputError
 from kgstore.features import Features
 from lacq.stored_features import features_version, load_features, merged_features, save_features
 from lacq.workspace import Workspace
+
+
+@pytest.fixture(autouse=True, params=["in memory", "through a file, a row at a time"])
+def size(request, monkeypatch):
+    if request.param != "in memory":
+        monkeypatch.setattr(vectors, "IN_MEMORY_BYTES", 1)
+        monkeypatch.setattr(vectors, "BLOCK_BYTES", 1)
 
 
 def features(dtype=np.float16, **rows):

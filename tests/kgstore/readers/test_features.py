@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
 
+from kgstore import vectors
 from kgstore.errors import InputError
 from kgstore.readers import read_dataset, read_features
 from tests.kgstore.readers import samples
@@ -59,6 +60,18 @@ def test_ids_of_any_type_match_and_strays_are_counted(kind, street, tmp_path):
 def test_unusable_features_are_refused(arrays, message, street, tmp_path):
     with pytest.raises(InputError, match=rf"f\.npz: .*{message}"):
         read_features(saved(tmp_path / "f.npz", **arrays), street)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kind", ["f2", "f4", ">f4", "f8", "i2"])
+def test_features_too_large_for_memory_come_as_a_map(kind, order, street, tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "IN_MEMORY_BYTES", 4)
+    monkeypatch.setattr(vectors, "BLOCK_BYTES", 8)
+    values = np.arange(12).reshape(4, 3).astype(kind, order=order)
+    np.savez_compressed(tmp_path / "f.npz", ids=[22, 99, 11, 12], features=values)
+    found = read_features(tmp_path / "f.npz", street)
+    assert by_id(found) == {"22": [0, 1, 2], "11": [6, 7, 8], "12": [9, 10, 11]}
+    assert not found.vectors.flags.writeable
 
 
 def write_detections(folder, corners, count):
