@@ -23,6 +23,10 @@ class _Lacq(click.Group):
                 return super().invoke(ctx)
         except LacqError as error:
             raise click.ClickException(plain(error)) from error
+        except click.NoSuchOption as error:
+            if any(error.option_name in option.opts for option in self.params):
+                raise click.UsageError(f"{error.option_name} goes before the command, right after `lacq`.") from error
+            raise
         except MemoryError as error:
             raise click.ClickException("there is not enough memory") from error
         except BrokenPipeError:

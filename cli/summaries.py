@@ -7,6 +7,10 @@ from cli.output import print_table, say
 from lacq.summary import ClassSummary, Neighbours
 
 _NEIGHBOURS_SHOWN = 3
+_NONE_LABELLED = (
+    "A label needs a probability of 0.5. `lacq export --min-probability 0` lists every candidate, likeliest first;"
+    " more examples, more answers or features raise the probabilities."
+)
 
 
 def show(classes: Sequence[ClassSummary]) -> None:
@@ -23,6 +27,8 @@ def show(classes: Sequence[ClassSummary]) -> None:
         if quality := summary.quality:
             precision, recall, ranking = map(_share, (quality.precision, quality.recall, quality.average_precision))
             say(f"Against the withheld names: precision {precision}, recall {recall}, average precision {ranking}.")
+    if any(not summary.labelled for summary in classes):
+        say(_NONE_LABELLED)
 
 
 def _outcome(summary: ClassSummary) -> str:

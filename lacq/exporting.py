@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,8 +14,10 @@ import pyarrow.compute as pc
 from kgstore.comparing import among, with_columns
 from kgstore.errors import InputError, LacqError
 from kgstore.progress import Progress, silent, stage
+from kgstore.readers import READERS
+from kgstore.readers.source import File, Source
 from kgstore.scenes import Scenes
-from kgstore.writers import Writer, choose_writer
+from kgstore.writers import WRITERS, Writer, choose_writer
 from kgstore.writers.labelling import Labelling, Ranking
 from lacq.course import Course
 from lacq.executor import Executor
@@ -22,6 +25,9 @@ from lacq.labels import SOURCES, Labels
 from lacq.photos import photo_path
 from lacq.scoring import LABEL_THRESHOLD
 from lacq.workspace import Location, Workspace, is_own
+
+_NOT_CSV = (".json", ".xls", ".xlsx", ".parquet", ".xml", ".yaml", ".zip")
+_OUR_OPENINGS = (b'{"info":{"description":"Exported by lacq"}', b'{\n"')  # of COCO and of GQA
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class ExportReport:
 def export(
     workspace: Workspace,
     *classes: str,
-    format: str = "csv",
+    format: str | None = None,
     to: Location | None = None,
     min_probability: float = LABEL_THRESHOLD,
     for_training: bool = False,
@@ -44,6 +50,7 @@ def export(
 ) -> ExportReport:
     """Write the labels of some classes, or of all, to a file, a folder or stdout.
 
+    The format is CSV unless `format` or the file's suffix says otherwise.
     With `for_training`, COCO and YOLO hold only boxes that have a class, in the form that detectors train on.
     """
     output = Output.checked(format, to, min_probability, for_training, workspace.path)
@@ -66,12 +73,16 @@ class Output:
 
     @classmethod
     def checked(
-        cls, format: str, to: Location | None, min_probability: float, for_training: bool, workspace: Path | None
+        cls, format: str | None, to: Location | None, min_probability: float, for_training: bool, workspace: Path | None
     ) -> "Output":
         """Refuses a mistake before any slow work is done."""
         checked_probability(min_probability)
         path = None if to is None else outside(workspace, to)
-        return cls(format, path, choose_writer(format, path, for_training=for_training))
+        format = format or _format_for(path)
+        writer = choose_writer(format, path, for_training=for_training)
+        if path and _holds_annotations(path):
+            raise InputError(f"{path} is a dataset that lacq did not write, and it would be lost; choose another name")
+        return cls(format, path, writer)
 
     def write(self, labelling: Labelling, progress: Progress) -> ExportReport:
         counts = Counter[str]()
@@ -118,6 +129,23 @@ def showing(scenes: Scenes, known: tuple[str, ...]) -> Scenes:
     names = scenes.objects["name"]
     shown = pc.if_else(among(names, pa.array(known, pa.string())), names, None)
     return replace(scenes, objects=with_columns(scenes.objects, name=shown))
+
+
+def _format_for(to: Path | None) -> str:
+    """The format of an export that names none."""
+    suffix = to.suffix.lower() if to else ""
+    if suffix in _NOT_CSV:
+        raise InputError(f"{to}: say what it should hold with --format; lacq writes {', '.join(WRITERS)}")
+    return "jsonl" if suffix in (".jsonl", ".ndjson") else "csv"
+
+
+def _holds_annotations(path: Path) -> bool:
+    """An export keeps only what ingest keeps, so it must not take the place of the file that the data came from."""
+    if not path.is_file() or (file := File.at(path)).head.startswith(_OUR_OPENINGS):
+        return False
+    with suppress(InputError):
+        return any(reader.recognise(Source(path.parent, [file])) for reader in READERS)
+    return False
 
 
 def _labelling(

@@ -3,10 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+import numpy as np
+
 from kgstore.errors import RuleError, did_you_mean
+from kgstore.graph import Graph
 from kgstore.records import Answer, Lesson
 from kgstore.rules import english
 from kgstore.rules.cypher import rule_as_cypher
+from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind, Rule
 from lacq.course import Course
@@ -108,7 +112,20 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
     )
     cypher = rule_as_cypher(rule, workspace.manifest.id, learned, [name for name in learned if learned[name].simulated])
     coverage = 0 if any(learned[name].simulated for name in empty) else workspace.store.coverage(rule)
+    if not coverage:
+        absent += _unmeasured(rule, snapshot.nameless)
     return RuleCheck(str(rule), english.precision_question(rule), cypher, coverage, absent)
+
+
+def _unmeasured(rule: Rule, graph: Graph) -> tuple[str, ...]:
+    """What the data lacks that the rule's box predicates may need."""
+    if not any(BOX_PREDICATES[name].test for name in rule.names(Kind.BOX)):
+        return ()
+    if np.isnan(graph.boxes).all():
+        return ("the data has no boxes",)
+    if np.isnan(graph.image_sizes).all():
+        return ("the data gives no image sizes, so no box is small, large, high or low in its picture",)
+    return ()
 
 
 def _uses(rule: Rule, lessons: dict[str, Lesson]) -> tuple[str, ...]:

@@ -69,6 +69,8 @@ class TerminalOracle:
         options = [f"[{choice.key}] {choice.label}" for choice in query.choices]
         lines.append(plain("  " + "  ".join(options)))
         lines.append("  " + "  ".join(f"[{key}] {word}" for key, word in _COMMANDS.items()))
+        if sys.stdin.isatty() and not self._has_replied:
+            lines.append("  Press one key, without Enter.")  # a typed "usually" would undo and skip
         click.echo("\n".join([*lines, "> "]), err=True, nl=False)
 
     def _read(self) -> str:

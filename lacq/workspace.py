@@ -24,6 +24,7 @@ from lacq.versioned import read_versioned
 Location = str | PathLike[str]
 
 FORMAT = 1
+DEFAULT_FOLDER = ".lacq"
 MANIFEST = "workspace.json"
 STAGED = "staged"  # an ingest's files wait here, in a folder named after the store's version that they belong to
 DERIVED = "lacq-"  # starts the name of each folder that lacq may prune; a user's own may lie beside them
@@ -49,7 +50,7 @@ class Manifest(msgspec.Struct, frozen=True):
 class Workspace:
     """Opens the workspace at `path`, and makes it if need be. The store is opened on first use."""
 
-    def __init__(self, path: Location = ".lacq", *, create: bool = True) -> None:
+    def __init__(self, path: Location = DEFAULT_FOLDER, *, create: bool = True) -> None:
         self.path = Path(path).absolute()
         if not (self.path / MANIFEST).exists():
             if not create:
@@ -124,6 +125,8 @@ class Workspace:
         with self._lock:
             if not (self.path / MANIFEST).exists():
                 _write_manifest(self.path / MANIFEST, Manifest(FORMAT, uuid.uuid4().hex))
+        if self.path.name == DEFAULT_FOLDER:  # it often lies in a repository, and these two hold secrets
+            (self.path / ".gitignore").write_text(f"/token\n/{SERVER_FOLDER}/\n")
 
     def _unstage(self, store: Store) -> None:
         """Each step can be repeated. An empty file stands for a deletion."""

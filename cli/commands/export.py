@@ -24,9 +24,15 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
 
         return click.Choice([*WRITERS, *more_formats], case_sensitive=False).convert(name, None, None)
 
-    listed = "|".join(("csv", "jsonl", "gqa", "coco", "yolo", *more_formats))
+    listed = click.Choice(("csv", "jsonl", "gqa", "coco", "yolo", *more_formats))
     options = (
-        click.option("--format", type=known_format, default="csv", metavar=listed, help="[default: csv]"),
+        click.option(
+            "--format",
+            type=known_format,
+            metavar="|".join(listed.choices),
+            shell_complete=listed.shell_complete,
+            help="[default: csv; jsonl for a .jsonl file]",
+        ),
         click.option("-o", "--output", "to", type=click.Path(), help="The file or folder to write.  [default: stdout]"),
         click.option(
             "--min-probability",
@@ -63,6 +69,8 @@ def show(report: ExportReport, as_json: bool) -> None:
     if report.path is not None:
         counts = ", ".join(f"{count:,} {name}" for name, count in report.labels.items())
         output.note(f"Wrote {report.path}. Labels: {counts or 'none'}.")
+    if not report.labels:
+        output.note("There are no labels, since no class has been learned; `lacq learn-class NAME` teaches one.")
     for reason, count in report.left_out.items():
         output.note(f"Left out {count:,} {reason}.")
 

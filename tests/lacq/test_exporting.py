@@ -12,6 +12,7 @@ import lacq
 from kgstore.readers import read_dataset
 from lacq.exporting import label_table, ranking_of
 from lacq.labels import Labels
+from tests.kgstore.readers import samples
 from tests.kgstore.strategies import rows_of
 
 
@@ -104,3 +105,22 @@ def test_a_workspace_in_the_current_folder_takes_exports_beside_its_own_files(ta
     (taught.path / "link").symlink_to("features.arrow")
     for place in (".", "checks", "graph/graph.lbug", "synonyms.json", "results.lock", "link", fit / "checksums.json"):
         assert "lacq's own" in taught.error("export", "-o", place)
+
+
+def test_a_file_never_gets_a_format_that_its_suffix_belies(taught, tmp_path):
+    taught("export", "-o", tmp_path / "cars.jsonl")
+    assert (tmp_path / "cars.jsonl").read_text() == taught("export", "--format", "jsonl").stdout
+    for name in ("cars.json", "cars.xlsx"):
+        assert "--format" in taught.error("export", "-o", tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("write", "format"), [(samples.coco, "coco"), (samples.gqa, "gqa"), (samples.csv_tables, "csv")]
+)
+def test_an_export_replaces_an_earlier_one_but_not_a_dataset(taught, tmp_path, write, format):
+    dataset = write(tmp_path / "data", samples.STREET)
+    before = dataset.read_bytes()
+    assert "would be lost" in taught.error("export", "--format", format, "-o", dataset)
+    assert dataset.read_bytes() == before
+    for _ in range(2):
+        taught("export", "--format", format, "-o", dataset.with_stem("labelled"))
