@@ -2,7 +2,12 @@
 
 import math
 import os
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
 from os import PathLike
 from pathlib import Path, PureWindowsPath
 
@@ -13,6 +18,7 @@ from kgstore.readers.photographs import SUFFIXES
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM")  # Pillow's EPS reader would run Ghostscript
 _SHAPE_TOLERANCE = 0.02
+_LISTING_SECONDS = 300
 
 Size = Sequence[float | None]
 """The width and height that an image's boxes were drawn on. None or NaN is unknown."""
@@ -25,15 +31,10 @@ class PhotoError(InputError):
 def photo_path(folders: Iterable[str | PathLike[str]], image_id: str, file: str | None = None) -> Path | None:
     """An image's photograph, by its file name or else by its id. No name or link leads out of the folders."""
     roots = [Path(os.path.realpath(folder)) for folder in folders]
-    for name in _file_names(image_id, file):
-        for root in roots:
-            try:
-                if not (root / name).is_file():
-                    continue
-                path = (root / name).resolve()
-            except (OSError, ValueError):  # a name that this file system cannot hold
-                continue
-            if any(path.is_relative_to(allowed) for allowed in roots):
+    direct = (root / name for name in _file_names(image_id, file) for root in roots)
+    for place in chain(direct, _lone_match(roots, image_id, file)):
+        with suppress(OSError, ValueError):  # a name that this file system cannot hold
+            if place.is_file() and any(map((path := place.resolve()).is_relative_to, roots)):
                 return path
     return None
 
@@ -93,6 +94,27 @@ def _file_names(image_id: str, file: str | None) -> Iterator[str]:
     yield from (image_id + suffix.upper() for suffix in SUFFIXES)
     if image_id.lower().endswith(SUFFIXES):
         yield image_id
+
+
+def _lone_match(roots: Sequence[Path], image_id: str, file: str | None) -> Iterator[Path]:
+    """The photograph in a subfolder, such as COCO's `train2017`, unless there is any doubt which one is meant."""
+    if file and PureWindowsPath(file).name != file:
+        return
+    listings = [_listing(root, int(time.monotonic() // _LISTING_SECONDS)) for root in roots]
+    names = [file] if file else list(_file_names(image_id, None))
+    found = {Path(folder, name) for listing in listings for name in names for folder in listing.get(name, ())}
+    if len(found) == 1:
+        yield found.pop()
+
+
+@lru_cache(maxsize=8)
+def _listing(root: Path, period: int) -> dict[str, list[str]]:
+    """The folders in which each file name occurs. It is made anew in each period, since photographs may turn up."""
+    folders: dict[str, list[str]] = defaultdict(list)
+    for folder, _, names in os.walk(root):
+        for name in names:
+            folders[name].append(folder)
+    return folders
 
 
 def _needs_quarter_turn(photo: Image.Image) -> bool:

@@ -88,3 +88,13 @@ def test_a_cut_off_file_is_refused_by_name(tmp_path, kept):
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:kept])
     with pytest.raises(PhotoError, match=r"cut\.jpg"):
         open_photo(tmp_path / "cut.jpg")
+
+
+def test_a_subfolder_serves_only_where_there_is_no_doubt(tmp_path):
+    for place in ("train/a.jpg", "train/b.jpg", "val/b.jpg", "val/c.jpg"):
+        (tmp_path / place).parent.mkdir(exist_ok=True)
+        (tmp_path / place).touch()
+    assert photo_path([tmp_path], "7", "a.jpg") == photo_path([tmp_path], "a") == tmp_path / "train/a.jpg"
+    assert photo_path([tmp_path], "7", "val/b.jpg") == tmp_path / "val/b.jpg"
+    assert photo_path([tmp_path], "7", "b.jpg") is None
+    assert photo_path([tmp_path], "7", "train/c.jpg") is None
