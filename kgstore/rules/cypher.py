@@ -79,6 +79,7 @@ class Clauses:
 
     lines: list[str]
     nodes: list[str]
+    satisfied: Collection[Atom] = ()  # these need no condition
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
@@ -121,12 +122,12 @@ class Matcher:
             ready = [atom for atom in waiting if {*bound, variable}.issuperset(atom.variables)]
             waiting = [atom for atom in waiting if atom not in ready]
             edge = next(filter(self.is_edge, ready), None)
-            conditions = [f"{node} <> {node_of(other)}" for other in bound] if bound else [*self.image_conditions]
-            conditions += filter(None, (self.condition(atom) for atom in ready if atom != edge))
             if not bound:
                 clauses = self.start(variable, [atom for atom in body if variable in atom.variables])
             elif edge:
                 clauses.reach(node, self._pattern(edge))
+            conditions = [f"{node} <> {node_of(other)}" for other in bound] if bound else [*self.image_conditions]
+            conditions += filter(None, (self.condition(a) for a in ready if a not in (edge, *clauses.satisfied)))
             if (bound and not edge) or any(_IMAGE_PROPERTY.search(condition) for condition in conditions):
                 clauses.reach_image()
             if node not in clauses.nodes:

@@ -44,19 +44,26 @@ RETURN sum(CASE WHEN ys = 1 THEN xs - is_x ELSE xs END)"""
         return f"MATCH (i:Image) WHERE {' AND '.join(conditions)}"
 
     def start(self, variable: int, atoms: Sequence[Atom]) -> Clauses:
-        node, workspace = node_of(variable), self.bind(self.workspace)
+        node = node_of(variable)
         classes = [atom for atom in atoms if atom.kind is Kind.CLASS]
         attributes = [f"{self.bind(atom.name)} IN i.attributes" for atom in atoms if atom.kind is Kind.ATTRIBUTE]
-        if classes and all(map(self.is_learned, classes)):
-            name = self.bind(classes[0].name)
-            members = f"""OPTIONAL MATCH (o:Object {{workspace: {workspace}, name: {name}}})
-WITH collect(o.id) AS named
-OPTIONAL MATCH (l:Object)-[:LABELLED]->(:Class {{lacq_key: {workspace} + ':' + {name}}})
-WITH named, collect(l.id) AS labelled WITH named + labelled AS members
-UNWIND members AS member WITH DISTINCT member"""
-            found = f"MATCH ({node}:Object {{workspace: {workspace}, id: member}})"
-            return Clauses([members, found], [node, "member"])  # Ladybug fails if `member` is dropped before a join
+        if classes and all(map(self.is_learned, classes)) and not self.image_conditions:  # or ids may repeat
+            return self._members(node, classes[0])
         if attributes and not classes and not any(map(self.is_edge, atoms)):
             images = " AND ".join([self._images(), *attributes])
             return Clauses([images, "WITH i", f"MATCH ({node}:Object)-[:IN_IMAGE]->(i)"], [node, "i"])
         return super().start(variable, atoms)
+
+    def _members(self, node: str, learned: Atom) -> Clauses:
+        """The objects that are labelled with a class, and those that bear its name unless that is withheld."""
+        workspace, name = self.bind(self.workspace), self.bind(learned.name)
+        labelled = f"-[:LABELLED]->(c:Class {{lacq_key: {workspace} + ':' + {name}}})"
+        if (learned.kind, learned.name) in self.withheld:
+            return Clauses([f"MATCH ({node}:Object){labelled}"], [node, "c"], [learned])
+        lines = [
+            f"OPTIONAL MATCH (o:Object {{workspace: {workspace}, name: {name}}}) WITH collect(o.id) AS named",
+            f"OPTIONAL MATCH (l:Object){labelled} WITH named, collect(l.id) AS labelled",
+            "WITH named + labelled AS members UNWIND members AS member WITH DISTINCT member",
+            f"MATCH ({node}:Object {{workspace: {workspace}, id: member}})",
+        ]
+        return Clauses(lines, [node, "member"], [learned])  # Ladybug fails if `member` is dropped before a join

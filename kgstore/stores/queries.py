@@ -1,4 +1,4 @@
-"""The Cypher that both stores run. Rules are rendered in `kgstore.rules.cypher`."""
+"""The Cypher that both stores run. Rules are rendered in `kgstore.rules.cypher` and `counting`."""
 
 # The Workspace node. Every write starts by locking it, so writers take turns.
 STATE = "MATCH (w:Workspace {lacq_key: $workspace}) RETURN w.version, w.known, w.loads, w.untidy"
