@@ -1,4 +1,4 @@
-"""Small numerical steps that several parts of the model share. Everything is single precision."""
+"""Small numerical steps that several parts of the model share. They work in single precision."""
 
 import numpy as np
 from scipy import sparse
@@ -18,12 +18,12 @@ def unit(vectors: Floats) -> Floats:
     return single(vectors / (np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None] + TINY))
 
 
-def to_shares(scores: Floats) -> Floats:
-    """The softmax of each row, in place. The floor keeps out denormal numbers, which are very slow."""
+def to_shares(scores: Floats, out: Floats | None = None) -> Floats:
+    """The softmax of each row, which overwrites the scores. The floor keeps out slow, denormal numbers."""
     scores -= scores.max(axis=1, keepdims=True)
     np.exp(np.maximum(scores, -30, out=scores), out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
-    return scores
+    totals = np.einsum("ij->i", scores)[:, None]  # twice as quick as `sum`
+    return single(np.multiply(scores, 1 / totals, out=scores if out is None else out))
 
 
 def one_hot(labels: Rows, count: int) -> sparse.csr_array:
@@ -41,6 +41,13 @@ def residuals(vectors: Floats, labels: Rows) -> Floats:
         return single(vectors - vectors.sum(axis=0) / max(len(vectors), 1))
     members = one_hot(labels[rows], len(counts))
     return single(vectors[rows] - members @ single(members.T @ vectors[rows] / np.maximum(counts, 1)[:, None]))
+
+
+def moments(table: sparse.csr_array) -> tuple[Floats, Floats]:
+    """The columns' mean and covariance, in double precision: long sums in single leave it indefinite."""
+    table = table.astype(np.float64)
+    mean = table.mean(axis=0)
+    return mean, (table.T @ table).toarray() / table.shape[0] - np.outer(mean, mean)
 
 
 def main_axes(vectors: Floats, count: int, random: np.random.Generator) -> Floats:
