@@ -14,7 +14,7 @@ from kgstore.records import Lesson
 from kgstore.rules.rule import Rule
 from lacq.executor import Executor, RuleJob
 from lacq.items import Items
-from lacq.lifelong.background import Background
+from lacq.lifelong.background import Learned
 from lacq.lifelong.contest import Entrant
 from lacq.lifelong.precedents import with_precedents
 from lacq.relations.table import relation_rules
@@ -61,16 +61,16 @@ class Cohort:
         return self.basis.lessons[0].seed
 
     @cached_property
-    def inheritance(self) -> tuple[Background, tuple[Rule, ...]]:
+    def inheritance(self) -> tuple[tuple[Learned, ...], tuple[Rule, ...]]:
         """The earlier lessons' labels, and the rules that their answers affirmed."""
         workspace, earlier = self.workspace, self.basis.earlier
         findings = (Result.kept(workspace, fit).findings() for fit in dict.fromkeys(each.fit for each in earlier))
         precedents = tuple(rule for by_name in findings for found in by_name.values() for rule in found.precedents)
-        return contest_of(workspace, earlier).background(), precedents
+        return contest_of(workspace, earlier).learned(), precedents
 
     @property
     def view(self) -> View:
-        return replace(self.basis.view, learned=self.inheritance[0].learned)
+        return replace(self.basis.view, learned=self.inheritance[0])
 
     @cached_property
     def items(self) -> Items:
@@ -108,7 +108,7 @@ class Cohort:
 
     @cached_property
     def strategy(self) -> Strategy:
-        cache = self._cache("models", self.basis.features_version, self.seed, self.inheritance[0].charted)
+        cache = self._cache("models", self.basis.features_version, self.seed)
         problem = Problem(self.items, self.targets, self.candidates, self.seed, cache)
         with stage(self.progress, "Modelling the pool"):
             return build_strategy(self.basis.lessons[0].strategy, problem)

@@ -15,7 +15,6 @@ from lacq.cohort import Basis, Cohort
 from lacq.executor import Executor, InProcess
 from lacq.journal import in_force, verdicts_of
 from lacq.labels import Labels
-from lacq.lifelong.settled import SparingSession
 from lacq.lifelong.syllabus import Step, Syllabus
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
@@ -89,7 +88,7 @@ class Course:
 
     def session(self, names: Sequence[str], respondent: Respondent, kinds: Kinds, budget: Budget) -> Session:
         strategies = {name: cohort.strategy for name, cohort in self.cohorts_of(names).items()}
-        return SparingSession(strategies, self.workspace.store, respondent, kinds, budget, self.lessons())
+        return Session(strategies, self.workspace.store, respondent, kinds, budget, self.lessons())
 
     def verdicts(self, cohort: Cohort) -> tuple[Verdict, ...]:
         names = set(cohort.names)

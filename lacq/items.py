@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
-from scipy import sparse
 
 from kgstore.features import Features
 from kgstore.graph import Floats, Graph, Mask, Rows, positions
@@ -71,23 +69,13 @@ class Items:
 
     def rows_of(self, ids: list[tuple[str, ...]]) -> Rows:
         """Each item's row, or -1 for one that is not here."""
-        wanted = pa.array(sorted({object_id for item in ids for object_id in item}), pa.string())
-        # Looking every object up among the few is far quicker than indexing them all.
-        rows = np.flatnonzero(positions(self.graph.object_ids, wanted) >= 0) if ids else np.zeros(0, dtype=int)
-        row_of = dict(zip(self.graph.object_ids.take(rows).to_pylist(), rows, strict=True))
-        found = np.array([[row_of.get(object_id, -1) for object_id in item] for item in ids], dtype=int)
+        found = self.graph.rows_of([object_id for item in ids for object_id in item]).astype(int)
         return item_rows(self.graph, found.reshape(-1, self.arity))
 
     def covered(self, rule: Rule) -> Rows:
         """The sorted rows of the items that satisfy a rule's body."""
         column = self.patterns.column_of.get(rule.body)
-        if column is None:
-            return covered_items(self.graph, rule)
-        return self._by_column.indices[self._by_column.indptr[column] : self._by_column.indptr[column + 1]]
-
-    @cached_property
-    def _by_column(self) -> sparse.csc_array:
-        return self.patterns.matrix.tocsc()
+        return covered_items(self.graph, rule) if column is None else self.patterns.covered(column)
 
 
 def item_rows(graph: Graph, objects: Rows) -> Rows:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -27,17 +27,16 @@ from lacq.course import Course
 from lacq.embedding.run import embed_scenes, photograph_folders
 from lacq.executor import Executor
 from lacq.exporting import ExportReport, Output, checked_probability, ranking_of, showing, table_of
-from lacq.items import Items, item_rows
+from lacq.items import item_rows
 from lacq.labels import EXAMPLE, MODEL, Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
+from lacq.model.panel import Panel
 from lacq.photos import photo_path
 from lacq.saved_model import SavedModel, Stage
 from lacq.scoring import LABEL_THRESHOLD
 from lacq.strategy import Classifier
 from lacq.view import knowing
-from lacq.workspace import Location, Workspace, digest
-
-ROWS_AT_ONCE = 100_000
+from lacq.workspace import Location, Workspace
 
 log = logging.getLogger("lacq")
 
@@ -146,13 +145,15 @@ def combined(
     def contest(field: Sequence[int], before: float = math.inf) -> Contest:
         return Contest({each: claims[each] for at in field for each in stages[at].entrants if each.order < before})
 
-    with TemporaryDirectory() as cache:
-        for each, classifier in cohorts:
-            learned = contest(each.field, each.entrants[0].order).background()
-            (folder := Path(cache, digest(each.view))).mkdir(exist_ok=True)
-            found = _labels(knowing(each.view.items(snapshot, features, folder), learned), classifier)
+    for view, run in groupby(cohorts, key=lambda cohort: cohort[0].view):
+        alike = list(run)
+        panel = Panel(view.items(snapshot, features), [classifier for _, classifier in alike])
+        objects, sources = panel.items.objects[panel.rows], np.full(len(panel.rows), MODEL, np.int8)
+        for each, classifier in alike:
+            learned = contest(each.field, each.entrants[0].order).learned()
+            table = panel.probabilities(classifier, knowing(panel.items, learned))
             for entrant in each.entrants:
-                own[entrant] = found[entrant.name]
+                own[entrant] = Labels(objects, table[:, classifier.classes.index(entrant.name)], sources)
                 claims[entrant] = claims_of(_with_given(own[entrant], entrant, snapshot))
     contests = {field: contest(field) for field in {each.field for each in stages}}
     return {
@@ -201,13 +202,3 @@ def _with_given(labels: Labels, entrant: Entrant, snapshot: Snapshot) -> Labels:
         np.concatenate([np.ones(len(given), np.float32), labels.probabilities[guessed]]),
         np.concatenate([np.full(len(given), EXAMPLE, np.int8), labels.sources[guessed]]),
     )
-
-
-def _labels(items: Items, classifier: Classifier) -> dict[str, Labels]:
-    rows = np.flatnonzero(items.pool)
-    table = np.empty((len(classifier.classes), len(rows)), np.float32)
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        block = slice(start, start + ROWS_AT_ONCE)
-        table[:, block] = classifier.probabilities(items, rows[block]).T
-    objects, sources = items.objects[rows], np.full(len(rows), MODEL, np.int8)
-    return {name: Labels(objects, chances, sources) for name, chances in zip(classifier.classes, table, strict=True)}

@@ -23,13 +23,12 @@ from lacq.executor import Executor
 from lacq.exporting import outside
 from lacq.journal import MemoryJournal, in_force
 from lacq.learning import kinds_for
-from lacq.lifelong.settled import SparingSession
 from lacq.questions import BY_KIND, query_of
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
-from lacq.session import SKIP_KEY, SKIPPED, Question, Respondent
+from lacq.session import SKIP_KEY, SKIPPED, Question, Respondent, Session
 from lacq.terminal import whereabouts
 from lacq.workspace import Location, Workspace
 
@@ -59,6 +58,8 @@ def write_survey(
 ) -> int:
     """Write `budget` new questions per class, and with `answered` those asked before too. Returns how many."""
     path = None if to is None else outside(workspace.path, to)
+    if path and _holds_unread_answers(workspace, path):
+        raise InputError(f"{path} holds answers that are not recorded; `lacq survey import` it, or choose another name")
     course = Course(workspace, executor=executor, progress=progress)
     names = [lesson.name for lesson in course.lessons(classes)]
     if not names:
@@ -129,9 +130,7 @@ def _batch(
         for answer in earlier:
             journal.add_answer(answer)
         kinds = kinds_for(course.workspace, questions, cohort.items.arity)
-        session = SparingSession(
-            {name: cohort.strategy}, journal, Respondent("survey"), kinds, budget, course.lessons()
-        )
+        session = Session({name: cohort.strategy}, journal, Respondent("survey"), kinds, budget, course.lessons())
         while question := session.next_question():
             choices = question.query.choices
             session.answer(question, min(choices, key=lambda choice: abs(choice.low + choice.high - 0.9)).key)
@@ -149,8 +148,31 @@ def _row(workspace: Workspace, query: Query) -> dict[str, str]:
         "answer": "",
         "by": "",
         "class": query.target,
-        "key": msgspec.json.encode([query.target, query.kind, query.subject]).decode(),
+        "key": _key_cell(query),
     }
+
+
+def _key_cell(query: Query) -> str:
+    return msgspec.json.encode([query.target, query.kind, query.subject]).decode()
+
+
+def _holds_unread_answers(workspace: Workspace, path: Path) -> bool:
+    """Whether someone has filled in a sheet at this path, and it has not been imported since."""
+    try:
+        rows = _rows(path)
+    except InputError:
+        return False
+    unread = {(row["key"], row["answer"]) for row in rows if row["answer"]}
+    for answer in workspace.store.answers():
+        query = query_of(answer)
+        cell = _key_cell(query)
+        unread -= {(key, reply) for key, reply in unread if key == cell and _says(reply, answer, query)}
+    return bool(unread)
+
+
+def _says(reply: str, answer: Answer, query: Query) -> bool:
+    key = query.key_for(reply)
+    return key is None or _is_repeat(answer, query, key)  # a skip is nothing to lose
 
 
 def _rows(path: Path) -> list[dict[str, str | None]]:

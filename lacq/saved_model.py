@@ -34,7 +34,7 @@ DESCRIPTION = "model.json"
 
 # By name, so that only those in use are imported. Each has a `load(folder)`.
 CLASSIFIERS = {
-    "lacq": "lacq.model.classifier:Model",
+    "lacq": "lacq.model.classifier:ChartClassifier",
     "paper": "lacq.papers.commonsense.classifier:PaperClassifier",
     "similarity": "lacq.similarity.classifier:SimilarityClassifier",
 }

@@ -1,16 +1,17 @@
 """The loop, as a state machine that the terminal, the web page, the oracles and the benchmarks all drive."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
 from kgstore.errors import InputError
-from kgstore.records import Answer, RuleRecord, Source
+from kgstore.records import Answer, Lesson, RuleRecord, Source
 from kgstore.rules import english
 from kgstore.rules.rule import Rule
 from lacq.budget import Budget
 from lacq.journal import Journal, in_force, verdicts_of
+from lacq.lifelong.settled import is_settled
 from lacq.questions import Kinds, query_of
 from lacq.questions.query import Choice, Query, Verdict
 from lacq.questions.rules import RuleQuery
@@ -49,10 +50,17 @@ class Session:
     """One respondent's run of questions about some classes.
 
     All state that matters is in the journal, so a new session resumes where any other stopped.
+    It passes over the questions that `lessons`, or the answers about any of them, already settle.
     """
 
     def __init__(
-        self, strategies: Mapping[str, Strategy], journal: Journal, respondent: Respondent, kinds: Kinds, budget: Budget
+        self,
+        strategies: Mapping[str, Strategy],
+        journal: Journal,
+        respondent: Respondent,
+        kinds: Kinds,
+        budget: Budget,
+        lessons: Sequence[Lesson] = (),
     ) -> None:
         self.respondent = respondent
         self.kinds = kinds
@@ -60,13 +68,14 @@ class Session:
         self.given: list[Answer] = []  # in this run, and not undone
         self._strategies = strategies
         self._journal = journal
+        self._lessons = lessons
         self._coverage = lru_cache(maxsize=None)(journal.coverage)
         self._proposal = lru_cache(maxsize=4 * len(strategies) + 16)(self._propose)
 
     def next_question(self) -> Question | None:
         """The question to ask now, or None when the budget is spent or nothing is left to ask."""
-        answers = self.answers()
-        questions = filter(None, (self._best_about(target, answers) for target in self._strategies))
+        heard = self._heard()
+        questions = filter(None, (self._best_about(target, heard) for target in self._strategies))
         if self.budget.total is None:
             return next(questions, None)
         return max(questions, key=lambda question: question.gain / question.query.seconds, default=None)
@@ -76,7 +85,7 @@ class Session:
         query = question.query
         choice = _choice(query, key)
         value = choice.value if choice else SKIPPED
-        earlier = [answer for answer in self._own(self.answers()) if query_of(answer) == query]
+        earlier = [a for a in self._own(self.answers()) if a.target == query.target and query_of(a) == query]
         if earlier and earlier[-1].value == value:
             return earlier[-1]
         answer = Answer(
@@ -107,13 +116,8 @@ class Session:
         return last
 
     def answers(self) -> list[Answer]:
-        """Everyone's answers in force about these classes. Synthetic ones count only for the synthetic oracle."""
-        is_synthetic = self.respondent.source == "synthetic"
-        return [
-            answer
-            for answer in in_force(self._journal.answers())
-            if answer.target in self._strategies and (is_synthetic or answer.source != "synthetic")
-        ]
+        """Everyone's answers in force about these classes."""
+        return [answer for answer in self._heard() if answer.target in self._strategies]
 
     def outlook(self, target: str) -> Outlook:
         verdicts = verdicts_of(answer for answer in self.answers() if answer.target == target)
@@ -121,30 +125,37 @@ class Session:
 
     def work_ahead(self, question: Question) -> Iterator[None]:
         """Prepare what would follow each reply to this question, yielding between replies so that it can be left."""
-        query = question.query
-        answers = [answer for answer in self.answers() if answer.target == query.target]
+        query, heard = question.query, self._heard()
+        answers = [answer for answer in heard if answer.target == query.target]
         kinds = self._affordable(query.target, query.kind)
         asked = frozenset({query, *map(query_of, answers)})
         for choice in query.choices if kinds else ():
             yield
-            self._question(query.target, (*verdicts_of(answers), Verdict(query, choice.low, choice.high)), kinds, asked)
+            verdicts = (*verdicts_of(answers), Verdict(query, choice.low, choice.high))
+            self._question(query.target, verdicts, kinds, asked, heard)
 
-    def _best_about(self, target: str, answers: list[Answer]) -> Question | None:
+    def _heard(self) -> list[Answer]:
+        """The answers in force about any class. Synthetic ones count only for the synthetic oracle."""
+        is_synthetic = self.respondent.source == "synthetic"
+        return [answer for answer in in_force(self._journal.answers()) if is_synthetic or answer.source != "synthetic"]
+
+    def _best_about(self, target: str, heard: list[Answer]) -> Question | None:
         kinds = self._affordable(target)
         if not kinds:
             return None
-        answers = [answer for answer in answers if answer.target == target]
-        return self._question(target, verdicts_of(answers), kinds, frozenset(map(query_of, answers)))
+        answers = [answer for answer in heard if answer.target == target]
+        return self._question(target, verdicts_of(answers), kinds, frozenset(map(query_of, answers)), heard)
 
     def _question(
-        self, target: str, verdicts: tuple[Verdict, ...], kinds: Kinds, asked: frozenset[Query]
+        self, target: str, verdicts: tuple[Verdict, ...], kinds: Kinds, asked: frozenset[Query], heard: list[Answer]
     ) -> Question | None:
         while proposal := self._proposal(target, verdicts, kinds, asked):
             query = proposal.query
-            coverage = self._coverage(query.rule) if isinstance(query, RuleQuery) else None
-            if coverage != 0:
-                return Question(query, coverage, proposal.gain)
-            asked |= {query}  # the store does not bear this rule out
+            if not is_settled(query, verdicts, self._lessons, heard):
+                coverage = self._coverage(query.rule) if isinstance(query, RuleQuery) else None
+                if coverage != 0:  # or the store does not bear the rule out
+                    return Question(query, coverage, proposal.gain)
+            asked |= {query}
         return None
 
     def _propose(

@@ -1,12 +1,15 @@
 """From a cohort's verdicts to its stored result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from kgstore.graph import Floats
+import numpy as np
+
+from kgstore.graph import Floats, Rows
 from kgstore.records import RuleRecord
 from kgstore.rules import english
 from kgstore.rules.rule import Rule
 from lacq.cohort import Cohort
+from lacq.excerpt import Excerpt
 from lacq.items import Items
 from lacq.labels import Labels
 from lacq.lifelong.precedents import precedents_in
@@ -15,6 +18,7 @@ from lacq.questions.rules import RuleQuery
 from lacq.results import Findings, Result
 
 BEST_RULES = 5
+_SPREAD, _LIKELIEST = 5000, 20  # images, and items of each class
 _RECALL_WEIGHT = 0.25  # beta squared of the F-score: a rule that defines a class is precise before it is broad
 
 
@@ -23,30 +27,40 @@ def train(cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
     cohort.progress("Labelling the pool", 0, count)
     fit = strategy.fit(verdicts)
     result.begin(fit.classifier)
-    findings = {}
+    findings, excerpt = {}, Excerpt(cohort.items, _telling_images(cohort.items, fit.probabilities))
     for done, target in enumerate(cohort.targets, start=1):
         own = [verdict for verdict in verdicts if verdict.query.target == target.name]
         probabilities = fit.probabilities[target.name]
         result.add(target.name, Labels.of(cohort.items, target, probabilities, own))
         asked = [verdict.query.rule for verdict in own if isinstance(verdict.query, RuleQuery)]
         proposed = [candidate.rule for candidate in cohort.candidates[target.name]]
-        rules = defining_rules(cohort.items, probabilities, asked, proposed)
+        rules = _defining_rules(cohort.items, excerpt, probabilities, asked, proposed)
         findings[target.name] = Findings(rules, fit.resembles.get(target.name, ()), precedents_in(own))
         cohort.progress("Labelling the pool", done, count)
     result.complete(findings)
 
 
-def defining_rules(
-    items: Items, probabilities: Floats, asked: Sequence[Rule], proposed: Sequence[Rule]
+def _defining_rules(
+    items: Items, excerpt: Excerpt, probabilities: Floats, asked: Sequence[Rule], proposed: Sequence[Rule]
 ) -> tuple[RuleRecord, ...]:
-    """The rules that were asked about, and those that agree best with the labels, best first."""
-    members = float(probabilities.sum())
-    records, scores = {}, {}
-    for rule in dict.fromkeys([*asked, *proposed]):
+    """The rules that were asked about, and those that agree best with the labels in the excerpt, best first."""
+    members = float(probabilities[excerpt.rows].sum())
+
+    def agreement(rule: Rule) -> float:
+        covered = excerpt.covered(rule)
+        return float(probabilities[covered].sum()) / (len(covered) + _RECALL_WEIGHT * members) if members else 0.0
+
+    def record(rule: Rule) -> RuleRecord:
         covered = items.covered(rule)
-        right = float(probabilities[covered].sum())
-        precision = right / len(covered) if len(covered) else None
-        records[rule] = RuleRecord(rule, english.precision_question(rule), len(covered), precision)
-        scores[rule] = right / (len(covered) + _RECALL_WEIGHT * members) if right else 0.0
-    ranked = sorted(records, key=lambda rule: -scores[rule])
-    return tuple(records[rule] for place, rule in enumerate(ranked) if place < BEST_RULES or rule in asked)
+        precision = float(probabilities[covered].mean()) if len(covered) else None
+        return RuleRecord(rule, english.precision_question(rule), len(covered), precision)
+
+    ranked = sorted(dict.fromkeys([*asked, *proposed]), key=agreement, reverse=True)
+    return tuple(record(rule) for place, rule in enumerate(ranked) if place < BEST_RULES or rule in asked)
+
+
+def _telling_images(items: Items, probabilities: Mapping[str, Floats]) -> Rows:
+    """An even spread of the images, and each class's likeliest, so that a rare class has members among them."""
+    images, most = len(items.graph.image_ids), min(_LIKELIEST, len(items))
+    likeliest = (items.image_of[np.argpartition(-chances, most - 1)[:most]] for chances in probabilities.values())
+    return np.concatenate([np.arange(0, images, images // _SPREAD + 1), *likeliest])

@@ -1,6 +1,6 @@
 """What one group of lessons is allowed to see of the store's data."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from kgstore.features import Features
 from kgstore.graph import UNNAMED, Graph, Snapshot
 from kgstore.records import Lesson
 from lacq.items import Items, object_items
-from lacq.lifelong.background import Background, Learned, with_learned, without_relations
+from lacq.lifelong.background import Learned, with_learned, without_relations
 from lacq.pattern_files import load_patterns, save_patterns
 from lacq.relations.table import check_size, pair_items
 from rulelearn.pairs import pair_patterns
@@ -41,10 +41,10 @@ class View:
         """What was given, without what was learned."""
         return without_relations(snapshot.showing(self.known), self.hidden)
 
-    def items(self, snapshot: Snapshot, features: Features | None, cache: Path) -> Items:
+    def items(self, snapshot: Snapshot, features: Features | None, cache: Path | None = None) -> Items:
         """`cache` is a folder that belongs to this view's ground and this snapshot."""
         graph = self.graph(snapshot)
-        patterns = self._patterns(graph, cache / "patterns")
+        patterns = self._kept_patterns(graph, cache / "patterns") if cache else _patterns_of(graph, self.arity)
         if self.arity == 2:
             items = pair_items(graph, patterns)
         elif self.simulated:
@@ -52,24 +52,20 @@ class View:
         else:
             is_unnamed = snapshot.name_of == UNNAMED
             items = object_items(graph, patterns, features, pool=is_unnamed if is_unnamed.any() else ~is_unnamed)
-        return for_rules(knowing(items, Background(self.learned))) if self.learned else items
+        return for_rules(knowing(items, self.learned)) if self.learned else items
 
-    def _patterns(self, graph: Graph, path: Path) -> Patterns:
+    def _kept_patterns(self, graph: Graph, path: Path) -> Patterns:
         if path.exists():
             with suppress(InputError):  # a damaged table is built again
                 return load_patterns(path)
-        if self.arity == 2:
-            check_size(graph)
         patterns = _patterns_of(graph, self.arity)
         save_patterns(patterns, path)
         return patterns
 
 
-def knowing(items: Items, background: Background) -> Items:
-    """What a model gets: a graph with all earlier labels, and a table whose chart serves for several lessons."""
-    if background.charted:
-        items = replace(items, patterns=_patterns_of(with_learned(items.graph, background.charted), items.arity))
-    return replace(items, graph=with_learned(items.graph, background.learned))
+def knowing(items: Items, learned: Sequence[Learned]) -> Items:
+    """What a model gets: earlier labels in the graph but not in the table, so that all lessons share one chart."""
+    return replace(items, graph=with_learned(items.graph, learned))
 
 
 def for_rules(items: Items) -> Items:
@@ -78,4 +74,7 @@ def for_rules(items: Items) -> Items:
 
 
 def _patterns_of(graph: Graph, arity: int) -> Patterns:
-    return object_patterns(graph) if arity == 1 else pair_patterns(graph)
+    if arity == 1:
+        return object_patterns(graph)
+    check_size(graph)
+    return pair_patterns(graph)

@@ -15,20 +15,19 @@ from lacq.bench.gqa import read_corpus
 from lacq.bench.jobs import processes_for, run_all
 from lacq.bench.lifelong_results import Report, Section
 from lacq.bench.lifelong_speed import speed_rows
-from lacq.bench.results import Record, Row, digest, summarise
+from lacq.bench.results import Record, Row, summarise
 from lacq.bench.trial import Corpus, Trial
 from lacq.budget import Budget
 from lacq.executor import find_rules
 from lacq.journal import MemoryJournal, verdicts_of
 from lacq.labels import EXAMPLE, Labels
-from lacq.lifelong.background import Background
 from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.lifelong.precedents import precedents_in, with_precedents
-from lacq.lifelong.settled import SparingSession
 from lacq.oracle import SyntheticOracle, interview
 from lacq.questions import MIXES
 from lacq.questions.rules import RuleQuery
 from lacq.scoring import average_precision
+from lacq.session import Session
 from lacq.strategies import DEFAULT, build_strategy
 from lacq.strategy import Problem
 from lacq.view import for_rules, knowing
@@ -103,18 +102,15 @@ def sequence_rows(corpus: Corpus, examples: int, seed: int, *, builds: bool = Tr
     claims: dict[Entrant, Labels] = {}
     precedents: list[Rule] = []
     asked: list[Rule] = []
-    with TemporaryDirectory() as caches:
+    with TemporaryDirectory() as cache:
         for lesson, target in zip(lessons, targets, strict=True):
-            background = Contest(claims).background() if builds else Background()
-            items, name = knowing(trial.items, background), target.name
-            found = find_rules(for_rules(items) if background.learned else items, [target], seed, silent)[name]
+            learned = Contest(claims).learned() if builds else ()
+            items, name = knowing(trial.items, learned), target.name
+            found = find_rules(for_rules(items) if learned else items, [target], seed, silent)[name]
             candidates = {name: with_precedents(found, target, items, precedents if builds else ())}
-            (cache := Path(caches, digest([each.packed for each in background.charted]))).mkdir(exist_ok=True)
-            strategy = build_strategy(DEFAULT, Problem(items, (target,), candidates, seed, cache))
+            strategy = build_strategy(DEFAULT, Problem(items, (target,), candidates, seed, Path(cache)))
             journal = MemoryJournal(items.graph)
-            session = SparingSession(
-                {name: strategy}, journal, oracle.respondent, MIXES["rules"], Budget(BUDGET), lessons
-            )
+            session = Session({name: strategy}, journal, oracle.respondent, MIXES["rules"], Budget(BUDGET), lessons)
             interview(session, oracle)
             verdicts = verdicts_of(journal.answers())
             own[name] = Labels.of(items, target, strategy.fit(verdicts).probabilities[name], verdicts)

@@ -26,14 +26,6 @@ class Learned:
         return np.frombuffer(self.packed, "<i4").reshape(-1, self.arity)
 
 
-@dataclass(frozen=True)
-class Background:
-    """Rules can mention all of `learned`. The model's chart of the pool is slow to draw, so it lags a few behind."""
-
-    learned: tuple[Learned, ...] = ()
-    charted: tuple[Learned, ...] = ()
-
-
 def with_learned(graph: Graph, learned: Sequence[Learned]) -> Graph:
     """The graph must not have their names already."""
     if classes := {each.name: each.objects[:, 0] for each in learned if each.arity == 1}:

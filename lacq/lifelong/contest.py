@@ -9,13 +9,11 @@ from scipy import sparse
 from kgstore.graph import Floats, Rows
 from kgstore.records import Lesson
 from lacq.labels import MODEL, Labels
-from lacq.lifelong.background import Background, Learned
+from lacq.lifelong.background import Learned
 from lacq.scoring import LABEL_THRESHOLD
 
-CLAIM = 0.1  # a class has no say about an object that it finds less likely than this
-CHART_EVERY = 10  # lessons
-_TRUST = 0.75  # the power of a rival's odds: models that never met are too sure between look-alikes
-_BEATEN = 1.001  # keeps a class that is beaten below 0.5, and its objects in their order
+CLAIM = 0.05  # a class has no say about an object that it finds less likely than this
+_TIE = 1.001  # keeps two classes that are equally sure below 0.5, whatever the rounding
 _DOUBT, _CERTAIN = 1e-6, 1e12  # the least doubt that a model has, and the odds of what the user said
 
 
@@ -46,7 +44,7 @@ def claims_of(labels: Labels) -> Labels:
 
 
 class Contest:
-    """Each class's odds are weighed against those of its rivals, much as in one softmax over them all.
+    """Each class's odds are weighed against those of its rivals, as in one softmax over them all.
 
     Only the likeliest may label an object, and a new class changes only the labels that it claims.
     """
@@ -65,24 +63,17 @@ class Contest:
             return labels
         rows, own = labels.objects[:, 0], labels.probabilities
         at = np.flatnonzero((labels.sources == MODEL) & (rows < self._odds.shape[0]))
-        rivals, doubt = self._odds[rows[at]][:, np.flatnonzero(is_rival)], np.maximum(1 - own[at].astype(float), _DOUBT)
-        chances = own[at] / (1 + rivals.sum(axis=1) ** _TRUST * doubt)
-        strongest = rivals.max(axis=1).toarray().ravel() if len(at) else 0
-        is_beaten = (strongest > 0) & (strongest >= own[at] / doubt)
+        rivals, doubt = (self._odds @ is_rival)[rows[at]], np.maximum(1 - own[at].astype(float), _DOUBT)
         probabilities = own.copy()
-        probabilities[at] = np.where(is_beaten, chances / (_BEATEN + chances), chances)
+        probabilities[at] = own[at] / (1 + _TIE * rivals * doubt)
         return replace(labels, probabilities=probabilities)
 
     def won(self, name: str) -> Labels:
         """The labels that are stored."""
         return self.settle(name, self._claims[name].at_least(LABEL_THRESHOLD)).at_least(LABEL_THRESHOLD)
 
-    def background(self) -> Background:
-        """What a later lesson builds on. The entrants must have been given in the order of teaching."""
-        first = [*self._entrants.values()][: len(self._entrants) // CHART_EVERY * CHART_EVERY]
-        return Background(self._learned(), Contest({each: self._claims[each.name] for each in first})._learned())
-
-    def _learned(self) -> tuple[Learned, ...]:
+    def learned(self) -> tuple[Learned, ...]:
+        """What a later lesson builds on."""
         return tuple(Learned.of(name, self.won(name).objects) for name in self._entrants)
 
 

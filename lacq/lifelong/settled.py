@@ -3,54 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from kgstore.records import Answer, Lesson
-from lacq.budget import Budget
-from lacq.journal import Journal, in_force, verdicts_of
+from lacq.journal import verdicts_of
 from lacq.lifelong.contest import compete
-from lacq.questions import Kinds
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query, Verdict
 from lacq.questions.rules import LEVELS, PrecisionQuery, RecallQuery
-from lacq.session import Question, Respondent, Session
-from lacq.strategy import Strategy
 
 _ALWAYS, _NEVER = LEVELS[0].low, LEVELS[-1].high
 
 
-class SparingSession(Session):
-    """Passes over each question that an example, or an answer about any class, already settles."""
-
-    def __init__(
-        self,
-        strategies: Mapping[str, Strategy],
-        journal: Journal,
-        respondent: Respondent,
-        kinds: Kinds,
-        budget: Budget,
-        lessons: Sequence[Lesson],
-    ) -> None:
-        super().__init__(strategies, journal, respondent, kinds, budget)
-        self._rivals = {
-            lesson.name: {other.name: other for other in lessons if compete(lesson, other)}
-            for lesson in lessons
-            if lesson.name in strategies
-        }
-        self._heard: list[Answer] = []
-
-    def next_question(self) -> Question | None:
-        is_synthetic = self.respondent.source == "synthetic"
-        self._heard = [a for a in in_force(self._journal.answers()) if is_synthetic or a.source != "synthetic"]
-        return super().next_question()
-
-    def _question(
-        self, target: str, verdicts: tuple[Verdict, ...], kinds: Kinds, asked: frozenset[Query]
-    ) -> Question | None:
-        while question := super()._question(target, verdicts, kinds, asked):
-            if not (
-                _is_implied(question.query, verdicts) or _is_taken(question.query, self._rivals[target], self._heard)
-            ):
-                break
-            asked |= {question.query}
-        return question
+def is_settled(query: Query, verdicts: Iterable[Verdict], lessons: Sequence[Lesson], answers: Iterable[Answer]) -> bool:
+    """Whether its target's verdicts, or the examples of a competing class or the answers about one, settle a query."""
+    own = [lesson for lesson in lessons if lesson.name == query.target]
+    rivals = {other.name: other for lesson in own for other in lessons if compete(lesson, other)}
+    return _is_implied(query, verdicts) or _is_taken(query, rivals, answers)
 
 
 def _is_implied(query: Query, verdicts: Iterable[Verdict]) -> bool:

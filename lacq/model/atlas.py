@@ -17,6 +17,8 @@ NEIGHBOURHOODS, NEIGHBOURS, SEARCHED = 640, 20, 12_000
 BREADTH = 0.13  # the share of the neighbourhoods that an item is spread over
 CONTEXT_WEIGHT = 0.45  # beside a look's 1
 
+_CACHED_ROWS = 256  # their scores stay in the processor's cache
+
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
@@ -27,11 +29,14 @@ class Atlas:
     log_sizes: Floats  # (regions,)
     kin_weight: Floats  # (1,): how much of its kin's look is added to an item's own
 
-    def shares(self, points: Points) -> Floats:
-        """Shaped (points, regions): how much of each point lies in each region."""
+    def shares(self, points: Points, out: Floats) -> None:
+        """Fill a table shaped (points, regions) with how much of each point lies in each region."""
         look, has_context = points.look + self.kin_weight * points.kin, points.context.any(axis=1)
         inputs = np.column_stack([*map(single, (look, points.seen, points.context, has_context, np.ones(len(look))))])
-        return to_shares(inputs @ np.vstack([self.look, self.context, self.log_sizes]))
+        weights = np.vstack([self.look, self.context, self.log_sizes])
+        for start in range(0, len(inputs), _CACHED_ROWS):
+            some = slice(start, start + _CACHED_ROWS)
+            to_shares(inputs[some] @ weights, out[some])
 
 
 def fit_clusters(points: Points, known_of: Rows, random: np.random.Generator) -> Atlas:

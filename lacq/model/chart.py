@@ -1,6 +1,6 @@
 """What is learned from the items alone, before any example or answer: a space, and atlases of the pool in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -29,20 +29,27 @@ class Chart:
 
     def shares(self, points: Points) -> Floats:
         """Shaped (points, regions). A row adds up to 1 within each atlas."""
-        return np.hstack([atlas.shares(points) for atlas in self.atlases])
+        shares = np.empty((len(points), self.spans[-1].stop), np.float32)
+        for atlas, span in zip(self.atlases, self.spans, strict=True):
+            atlas.shares(points, shares[:, span])
+        return shares
 
     def normalised(self, weights: Floats) -> Floats:
         """Weights over the regions, scaled to add up to 1 within each atlas."""
         return np.concatenate([weights[span] / weights[span].sum() for span in self.spans])
 
     def arrays(self) -> dict[str, Floats]:
-        parts = {"space": self.space, **dict(zip(ATLASES, self.atlases, strict=True))}
+        parts: dict[str, Space | Atlas] = {"space": self.space, **dict(zip(ATLASES, self.atlases, strict=True))}
         return {
-            f"{name}.{field}": np.ascontiguousarray(value)
+            f"{name}.{field.name}": np.ascontiguousarray(value)
             for name, part in parts.items()
-            for field, value in vars(part).items()
-            if isinstance(value, np.ndarray)
+            for field in fields(part)
+            if isinstance(value := getattr(part, field.name), np.ndarray)
         }
+
+    def is_same(self, other: "Chart") -> bool:
+        own, others = self.arrays(), other.arrays()
+        return self.space.bodies == other.space.bodies and all(np.array_equal(own[key], others[key]) for key in own)
 
     @classmethod
     def of_arrays(cls, arrays: dict[str, Floats], bodies: tuple[Body, ...]) -> "Chart":

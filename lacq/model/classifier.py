@@ -1,29 +1,33 @@
-"""The trained model: a chart, and a sketch of each class on it."""
+"""The trained classifier: a chart, and a sketch of each class on it."""
 
 import json
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Sequence, Sized
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save
+from threadpoolctl import threadpool_limits
 
 from kgstore.files import atomic_write
 from kgstore.graph import Floats, Rows
 from kgstore.rules.parser import parse_rule
-from kgstore.rules.rule import Rule
+from kgstore.rules.rule import Body, Rule
 from lacq.items import Items
 from lacq.model.chart import Chart, fields_of
 from lacq.model.maths import to_shares
 from lacq.model.outlines import Outlines
-from lacq.model.sketch import BOTH, LOOK_ALONE, Sketches
-from lacq.model.space import Points
+from lacq.model.sketch import LOOK_ALONE, Sketches
+from rulelearn.threads import in_order, thread_count
 
 _CHUNK = 8192
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ChartClassifier:
     """Everything but the chart has a row per class."""
 
     classes: tuple[str, ...]
@@ -36,33 +40,25 @@ class Model:
     outlines: Outlines
 
     def probabilities(self, items: Items, rows: Rows) -> Floats:
-        table = np.empty((len(rows), len(self.classes)), np.float32)
-        for at, chances in self.stream(items, rows):
-            table[at] = chances
-        return table
+        (log_odds,) = log_odds_of([self], items, rows)
+        return self.concluded(items, rows, log_odds)
 
-    def stream(self, items: Items, rows: Rows) -> Iterator[tuple[slice, Floats]]:
-        """The probabilities, a bounded number of rows at a time."""
-        shifts = [(self.classes.index(rule.head), items.covered(rule), shift) for rule, shift in self.rules]
-        for start in range(0, len(rows), _CHUNK):
-            some = rows[start : start + _CHUNK]
-            points = self.chart.space.points(items, some)
-            scores = self._log_odds(points, BOTH) + self.outlines.scores(items, some, points, len(self.classes))
-            for column, covered, shift in shifts:
-                scores[among(some, covered), column] += shift
-            yield slice(start, start + _CHUNK), compete(scores)
+    def concluded(self, items: Items, rows: Rows, log_odds: Floats) -> Floats:
+        """Turn `log_odds_of` into probabilities, in place. Only this step reads what earlier classes labelled."""
+        for rule, shift in self.rules:
+            log_odds[among(rows, items.covered(rule)), self.classes.index(rule.head)] += shift
+        for some in _chunks(rows):
+            log_odds[some] = compete(log_odds[some])
+        return log_odds
 
     def appearance_scores(self, vectors: Floats) -> Floats:
         scores = np.empty((len(vectors), len(self.classes)), np.float32)
-        for start in range(0, len(vectors), _CHUNK):
-            points = self.chart.space.of_vectors(vectors[start : start + _CHUNK])
-            scores[start : start + _CHUNK] = self._log_odds(points, LOOK_ALONE)
+        for some in _chunks(vectors):
+            points = self.chart.space.of_vectors(vectors[some])
+            shares = self.chart.shares(points)
+            scores[some] = self.sketches.log_odds(points, shares, self.chart.spans, self.weights, LOOK_ALONE)
+            scores[some] += points.affine @ self.directions.T
         return scores - self.directions[:, -1]  # that constant offsets rules and context, which are absent here
-
-    def _log_odds(self, points: Points, view: int) -> Floats:
-        """Of each class against everything else, without the rules."""
-        scores = self.sketches.log_odds(points, self.chart.shares(points), self.chart.spans, self.weights, view)
-        return scores + points.affine @ self.directions.T
 
     def save(self, folder: Path) -> None:
         own = {"weights": self.weights, "directions": self.directions}
@@ -82,12 +78,12 @@ class Model:
             stream.write(json.dumps(about).encode())
 
     @classmethod
-    def load(cls, folder: Path) -> "Model":
+    def load(cls, folder: Path) -> "ChartClassifier":
         arrays, about = load_file(folder / "model.safetensors"), json.loads((folder / "model.json").read_bytes())
         return cls(
             tuple(about["classes"]),
             about["arity"],
-            Chart.of_arrays(arrays, tuple(parse_rule(text).body for text in about["patterns"])),
+            Chart.of_arrays(arrays, _bodies(tuple(about["patterns"]))),
             Sketches(**fields_of("sketches", arrays)),
             arrays["weights"],
             arrays["directions"],
@@ -96,12 +92,41 @@ class Model:
         )
 
 
+def log_odds_of(classifiers: Sequence[ChartClassifier], items: Items, rows: Rows) -> list[Floats]:
+    """Each one's log-odds before its rules, shaped (rows, classes). They share a chart, and one pass over the rows."""
+    chart, sketches = classifiers[0].chart, Sketches.joined([each.sketches for each in classifiers])
+    weights = np.concatenate([each.weights for each in classifiers])
+    directions = np.concatenate([each.directions for each in classifiers])
+    table = np.empty((len(weights), len(rows)), np.float32).T
+    parts = np.split(table, np.cumsum([len(each.classes) for each in classifiers[:-1]], dtype=int), axis=1)
+
+    def fill(some: slice) -> None:
+        points = chart.space.points(items, rows[some])
+        table[some] = sketches.log_odds(points, chart.shares(points), chart.spans, weights)
+        table[some] += points.affine @ directions.T
+        for each, part in zip(classifiers, parts, strict=True):
+            part[some] += each.outlines.scores(items, rows[some], points, len(each.classes))
+
+    with threadpool_limits(1) if len(rows) > _CHUNK else nullcontext():  # the chunks share the cores instead
+        deque(in_order((partial(fill, some) for some in _chunks(rows)), thread_count()), maxlen=0)
+    return parts
+
+
 def compete(log_odds: Floats) -> Floats:
     """Probabilities for classes that exclude each other, from each one's odds against none of them."""
     return to_shares(np.pad(log_odds, ((0, 0), (0, 1))))[:, :-1]
 
 
 def among(rows: Rows, covered: Rows) -> Rows:
-    """The positions of those rows that are in a sorted list."""
-    start, stop = np.searchsorted(covered, np.array([rows.min(), rows.max() + 1], dtype=covered.dtype))
-    return np.flatnonzero(np.isin(rows, covered[start:stop]))
+    """The positions of those rows that are covered."""
+    return np.flatnonzero(np.isin(rows, covered, kind="table"))
+
+
+def _chunks(rows: Sized) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, len(rows), _CHUNK)]
+
+
+@lru_cache(maxsize=1)
+def _bodies(patterns: tuple[str, ...]) -> tuple[Body, ...]:
+    """Classes taught one after another list the same patterns."""
+    return tuple(parse_rule(text).body for text in patterns)

@@ -1,21 +1,22 @@
 """One class's log-odds, while answers correct them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Body
 from lacq.model.classifier import among
-from lacq.model.sketch import Sketches
+from lacq.model.space import Points
 from lacq.model.study import Study
 
 
 class Draft:
     """Starts from a sketch of the class, and gathers what answers say directly about the items that they name."""
 
-    def __init__(self, study: Study, sketch: Sketches, weights: Floats, sampled: Floats) -> None:
+    def __init__(self, study: Study, sampled: Floats, unsampled: Callable[[Rows, Points, Floats], Floats]) -> None:
         self._study = study
-        self._sketch = sketch
-        self._weights = weights  # (1, views, cues)
+        self._unsampled = unsampled  # the first log-odds of any rows, given their points and shares
         self.sampled = sampled.copy()  # the log-odds of the survey's items, as corrected so far
         self.direction = np.zeros(study.survey.centres.shape[1] + 1, np.float32)  # like `Points.affine`
         self.shifts: dict[Body, float] = {}
@@ -26,7 +27,7 @@ class Draft:
         if len(at := survey.positions(rows)) == len(rows):
             return self.sampled[at]
         points, shares = survey.locate(rows)
-        scores = self._sketch.log_odds(points, shares, survey.chart.spans, self._weights)[:, 0]
+        scores = self._unsampled(rows, points, shares)
         for body, shift in self.shifts.items():
             scores[among(rows, self._study.covered(body))] += shift
         return scores + points.affine @ self.direction
@@ -34,7 +35,7 @@ class Draft:
     def shift(self, body: Body, amount: float) -> None:
         """Add to the items that a rule covers."""
         self.shifts[body] = self.shifts.get(body, 0) + amount
-        self.sampled[self._study.survey.positions(self._study.covered(body))] += amount
+        self.sampled[self._study.entry(body).covers.indices] += amount
 
     def lift(self, amount: float) -> None:
         """Add to every item."""

@@ -1,30 +1,41 @@
 """The default strategy."""
 
-from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
-from lacq.model.anchors import Anchors
-from lacq.model.classifier import Model, compete
+from lacq.model.classifier import ChartClassifier, compete
 from lacq.model.draft import Draft
+from lacq.model.groundwork import Groundwork
 from lacq.model.kinds import KINDS
 from lacq.model.kinds.objects import answered
 from lacq.model.maths import single
 from lacq.model.outlines import Outlines
-from lacq.model.practice import Lesson, Practice
+from lacq.model.practice import Drill
 from lacq.model.size import lift_for_size
-from lacq.model.sketch import VIEWS, Belief, Sketches, tempered
-from lacq.model.study import Study, common_menu
+from lacq.model.sketch import VIEWS, Belief, Sketches
+from lacq.model.space import Points
+from lacq.model.study import Study
 from lacq.model.survey import survey_of
 from lacq.questions import Kinds
 from lacq.questions.query import Query, Verdict
 from lacq.scoring import LABEL_THRESHOLD
 from lacq.strategy import Fit, Outlook, Problem, Proposal
 
-__all__ = ["Learner", "Model"]
+
+@dataclass(frozen=True, eq=False)
+class _Case:
+    """A target, with what its answers make of it."""
+
+    study: Study
+    verdicts: Sequence[Verdict]
+    members: Rows
+    belief: Belief
+    drill: Drill
 
 
 class Learner:
@@ -32,13 +43,9 @@ class Learner:
 
     def __init__(self, problem: Problem) -> None:
         self._items = problem.items
-        self._survey = survey = survey_of(problem.items, problem.seed, problem.cache)
-        self._practice = Practice(survey)
-        common, self._anchors = common_menu(survey), Anchors.of(survey)
-        self._studies = {
-            target.name: Study(self._practice, target, common, problem.candidates.get(target.name, ()), self._anchors)
-            for target in problem.targets
-        }
+        self._survey = survey_of(problem.items, problem.seed, problem.cache)
+        self._groundwork = groundwork = Groundwork(self._survey)
+        self._studies = {t.name: Study(groundwork, t, problem.candidates.get(t.name, ())) for t in problem.targets}
         self._kinds = {
             name: {query: kind(study) for query, kind in KINDS.items()} for name, study in self._studies.items()
         }
@@ -47,45 +54,49 @@ class Learner:
     def propose(
         self, target: str, verdicts: Sequence[Verdict], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
-        belief = self._belief(target, verdicts)
+        belief = self._belief(target, self._members(target, verdicts), verdicts)
         offers = (kind.offers(belief, verdicts) for query, kind in self._kinds[target].items() if query in kinds)
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
         return max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
 
     def outlook(self, target: str, verdicts: Sequence[Verdict]) -> Outlook:
-        """From the working sample, without self-training, and with one lesson for the whole run."""
-        survey, examples = self._survey, self._studies[target].examples
-        sketch = Sketches.of(survey, [self._belief(target, verdicts)])
-        lesson = self._practice.lesson(len(examples), answered=True)
-        sampled = sketch.scores(survey.points, survey.shares, survey.chart.spans, lesson.first[None])[:, 0]
-        draft = Draft(self._studies[target], sketch, np.tile(lesson.first, (1, VIEWS, 1)), tempered(sampled))
-        chances = expit(self._corrected(draft, target, verdicts, lesson).sampled) * survey.in_pool
-        chances[survey.positions(np.union1d(examples, answered(self._items, verdicts)[0]))] = 0
+        """From the working sample, without self-training, and with one drill for the whole run."""
+        survey, case = self._survey, self._case(target, verdicts, answered=True)
+        weights = np.tile(case.drill.first, (1, VIEWS, 1))
+        (draft,) = self._drafts(
+            [case], Sketches.of(survey, [case.belief]), weights, Outlines.of(survey, [case.members])
+        )
+        chances = expit(draft.sampled) * survey.in_pool
+        chances[survey.positions(np.union1d(case.study.examples, answered(self._items, verdicts)[0]))] = 0
         labelled = chances[chances >= LABEL_THRESHOLD]
-        confirmed = len(np.setdiff1d(self._members(target, verdicts), examples))
+        confirmed = len(np.setdiff1d(case.members, case.study.examples))
         count = len(labelled) * survey.scale + confirmed
         return Outlook(round(count), (float(labelled.sum()) * survey.scale + confirmed) / count if count else None)
 
     def fit(self, verdicts: Sequence[Verdict]) -> Fit:
         about = {name: [verdict for verdict in verdicts if verdict.query.target == name] for name in self._studies}
-        model, pool = self._model(about), np.flatnonzero(self._items.pool)
-        table = np.zeros((len(about), len(self._items)), np.float32)
-        for at, chances in model.stream(self._items, pool):
-            table[:, pool[at]] = chances.T
-        for chances, (name, own) in zip(table, about.items(), strict=True):
-            chances[self._studies[name].examples] = 1
-            rows, agreement = answered(self._items, own)
-            chances[rows] = agreement
-        resembles = {name: self._anchors.nearest(self._belief(name, own)) for name, own in about.items()}
-        return Fit(dict(zip(about, table, strict=True)), model, resembles)
+        cases = [self._case(name, own, answered=bool(own)) for name, own in about.items()]
+        classifier, pool = self._classifier(cases), np.flatnonzero(self._items.pool)
+        probabilities = {}
+        for case, in_pool in zip(cases, classifier.probabilities(self._items, pool).T, strict=True):
+            chances = probabilities[case.study.name] = np.zeros(len(self._items), np.float32)
+            rows, agreement = answered(self._items, case.verdicts)
+            chances[pool], chances[case.study.examples], chances[rows] = in_pool, 1, agreement
+        resembles = {case.study.name: self._groundwork.anchors.nearest(case.belief) for case in cases}
+        return Fit(probabilities, classifier, resembles)
+
+    def _case(self, target: str, verdicts: Sequence[Verdict], *, answered: bool) -> _Case:
+        members = self._members(target, verdicts)
+        drill = self._groundwork.practice.drill(len(members), answered=answered)
+        return _Case(self._studies[target], verdicts, members, self._belief(target, members, verdicts), drill)
 
     def _members(self, target: str, verdicts: Sequence[Verdict]) -> Rows:
         """The examples and the items answered yes, less any answered no."""
         rows, agreement = answered(self._items, verdicts)
         return np.setdiff1d(np.union1d(self._studies[target].examples, rows), rows[agreement <= 0.5]).astype(int)
 
-    def _belief(self, target: str, verdicts: Sequence[Verdict]) -> Belief:
-        belief = self._studies[target].belief(self._members(target, verdicts))
+    def _belief(self, target: str, members: Rows, verdicts: Sequence[Verdict]) -> Belief:
+        belief = self._studies[target].belief(members)
         for verdict in verdicts:
             if type(verdict.query) in KINDS:
                 belief = belief.given(self._survey, self._likelihood(verdict))
@@ -94,38 +105,41 @@ class Learner:
     def _likelihood_of(self, verdict: Verdict) -> Floats:
         return self._kinds[verdict.query.target][type(verdict.query)].likelihood(verdict)
 
-    def _model(self, about: Mapping[str, Sequence[Verdict]]) -> Model:
-        survey, spans = self._survey, self._survey.chart.spans
-        beliefs = [self._belief(name, verdicts) for name, verdicts in about.items()]
-        lessons = [
-            self._practice.lesson(len(belief.examples), answered=bool(verdicts))
-            for belief, verdicts in zip(beliefs, about.values(), strict=True)
-        ]
-        sketches = Sketches.of(survey, beliefs)
-        first = sketches.scores(survey.points, survey.shares, spans, single([lesson.first for lesson in lessons]))
+    def _classifier(self, cases: Sequence[_Case]) -> ChartClassifier:
+        survey, sketches = self._survey, Sketches.of(self._survey, [case.belief for case in cases])
+        first = sketches.scores(
+            survey.points, survey.shares, survey.chart.spans, single([c.drill.first for c in cases])
+        )
         chances = compete(first) * survey.in_pool[:, None]
-        for column, (name, verdicts) in enumerate(about.items()):
-            chances[survey.positions(self._members(name, verdicts)), column] = 0
-        sketches, weights = sketches.with_members(survey, chances), single([lesson.views for lesson in lessons])
-        sampled = sketches.log_odds(survey.points, survey.shares, spans, weights)
-        outlines = Outlines.of(survey, [self._members(name, verdicts) for name, verdicts in about.items()])
-        sampled += outlines.scores(self._items, survey.rows, survey.points, len(about))
+        for column, case in enumerate(cases):
+            chances[survey.positions(case.members), column] = 0
+        sketches, weights = sketches.with_members(survey, chances), single([case.drill.views for case in cases])
+        outlines = Outlines.of(survey, [case.members for case in cases])
         directions, rules = [], []
-        for column, (name, verdicts) in enumerate(about.items()):
-            study, one = self._studies[name], slice(column, column + 1)
-            draft = Draft(study, sketches[one], weights[one], sampled[:, column])
-            self._corrected(draft, name, verdicts, lessons[column])
+        for case, draft in zip(cases, self._drafts(cases, sketches, weights, outlines), strict=True):
             directions.append(draft.direction)
-            rules += [(study.rule(body), shift) for body, shift in draft.shifts.items() if shift]
-        return Model(
-            tuple(about), self._items.arity, survey.chart, sketches, weights, single(directions), tuple(rules), outlines
+            rules += [(case.study.rule(body), shift) for body, shift in draft.shifts.items() if shift]
+        names = tuple(case.study.name for case in cases)
+        return ChartClassifier(
+            names, self._items.arity, survey.chart, sketches, weights, single(directions), tuple(rules), outlines
         )
 
-    def _corrected(self, draft: Draft, target: str, verdicts: Sequence[Verdict], lesson: Lesson) -> Draft:
-        study = self._studies[target]
-        examples = np.intersect1d(study.examples, self._members(target, verdicts))  # those asked about are not typical
-        draft.lift(lift_for_size(study, examples, lesson.first, draft.sampled[self._survey.in_pool]))
-        for query, kind in self._kinds[target].items():
-            if own := [verdict for verdict in verdicts if type(verdict.query) is query]:
-                kind.correct(draft, own)
-        return draft
+    def _drafts(
+        self, cases: Sequence[_Case], sketches: Sketches, weights: Floats, outlines: Outlines
+    ) -> Iterator[Draft]:
+        """Each class's log-odds, corrected for its size and by its answers."""
+        survey = self._survey
+
+        def log_odds(rows: Rows, points: Points, shares: Floats, column: int | slice) -> Floats:
+            scores = sketches.log_odds(points, shares, survey.chart.spans, weights)
+            return (scores + outlines.scores(self._items, rows, points, len(cases)))[:, column]
+
+        sampled = log_odds(survey.rows, survey.points, survey.shares, slice(None))
+        for column, case in enumerate(cases):
+            draft = Draft(case.study, sampled[:, column], partial(log_odds, column=column))
+            examples = np.intersect1d(case.study.examples, case.members)  # those asked about are not typical
+            draft.lift(lift_for_size(case.study, examples, case.drill.first, draft.sampled[survey.in_pool]))
+            for query, kind in self._kinds[case.study.name].items():
+                if own := [verdict for verdict in case.verdicts if type(verdict.query) is query]:
+                    kind.correct(draft, own)
+            yield draft

@@ -23,16 +23,16 @@ FIRMNESS = 2.0  # of USUAL_WEIGHTS
 
 
 class Practice:
-    """What all lessons share. Each is learned when it is first needed."""
+    """What all drills share. Each is learned when it is first needed."""
 
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
         self.known_of = survey.items.known_of[survey.rows]
         self.classes = practice_classes(self.known_of)
-        self._lesson = cache(lambda examples, answered: Lesson(self, examples, answered))
+        self._drill = cache(lambda examples, answered: Drill(self, examples, answered))
 
-    def lesson(self, examples: int, *, answered: bool) -> "Lesson":
-        return self._lesson(min(EXAMPLE_COUNTS, key=lambda count: abs(np.log(count / max(examples, 1)))), answered)
+    def drill(self, examples: int, *, answered: bool) -> "Drill":
+        return self._drill(min(EXAMPLE_COUNTS, key=lambda count: abs(np.log(count / max(examples, 1)))), answered)
 
     def interview(self, belief: Belief, members: Rows, random: np.random.Generator) -> Belief:
         """After recall questions that the class's own members answer, with the slips of a person."""
@@ -70,7 +70,7 @@ class Practice:
         return recall_chances(rates, ceilings_of(rates))
 
 
-class Lesson:
+class Drill:
     """The weights of the cues for a class with so many examples. Without known classes they are the usual ones."""
 
     def __init__(self, practice: Practice, examples: int, answered: bool) -> None:

@@ -89,6 +89,10 @@ class Sketches:
         facts[:, -1] = _telling(survey, ((points.facts > 0).T @ chances).T, chances.sum(axis=0))
         return replace(self, centres=centres, facts=facts)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Sketches"]) -> "Sketches":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def __getitem__(self, classes: slice) -> "Sketches":
         return Sketches(*(array[classes] for array in vars(self).values()))
 
@@ -121,7 +125,8 @@ class Sketches:
         if len(unseen) == len(points):
             return tempered(self.scores(points, shares, spans, weights[:, CONTEXT_ALONE]))
         scores = self.scores(points, shares, spans, weights[:, view])
-        scores[unseen] = self.scores(points[unseen], shares[unseen], spans, weights[:, CONTEXT_ALONE])
+        if len(unseen):
+            scores[unseen] = self.scores(points[unseen], shares[unseen], spans, weights[:, CONTEXT_ALONE])
         return tempered(scores)
 
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit
 
-from kgstore.graph import Floats, Mask, Rows
+from kgstore.graph import Floats, Mask, Rows, incidence
 from kgstore.rules.join import equal_keys
 from kgstore.rules.rule import Body, Kind
 from lacq.items import Items
-from lacq.model.maths import TINY, fit_logistic, main_axes, one_hot, residuals, single, unit
+from lacq.model.maths import TINY, fit_logistic, main_axes, moments, one_hot, residuals, single, unit
 from rulelearn.box_patterns import TOGETHER
 from rulelearn.patterns import Patterns
 
@@ -24,6 +26,7 @@ WHITENING_DOUBT = 0.2  # the mean variance times this is added to every directio
 STRESS = 0.5  # the power of its variance by which a whitened direction is stretched
 CLASS_WEIGHT, PATTERN_WEIGHT = 0.25, 0.03  # of what the context predicts, beside a look's 1
 RIDGE = 80  # in items
+_FAMILIES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +82,35 @@ class Space:
         for group in _sibling_groups(items, family) if points.look.size else ():
             chances = expit(_likeness(points, group) @ self.kinship) * (1 - np.eye(group.shape[1], dtype=np.float32))
             points.kin[group] = chances @ points.look[group] / (1 + chances.sum(axis=2, keepdims=True))
-        return points[np.searchsorted(family, rows)]
+        return points if np.array_equal(family, rows) else points[np.searchsorted(family, rows)]
 
     def _without_kin(self, items: Items, rows: Rows) -> Points:
         look = np.zeros((len(rows), self.look.shape[1]), np.float32)
         if items.appearance and look.size:
             for part in np.array_split(np.flatnonzero(items.appearance.present[rows]), 1 + len(rows) // 4096):
                 look[part] = self.of_vectors(items.appearance.at(rows[part])).look
-        facts = _facts(items.patterns, rows, self.bodies)
-        return Points(look, unit(facts @ self.context[:-1] - self.context[-1]), 0 * look, facts)
+        facts = self._facts(items.patterns, rows)
+        return Points(look, unit(facts @ self.context[:-1] - self.context[-1]), np.zeros_like(look), facts)
+
+    def _facts(self, patterns: Patterns, rows: Rows) -> sparse.csr_array:
+        """Patterns about known classes repeat each other, so each is scaled by how many of its family an item has."""
+        if patterns not in self._selectors:
+            self._selectors[patterns] = _selector(patterns, self.bodies)
+        facts: sparse.csr_array = (patterns.matrix[rows] @ self._selectors[patterns]).astype(np.float32)
+        families = self._families[facts.indices]
+        keys = np.repeat(np.arange(len(rows)) * _FAMILIES, np.diff(facts.indptr)) + families
+        scales = 0.5 / np.sqrt(np.bincount(keys, minlength=len(rows) * _FAMILIES) + 1, dtype=np.float32)
+        scales[::_FAMILIES] = 0.5
+        facts.data = scales[keys]
+        return facts
+
+    @cached_property
+    def _families(self) -> Rows:
+        return np.array([_family(body) for body in self.bodies], dtype=int)
+
+    @cached_property
+    def _selectors(self) -> WeakKeyDictionary[Patterns, sparse.csr_array]:
+        return WeakKeyDictionary()
 
 
 def fit_space(items: Items, rows: Rows, random: np.random.Generator) -> Space:
@@ -97,9 +120,10 @@ def fit_space(items: Items, rows: Rows, random: np.random.Generator) -> Space:
     counts = items.patterns.matrix[rows].sum(axis=0)
     columns = np.argsort(-counts, kind="stable")[: min(MAX_PATTERNS, np.count_nonzero(counts))]
     bodies = tuple(items.patterns.bodies[column] for column in columns)
-    look = space._without_kin(items, rows).look
-    context = _fit_context(_facts(items.patterns, rows, bodies), look, items.known_of[rows]) if bodies else nothing
-    space = replace(space, bodies=bodies, context=context)
+    space = replace(space, bodies=bodies, context=np.zeros((len(bodies) + 1, 0), np.float32))
+    if bodies:
+        points = space._without_kin(items, rows)
+        space = replace(space, context=_fit_context(points.facts, points.look, items.known_of[rows]))
     named = rows[items.known_of[rows] >= 0][:8000]
     return replace(space, kinship=_fit_kinship(items, named, space._without_kin(items, named)))
 
@@ -127,8 +151,8 @@ def _fit_look(items: Items, rows: Rows, random: np.random.Generator) -> Floats:
 
 def _fit_context(facts: sparse.csr_array, look: Floats, known_of: Rows) -> Floats:
     """The mixes of patterns that best predict an item's look, its known class and its other patterns."""
-    count, mean = facts.shape[0], single(facts.mean(axis=0))
-    gram = (facts.T @ facts).toarray() - count * np.outer(mean, mean)
+    count, (mean, covariance) = facts.shape[0], moments(facts)
+    gram = count * covariance
     members = one_hot(known_of, known_of.max() + 1)
     sizes = members.sum(axis=0)
     common = np.argsort(-sizes, kind="stable")[: min(MAX_CLASSES, np.count_nonzero(sizes))]
@@ -157,13 +181,10 @@ def _fit_kinship(items: Items, named: Rows, points: Points) -> Floats:
     return fit_logistic(np.vstack(inputs), np.concatenate(outcomes), prior=USUAL_KINSHIP, firmness=1.0)
 
 
-def _facts(patterns: Patterns, rows: Rows, bodies: tuple[Body, ...]) -> sparse.csr_array:
-    """Patterns about known classes repeat each other, so they are scaled by how many of their family an item has."""
-    facts: sparse.csr_array = Patterns(patterns.matrix[rows], patterns.bodies).aligned(bodies).astype(np.float32)
-    families = np.array([_family(body) for body in bodies], dtype=int)[facts.indices]
-    keys = np.repeat(np.arange(len(rows)) * 3, np.diff(facts.indptr)) + families
-    facts.data /= np.where(families, np.sqrt(np.bincount(keys)[keys] + 1), 1) * 2
-    return facts
+def _selector(patterns: Patterns, bodies: tuple[Body, ...]) -> sparse.csr_array:
+    """What turns a table's columns into these."""
+    here = np.array([patterns.column_of.get(body, -1) for body in bodies], dtype=int)
+    return incidence(here[here >= 0], np.flatnonzero(here >= 0), (len(patterns.bodies), len(bodies)))
 
 
 def _family(body: Body) -> int:

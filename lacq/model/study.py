@@ -2,54 +2,31 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows, incidence
 from kgstore.rules.rule import Body, Kind, Rule
-from lacq.model.anchors import Anchors
-from lacq.model.answers import ceilings_of
+from lacq.model.groundwork import Groundwork, Menu
 from lacq.model.maths import single
-from lacq.model.practice import Practice
 from lacq.model.sketch import Belief, Sketches
-from lacq.model.survey import Survey
 from rulelearn.task import Candidate, Target
 
-COMMON_PATTERNS, CANDIDATES = 500, 16
+CANDIDATES = 16
 MAX_ATOMS = 4  # a longer rule cannot be read and judged in ten seconds
 _SIDEWAYS = re.compile(r"(?<![a-z])(left|right)(?![a-z])", re.IGNORECASE)  # depends on where the camera stood
-
-
-@dataclass(frozen=True, eq=False)
-class Menu:
-    """Rule bodies, and how they lie on the chart."""
-
-    bodies: tuple[Body, ...]
-    covers: sparse.csr_array  # (bodies, the survey's items)
-    rates: Floats  # (regions, bodies)
-    coverages: Floats  # (bodies,): over all items, in the pool or not
-
-    @cached_property
-    def ceilings(self) -> Floats:
-        return ceilings_of(self.rates)
 
 
 class Study:
     """Holds what depends on a target but on no answer."""
 
-    def __init__(
-        self, practice: Practice, target: Target, common: Menu, candidates: Sequence[Candidate], anchors: Anchors
-    ) -> None:
-        self.anchors = anchors
-        self.survey = practice.survey
-        self._practice = practice
+    def __init__(self, groundwork: Groundwork, target: Target, candidates: Sequence[Candidate]) -> None:
+        self.groundwork = groundwork
+        self.survey = groundwork.survey
         self.name = target.name
         self.examples = target.examples
-        self._common = common
         self._candidates = candidates
         self.covered = cache(self._covered)
         self.entry = cache(self._entry)
@@ -65,14 +42,14 @@ class Study:
     def menus(self) -> list[Menu]:
         """The commonest patterns, and the best of the rules that the examples suggest."""
         suggested = [candidate.rule.body for candidate in self._candidates if self.is_sensible(candidate.rule.body)]
-        listed = set(self._common.bodies)
-        own = [body for body in suggested if body not in listed][:CANDIDATES]
-        return [self._common, self._menu(own)] if own else [self._common]
+        common = self.groundwork.common_menu
+        own = [body for body in suggested if body not in common.place_of][:CANDIDATES]
+        return [common, self._menu(own)] if own else [common]
 
     @cached_property
     def first_chances(self) -> Floats:
         """Of the survey's items, from the examples alone; 0 for those, and outside the pool."""
-        survey, weights = self.survey, self._practice.lesson(len(self.examples), answered=True).first
+        survey, weights = self.survey, self.groundwork.practice.drill(len(self.examples), answered=True).first
         sketch = Sketches.of(survey, [self.belief(self.examples)])
         chances = expit(sketch.scores(survey.points, survey.shares, survey.chart.spans, weights[None])[:, 0])
         chances[survey.positions(self.examples)] = 0
@@ -96,22 +73,16 @@ class Study:
     def _entry(self, body: Body) -> Menu:
         """A menu of one rule, which may be any that a user states."""
         for menu in self.menus:
-            if body in menu.bodies:
-                at = [menu.bodies.index(body)]
+            if body in menu.place_of:
+                at = [menu.place_of[body]]
                 return Menu((body,), menu.covers[at], menu.rates[:, at], menu.coverages[at])
         return self._menu([body])
 
     def _menu(self, bodies: Sequence[Body]) -> Menu:
-        inside = [self.survey.positions(self.covered(body)) for body in bodies]
+        excerpt = self.survey.excerpt
+        covered = [excerpt.covered(self.rule(body)) for body in bodies]
+        inside = [self.survey.positions(rows) for rows in covered]
         sets = np.repeat(np.arange(len(bodies)), [len(rows) for rows in inside])
         covers = incidence(sets, np.concatenate(inside), (len(bodies), len(self.survey.rows))).astype(np.float32)
-        coverages = single([len(self.covered(body)) for body in bodies])
+        coverages = single([len(rows) * excerpt.scale for rows in covered])
         return Menu(tuple(bodies), covers, self.survey.rates(covers), coverages)
-
-
-def common_menu(survey: Survey) -> Menu:
-    """The commonest patterns, which every target may ask about."""
-    patterns, bodies = survey.items.patterns, survey.chart.space.bodies[:COMMON_PATTERNS]
-    coverages = patterns.matrix.sum(axis=0)[[patterns.column_of[body] for body in bodies]]
-    covers = sparse.csr_array(survey.points.facts[:, : len(bodies)].T > 0, dtype=np.float32)
-    return Menu(bodies, covers, np.ascontiguousarray(survey.fact_rates[:, : len(bodies)]), single(coverages))

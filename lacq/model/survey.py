@@ -11,10 +11,11 @@ from scipy import sparse
 
 from kgstore.files import atomic_write
 from kgstore.graph import Floats, Mask, Rows
+from lacq.excerpt import Excerpt
 from lacq.items import Items
 from lacq.model.atlas import fit_clusters, fit_neighbourhoods
 from lacq.model.chart import Chart
-from lacq.model.maths import TINY, single
+from lacq.model.maths import TINY, moments, single
 from lacq.model.space import Points, Space, fit_space
 from lacq.simulation import generator
 
@@ -49,6 +50,11 @@ class Survey:
         return int(self.items.pool.sum()) / max(int(self.in_pool.sum()), 1)
 
     @cached_property
+    def excerpt(self) -> Excerpt:
+        """The sample's images."""
+        return Excerpt(self.items, self.items.image_of[self.rows])
+
+    @cached_property
     def shares(self) -> Floats:
         return self.chart.shares(self.points)
 
@@ -76,10 +82,8 @@ class Survey:
     @cached_property
     def fact_moments(self) -> tuple[Floats, Floats, Floats]:
         """The patterns' mean and covariance, and the inverse of that with a ridge."""
-        facts = self.points.facts
-        mean = single(facts.mean(axis=0))
-        covariance = (facts.T @ facts).toarray() / len(self.rows) - np.outer(mean, mean)
-        return mean, covariance, single(np.linalg.inv(covariance + 0.01 * np.eye(len(mean), dtype=np.float32)))
+        mean, covariance = moments(self.points.facts)
+        return single(mean), single(covariance), single(np.linalg.inv(covariance + 0.01 * np.eye(len(mean))))
 
     def rates(self, covered: sparse.csr_array | sparse.csc_array) -> Floats:
         """Shaped (regions, sets): how much of each region is in each of some sets, shaped (sets, sample)."""

@@ -15,7 +15,6 @@ from lacq.executor import Executor
 from lacq.items import Appearance
 from lacq.journal import in_force
 from lacq.labels import Labels
-from lacq.lifelong.settled import SparingSession
 from lacq.lifelong.syllabus import Syllabus
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
@@ -60,7 +59,7 @@ class Table:
 
     def _session(self, respondent: Respondent, kinds: Kinds) -> Session:
         strategies, budget = {self.name: self.cohort.strategy}, Budget(questions=None)
-        return SparingSession(strategies, self.journal, respondent, kinds, budget, self.lessons)
+        return Session(strategies, self.journal, respondent, kinds, budget, self.lessons)
 
 
 class Classroom:

@@ -10,8 +10,9 @@ from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Body
 from lacq.model.answers import BOUNDS, gains_of
 from lacq.model.draft import Draft
+from lacq.model.groundwork import Menu
 from lacq.model.sketch import Belief
-from lacq.model.study import Menu, Study
+from lacq.model.study import Study
 from lacq.questions.query import Verdict
 from lacq.questions.rules import RuleQuery
 from lacq.strategy import Proposal

@@ -8,9 +8,9 @@ from scipy.special import expit, logit
 from kgstore.graph import Floats, Rows
 from lacq.model.answers import BOUNDS, precision_chances
 from lacq.model.draft import Draft
+from lacq.model.groundwork import Menu
 from lacq.model.kinds.base import RuleKind, body_of
 from lacq.model.maths import single
-from lacq.model.study import Menu
 from lacq.questions.query import Verdict
 from lacq.questions.rules import PrecisionQuery
 

@@ -9,10 +9,10 @@ from scipy.special import expit
 from kgstore.graph import Floats, Rows
 from lacq.model.answers import BOUNDS, recall_chances
 from lacq.model.draft import Draft
+from lacq.model.groundwork import Menu
 from lacq.model.kinds.base import RuleKind, body_of
 from lacq.model.maths import TINY, single
 from lacq.model.sketch import Belief
-from lacq.model.study import Menu
 from lacq.questions.query import Verdict
 from lacq.questions.rules import RecallQuery, RuleQuery
 
@@ -51,7 +51,7 @@ class Recall(RuleKind):
         for verdict in verdicts:
             body = body_of(verdict)
             masses = expit(draft.sampled) * self.survey.in_pool + TINY
-            rate = masses[self.survey.positions(self.study.covered(body))].sum() / masses.sum()
+            rate = masses[self.study.entry(body).covers.indices].sum() / masses.sum()
             rates = rate * np.exp(_SHIFTS) / (1 + rate * np.expm1(_SHIFTS))
             (fits,) = recall_chances(rates, self.study.entry(body).ceilings, (verdict.low, verdict.high), NOISE)
             shift = float(np.average(_SHIFTS, weights=fits * self._shift_prior))

@@ -25,7 +25,7 @@ class Similarity(QuestionKind):
     """An answer favours the regions that are nearer to the chosen known class than to the other."""
 
     def offers(self, belief: Belief, verdicts: Sequence[Verdict]) -> Iterator[Proposal]:
-        anchors = self.study.anchors
+        anchors = self.study.groundwork.anchors
         nearest = np.argsort(-anchors.expected(belief), kind="stable")[:SHORTLIST]
         first, second = np.sort(nearest)[np.array(np.triu_indices(len(nearest), 1))]
         gains = gains_of(self.survey, belief, partial(self._replies, first, second))
@@ -35,7 +35,7 @@ class Similarity(QuestionKind):
 
     def likelihood(self, verdict: Verdict) -> Floats:
         """With "neither", or people who disagree, it is highest where the two are equally near."""
-        names = self.study.anchors.names
+        names = self.study.groundwork.anchors.names
         if not set(names).issuperset(verdict.query.subject):
             return np.ones_like(self.survey.sizes)
         first, second = (np.array([names.index(name)]) for name in verdict.query.subject)
@@ -46,6 +46,6 @@ class Similarity(QuestionKind):
         """These answers name no item."""
 
     def _replies(self, first: Rows, second: Rows, regions: Rows | slice) -> Floats:
-        likeness = self.study.anchors.likeness[regions]
+        likeness = self.study.groundwork.anchors.likeness[regions]
         for_first = SLIP + (1 - 2 * SLIP) * expit((likeness[:, first] - likeness[:, second]) / NOISE)
         return np.stack([for_first, 1 - for_first])

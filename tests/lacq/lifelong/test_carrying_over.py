@@ -9,11 +9,10 @@ from lacq.budget import Budget
 from lacq.course import Course
 from lacq.journal import MemoryJournal
 from lacq.lifelong.precedents import with_precedents
-from lacq.lifelong.settled import SparingSession
 from lacq.questions import ALL_KINDS
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import PrecisionQuery, RecallQuery
-from lacq.session import Question, Respondent
+from lacq.session import Question, Respondent, Session
 from lacq.strategy import Proposal
 
 
@@ -55,7 +54,7 @@ def test_what_an_answer_settles_is_not_asked(demo_workspace, earlier, key, overl
         dict.fromkeys(("car", "bus"), Listed(query)),
         MemoryJournal(demo_workspace.snapshot().nameless),
     )
-    session = SparingSession(strategies, journal, Respondent("ada"), ALL_KINDS, Budget(), lessons)
+    session = Session(strategies, journal, Respondent("ada"), ALL_KINDS, Budget(), lessons)
     session.answer(Question(earlier), key)
     assert (session.next_question() is not None) == is_asked
 

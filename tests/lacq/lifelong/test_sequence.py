@@ -16,7 +16,6 @@ from lacq.demo_data import write_demo_data
 from lacq.enrolment import plan_lessons
 from lacq.executor import InProcess
 from lacq.exporting import label_table
-from lacq.lifelong import contest
 from lacq.predicting import load_model
 from lacq.saved_model import save_model
 from lacq.view import View
@@ -42,10 +41,7 @@ def labels(workspace, *names, **options):
     return {(row["class"], row["object_id"]): row["probability"] for row in rows}
 
 
-def test_look_alikes_compete_without_retraining_and_every_output_agrees(
-    demo_workspace, demo_files, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(contest, "CHART_EVERY", 2)  # so that the last class is charted with the others
+def test_look_alikes_compete_without_retraining_and_every_output_agrees(demo_workspace, demo_files, tmp_path):
     executor = Counting()
     teach(demo_workspace, "car", executor=executor)
     alone = labels(demo_workspace)

@@ -2,10 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from kgstore.rules.parser import parse_rule
 from lacq.model import survey
-from lacq.model.learner import Learner, Model
+from lacq.model.classifier import ChartClassifier
+from lacq.model.learner import Learner
+from lacq.model.maths import moments
+from lacq.model.panel import Panel
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Verdict
@@ -63,11 +67,26 @@ def test_results_depend_on_neither_earlier_calls_nor_the_cache(world, learner, v
 def test_a_saved_model_gives_the_same_labels_in_any_order(world, learner, verdicts, tmp_path):
     fit = learner.fit(verdicts)
     fit.classifier.save(tmp_path)
-    model = Model.load(tmp_path)
+    model = ChartClassifier.load(tmp_path)
     rows = np.setdiff1d(np.flatnonzero(world.items.pool), world.members("c0")[:1])[::-3]
     assert model.probabilities(world.items, rows)[:, 0] == pytest.approx(fit.probabilities["c0"][rows], abs=1e-4)
     vectors = world.items.appearance.at(world.members("c0"))
     assert np.bincount(model.appearance_scores(vectors).argmax(axis=1)).argmax() == 0
+
+
+def test_classifiers_of_separate_runs_score_as_one_and_as_they_do_alone(world):
+    alone = [world.learner(*names, examples=3).fit(()).classifier for names in (["c0"], ["c1", "c2"], ["c3"])]
+    alone.append(Learner(replace(world.problem("c4"), seed=1)).fit(()).classifier)
+    assert [each.chart.is_same(alone[0].chart) for each in alone] == [True, True, True, False]
+    panel = Panel(world.items, alone)
+    for each in alone:
+        expected = each.probabilities(world.items, panel.rows)
+        assert panel.probabilities(each, world.items) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_pattern_that_nearly_always_holds_has_no_negative_variance():
+    table = sparse.csr_array(np.full((70_000, 2), 0.3, np.float32))
+    assert np.abs(moments(table)[1]).max() < 1e-9
 
 
 def test_the_outlook_is_near_the_result(make_world):
