@@ -23,8 +23,6 @@ from workers.executor import CeleryExecutor
 from workers.jobs import list_workers
 from workers.records import JobError
 
-_CLASSES_TIMED = 32
-
 
 @dataclass(frozen=True)
 class Scaling:
@@ -59,7 +57,7 @@ def time_workers(workspace: Workspace, names: Sequence[str], broker: str, *, pro
 def scaling_stage(data: Input, workspace: Path, *, broker: str) -> Figures:
     """The same, as a stage of `lacq bench speed`."""
     with Workspace(workspace) as opened:
-        scaling = time_workers(opened, data.names[1 : 1 + _CLASSES_TIMED], broker)
+        scaling = time_workers(opened, data.names[1:], broker)
     return {
         f"rules of {scaling.classes} classes, one worker (baseline)": scaling.one_worker,
         f"rules of {scaling.classes} classes, two workers": scaling.two_workers,
@@ -89,7 +87,8 @@ def _another_worker(workspace: Workspace, broker: str) -> Iterator[None]:
     lacq = Path(sys.executable).with_name("lacq")
     command = [str(lacq), "--workspace", str(workspace.path), "worker", "--concurrency", "1", "--threads", "1"]
     environment = os.environ | {"LACQ_BROKER": broker, "CUDA_VISIBLE_DEVICES": ""}
-    with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    null = subprocess.DEVNULL  # Celery prints to stdout as it stops, which would spoil --json
+    with subprocess.Popen(command, env=environment, stdin=null, stdout=null, stderr=null) as process:
         try:
             while len(list_workers(broker)) == before:
                 if process.poll() is not None:

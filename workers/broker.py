@@ -32,7 +32,8 @@ class Broker:
     """Its `label` is the URL without the user and the password, and is all that any message shows."""
 
     def __init__(self, url: str) -> None:
-        self.url, self.label = url, _label(url)
+        self.label = _label(url)
+        self.url = url.replace(";", "%3B")  # in a password; kombu would split the URL there
         retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))  # a restart leaves stale connections
         self._client = redis.Redis.from_url(
             url, socket_timeout=_TIMEOUT, socket_connect_timeout=_TIMEOUT, retry=retry, protocol=2
@@ -58,8 +59,8 @@ class Broker:
         from kombu.exceptions import OperationalError
 
         try:
-            with self.redis():
-                self.app.send_task(TASK, args=[job_id], queue=queue, ignore_result=True)
+            with self.redis(), self.app.connection_for_write(self.url) as connection:
+                self.app.send_task(TASK, args=[job_id], queue=queue, ignore_result=True, connection=connection)
         except OperationalError:
             raise self._unreachable() from None
 
@@ -68,9 +69,10 @@ class Broker:
         """Celery delivers. Attempts, results and recovery are the board's, so there is no result backend."""
         from celery import Celery
 
-        app = Celery("lacq", include=["workers.tasks"], set_as_current=False)
+        app = Celery("lacq", loader="app", include=["workers.tasks"], set_as_current=False)
+        app.backend_cls = "disabled"  # as a setting, it would yield to another project's CELERY_RESULT_BACKEND
         app.conf.update(
-            broker_read_url=self.url,  # unlike `broker_url`, these do not yield to another project's CELERY_BROKER_URL
+            broker_read_url=self.url,
             broker_write_url=self.url,
             broker_use_ssl=self.url.startswith("rediss") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
             broker_transport_options={"socket_timeout": 4 * _TIMEOUT, "socket_connect_timeout": _TIMEOUT},

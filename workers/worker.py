@@ -15,6 +15,7 @@ from pathlib import Path
 
 import platformdirs
 import psutil
+import pyarrow as pa
 from celery import signals
 from celery.exceptions import CPendingDeprecationWarning
 
@@ -57,7 +58,7 @@ def run_worker(
             store=uri,
             cache=str(Path(cache or platformdirs.user_cache_path("lacq") / "worker").absolute()),
             gpus=gpus,
-            threads=threads or (max(1, (os.cpu_count() or 1) // processes) if processes > 1 else None),
+            threads=threads or (max(1, pa.cpu_count() // processes) if processes > 1 else None),
             scratch=scratch,
         )
         _serve(board, site, Worker(site.name, host, tuple(queues), processes, gpus))
@@ -76,6 +77,8 @@ def visible_gpus() -> tuple[str, ...]:
 
 
 def _serve(board: Board, site: Site, me: Worker) -> None:
+    for name in ("CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL"):  # these would overrule the app's settings
+        os.environ.pop(name, None)
     app, stopping = board.broker.app, threading.Event()
     app.conf.lacq_site = site
     pulse = threading.Thread(target=_beat, args=(board, site, me, stopping), daemon=True)

@@ -192,3 +192,19 @@ def test_the_scaling_benchmark_uses_one_worker_then_two(redis, demo_workspace):
     assert jobs[-1]["worker"] != jobs[-2]["worker"]
     assert scaling.speedup == scaling.one_worker / scaling.two_workers
     assert (list_workers(redis.url(5)), demo_workspace.store.lessons()) == ([], [])
+
+
+def test_neither_a_semicolon_nor_celery_variables_change_the_broker(
+    redis, demo_command_line, start_worker, monkeypatch
+):
+    with redis.board().broker.redis() as client:
+        client.execute_command("ACL", "SETUSER", "odd", "on", ">semi;colon", "~*", "&*", "+@all")
+    url = f"redis://odd:semi;colon@127.0.0.1:{redis.port}/9"
+    for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL"):
+        monkeypatch.setenv(f"CELERY_{name}", redis.url(10))
+    monkeypatch.setenv("CELERY_RESULT_BACKEND", "missing://")
+    start_worker(url, "--workspace", demo_command_line.path, "worker")
+    demo_command_line("--broker", url, "learn-class", "car", "--oracle", "synthetic", "--budget", 0)
+    assert [job["state"] for job in demo_command_line.json("jobs")["jobs"]] == ["done", "done"]
+    with redis.board(10).broker.redis() as client:
+        assert not client.dbsize()
