@@ -4,6 +4,7 @@ Every episode of a batch has its own parameters, and its own block of each matri
 precision, so the order of a sum, which varies with batch and device, never reaches the rules.
 """
 
+import logging
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,8 @@ _QUERIES = MAX_HOPS + 2  # a slot asks for each hop, a landmark and a length
 _TOKENS = (SLOTS * _QUERIES, VOCABULARY, VOCABULARY, MAX_HOPS)
 _MATRICES = 5  # query, key, value, and the two of the feed-forward layer
 
+log = logging.getLogger("lacq")
+
 
 @dataclass(frozen=True, eq=False)
 class Attentions:
@@ -57,7 +60,13 @@ class Attentions:
 
 
 def default_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    """CUDA also counts as available on a card that is too old for this build of PyTorch, so an operation is tried."""
+    if torch.cuda.is_available():
+        try:
+            return torch.ones(1, device="cuda").device.type
+        except RuntimeError as error:
+            log.info("Rules are learned on the CPU, since the GPU failed: %s", str(error).partition("\n")[0])
+    return "cpu"
 
 
 @contextmanager

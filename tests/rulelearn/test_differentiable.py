@@ -84,6 +84,15 @@ def test_agrees_with_the_exact_search():
     assert chain_agreement(graph, patterns, [target], device="cpu") >= 0.8
 
 
+def test_a_gpu_that_cannot_run_anything_is_passed_over(monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    assert network.default_device() == "cpu"
+
+
 def test_training_keeps_to_its_device_and_reads_nothing_back_until_the_end(monkeypatch):
     """The meta device holds no values, so any read fails. It has no sparse product, so the matrices are dense."""
     graph, patterns, target = planted(1, 0, images=6)
