@@ -76,3 +76,13 @@ def test_no_output_lands_in_the_store_and_a_dash_is_stdout(demo_command_line, sh
     assert "inside the workspace" in run.error("explain", "img0-1", "-o", inside)
     assert not (tmp_path / "-").exists()
     assert run.json("survey", "export", "--budget", 2, "-o", "s.csv") == {"path": "s.csv", "questions": 2}
+
+
+def test_a_filled_sheet_is_not_written_over_before_it_is_imported(demo_command_line, sheet, tmp_path):
+    path = saved(sheet, tmp_path / "survey.csv")
+    demo_command_line("survey", "export", "--budget", 1, "-o", path)
+    for answer in ("Always", "5"):
+        saved([sheet[0] | {"answer": answer}, sheet[1] | {"answer": "skip"}], path)
+        assert "not recorded" in demo_command_line.error("survey", "export", "-o", path)
+        demo_command_line("survey", "import", path, "--replace")
+        demo_command_line("survey", "export", "--budget", 1, "-o", path)
