@@ -32,5 +32,5 @@ def data():
 
 @pytest.fixture(autouse=True)
 def no_settings_from_the_environment(monkeypatch):
-    for name in ("LACQ_WORKSPACE", "LACQ_BROKER"):
+    for name in ("LACQ_WORKSPACE", "LACQ_BROKER", "LACQ_TOKEN", "NEO4J_URI"):
         monkeypatch.delenv(name, raising=False)

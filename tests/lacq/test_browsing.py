@@ -12,24 +12,31 @@ from playwright.sync_api import expect, sync_playwright
 
 from cli.main import main
 from kgstore.errors import InputError, StoreError
-from kgstore.records import Outcome, RuleRecord
 from kgstore.rules.rule import Rule
 from kgstore.stores import EMBEDDED, LOCAL
+from lacq.answering import undo
 from lacq.browsing import browse_link
-from lacq.course import Course
+from lacq.learning import learn_class, learn_relation
 from lacq.moving import init, local_server
+from lacq.stating import add_rule
 from lacq.workspace import Workspace
-from tests.kgstore.samples import WHEELED, answer, contents, teach
+from tests.kgstore.samples import STREET, WHEELED, answer, contents
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 AWKWARD = "R&D #1 + 'é' %41 \\u0027"
 
 
 @pytest.fixture
-def workspace(tmp_path, monkeypatch):
-    monkeypatch.setattr(Course, "results", lambda course: {})  # a fit would replace the hand-made outcomes
+def workspace(tmp_path):
+    """Its last answer is newer than its labels."""
     with Workspace(tmp_path / "workspace") as workspace:
-        teach(workspace.store)
+        workspace.store.load(STREET, known=["wheel"])
+        learn_class(workspace, "car", examples=["c1"], budget=0)
+        learn_relation(workspace, "near", examples=[("w2", "w3")], budget=0)
+        add_rule(workspace, str(WHEELED.rule), "usually")
+        add_rule(workspace, "car(X) <- of(Y,X)", "never")
+        undo(workspace)
+        workspace.store.add_answer(answer(kind="object", subject=("c2",), value="yes", low=1.0, high=1.0))
         yield workspace
     local_server(workspace).stop()
 
@@ -61,19 +68,23 @@ def drawn(url, password, screenshot):
     return sorted((label, values.get("name") or values["title"]) for label, values, caption in nodes if caption)
 
 
-CAR = [
-    *(("Answer", "usually"), ("Answer", "yes"), ("Class", "car"), ("Class", "wheel")),
-    *(("Object", "car"), ("Object", "car"), ("Rule", "of(Y,X), wheel(Y)")),
-]
+def car_nodes(workspace):
+    """The fit may keep more rules than the one that was answered."""
+    bodies = [str(record.rule).partition(" <- ")[2] for record in workspace.store.rules() if record.rule.head == "car"]
+    assert "of(Y,X), wheel(Y)" in bodies
+    return [
+        *(("Answer", "usually"), ("Answer", "yes"), ("Class", "car"), ("Class", "wheel")),
+        *(("Object", "car"), ("Object", "car"), *(("Rule", body) for body in sorted(bodies))),
+    ]
 
 
 def test_browser_draws_the_rule_from_a_server(workspace, neo4j_uri, neo4j_server, tmp_path):
     init(workspace, neo4j_uri)
-    assert drawn(lacq(workspace, "browse", "car")["url"], neo4j_server.password(), tmp_path / "car.png") == CAR
-    rule = Rule(AWKWARD, WHEELED.rule.body)
-    workspace.store.publish(Outcome(AWKWARD, "1", (RuleRecord(rule, "?", 2),)))
+    nodes = drawn(lacq(workspace, "browse", "car")["url"], neo4j_server.password(), tmp_path / "car.png")
+    assert nodes == car_nodes(workspace)
+    add_rule(workspace, str(Rule(AWKWARD, WHEELED.rule.body)), "never")
     nodes = drawn(browse_link(workspace, AWKWARD).url, neo4j_server.password(), tmp_path / "awkward.png")
-    assert nodes == [("Class", AWKWARD), ("Class", "wheel"), ("Rule", "of(Y,X), wheel(Y)")]
+    assert nodes == [("Answer", "never"), ("Class", AWKWARD), ("Class", "wheel"), ("Rule", "of(Y,X), wheel(Y)")]
     everything = workspace.store.database.read(browse_link(workspace).query)
     assert {row[0]["name"] for row in everything} == {"car", "near", AWKWARD}
     ((*_, pairs),) = workspace.store.database.read(browse_link(workspace, "near").query)
@@ -95,10 +106,10 @@ def test_starting_without_java_says_what_to_install(workspace, monkeypatch):
 
 def test_the_life_of_a_local_server(workspace, tmp_path):
     """One test, because each start of Java takes a while."""
-    before, server = contents(workspace.store), local_server(workspace)
     link = lacq(workspace, "browse", "car")
+    before, server = contents(workspace.store), local_server(workspace)
     password = lacq(workspace, "neo4j", "status", "--show-password")["password"]
-    assert drawn(link["url"], password, tmp_path / "car.png") == CAR
+    assert drawn(link["url"], password, tmp_path / "car.png") == car_nodes(workspace)
     assert Workspace(workspace.path).manifest.store == EMBEDDED
 
     started = lacq(workspace, "neo4j", "start")

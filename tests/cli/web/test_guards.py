@@ -56,7 +56,6 @@ def test_with_a_token_every_route_to_data_needs_it(client_of, empty):
 
 
 def test_any_address_but_loopback_gets_a_token(tmp_path, monkeypatch):
-    monkeypatch.delenv("LACQ_TOKEN", raising=False)
     for host in ("127.0.0.1", "localhost", "::1"):
         assert access_for(host, (), tmp_path) == (Access(), None)
     for host, names in [("0.0.0.0", ()), ("::", ()), ("", ()), ("lab.test", ()), ("127.0.0.1", ("proxy.test",))]:
