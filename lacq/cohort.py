@@ -12,6 +12,7 @@ from kgstore.graph import Rows
 from kgstore.progress import Progress, stage
 from kgstore.records import Lesson
 from kgstore.rules.rule import Rule
+from lacq.appearance import load_appearance
 from lacq.executor import Executor, RuleJob
 from lacq.items import Items
 from lacq.lifelong.background import Learned
@@ -19,7 +20,6 @@ from lacq.lifelong.contest import Entrant
 from lacq.lifelong.precedents import with_precedents
 from lacq.relations.table import relation_rules
 from lacq.results import Result, contest_of
-from lacq.stored_features import load_features
 from lacq.strategies import build_strategy
 from lacq.strategy import Problem, Strategy
 from lacq.view import View, for_rules, knowing
@@ -75,8 +75,9 @@ class Cohort:
     @cached_property
     def items(self) -> Items:
         with stage(self.progress, "Reading the graph"):
-            snapshot, features = self.workspace.snapshot(), load_features(self.workspace)
-            return knowing(self.basis.view.items(snapshot, features, self._cache("views")), self.inheritance[0])
+            items = self.basis.view.items(self.workspace.snapshot(), None, self._cache("views"))
+            appearance = load_appearance(self.workspace) if items.arity == 1 else None
+            return knowing(replace(items, appearance=appearance), self.inheritance[0])
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:

@@ -9,12 +9,11 @@ import numpy as np
 from kgstore.errors import InputError, did_you_mean
 from kgstore.graph import Snapshot
 from kgstore.records import Lesson
-from lacq.items import Appearance
+from lacq.appearance import load_appearance
 from lacq.journal import in_force
 from lacq.relations.examples import DEFAULT_PAIRS, Pair, drawn_pairs, given_pairs
 from lacq.relations.table import check_size
 from lacq.simulation import draw_examples, oracle_images
-from lacq.stored_features import load_features
 from lacq.strategies import DEFAULT, WITHOUT_SCENES, check_strategy
 from lacq.witness import bearing
 from lacq.workspace import Workspace
@@ -118,12 +117,12 @@ def _check_new_seed(workspace: Workspace, lesson: Lesson) -> None:
 
 
 def _check_features(workspace: Workspace, lesson: Lesson) -> None:
-    snapshot, features = workspace.snapshot(), load_features(workspace)
-    if features is None:
+    snapshot, appearance = workspace.snapshot(), load_appearance(workspace)
+    if appearance is None:
         raise InputError("these objects have no features to compare; add them with `lacq ingest PATH --features F`")
     rows = snapshot.nameless.rows_of([ids[0] for ids in lesson.examples])
     rows = np.union1d(rows[rows >= 0], [] if lesson.simulated else np.flatnonzero(snapshot.named(lesson.name)))
-    if len(rows) and not Appearance.of(snapshot.nameless, features).present[rows.astype(np.int64)].any():
+    if len(rows) and not appearance.present[rows.astype(np.int64)].any():
         raise InputError(f"no example of {lesson.name!r} has features; give examples that do, or ingest theirs")
 
 
@@ -177,7 +176,7 @@ def _given_ids(snapshot: Snapshot, examples: Sequence[str] | Sequence[Pair]) -> 
 
 
 def _drawn(workspace: Workspace, lesson: Lesson, count: int) -> list[str]:
-    snapshot, features = workspace.snapshot(), load_features(workspace)
+    snapshot, appearance = workspace.snapshot(), load_appearance(workspace)
     graph, eligible = snapshot.nameless, snapshot.named(lesson.name)
     if not eligible.any():
         hint = did_you_mean(lesson.name, snapshot.names) or "; for a new class, give examples with --examples ID,ID"
@@ -187,8 +186,8 @@ def _drawn(workspace: Workspace, lesson: Lesson, count: int) -> list[str]:
     if not lesson.simulated:
         return []  # every object that bears the name is an example, now and after later ingests
     preferences = [~oracle_images(snapshot, lesson.seed)[graph.image_of]]
-    if features is not None:
-        preferences.append(Appearance.of(graph, features).present)
+    if appearance is not None:
+        preferences.append(appearance.present)
     for preferred in preferences:
         if np.count_nonzero(eligible & preferred) >= count:
             eligible &= preferred

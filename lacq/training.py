@@ -18,7 +18,7 @@ from lacq.questions.rules import RuleQuery
 from lacq.results import Findings, Result
 
 BEST_RULES = 5
-_SPREAD, _LIKELIEST = 5000, 20  # images, and items of each class
+_SPREAD, _LIKELIEST = 80_000, 20  # items in all, and of each class
 _RECALL_WEIGHT = 0.25  # beta squared of the F-score: a rule that defines a class is precise before it is broad
 
 
@@ -63,4 +63,4 @@ def _telling_images(items: Items, probabilities: Mapping[str, Floats]) -> Rows:
     """An even spread of the images, and each class's likeliest, so that a rare class has members among them."""
     images, most = len(items.graph.image_ids), min(_LIKELIEST, len(items))
     likeliest = (items.image_of[np.argpartition(-chances, most - 1)[:most]] for chances in probabilities.values())
-    return np.concatenate([np.arange(0, images, images // _SPREAD + 1), *likeliest])
+    return np.concatenate([np.arange(0, images, len(items) // _SPREAD + 1), *likeliest])

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from kgstore.graph import Floats
+from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Body
 from lacq.model.atlas import Atlas
 from lacq.model.space import Points, Space
@@ -26,13 +26,6 @@ class Chart:
         """Each atlas's regions."""
         ends = accumulate((len(atlas.log_sizes) for atlas in self.atlases), initial=0)
         return [slice(*span) for span in pairwise(ends)]
-
-    def shares(self, points: Points) -> Floats:
-        """Shaped (points, regions). A row adds up to 1 within each atlas."""
-        shares = np.empty((len(points), self.spans[-1].stop), np.float32)
-        for atlas, span in zip(self.atlases, self.spans, strict=True):
-            atlas.shares(points, shares[:, span])
-        return shares
 
     def normalised(self, weights: Floats) -> Floats:
         """Weights over the regions, scaled to add up to 1 within each atlas."""
@@ -55,6 +48,26 @@ class Chart:
     def of_arrays(cls, arrays: dict[str, Floats], bodies: tuple[Body, ...]) -> "Chart":
         space = Space(bodies, **fields_of("space", arrays))
         return cls(space, tuple(Atlas(**fields_of(name, arrays)) for name in ATLASES))
+
+
+class Placed:
+    """Points on a chart. Their shares are most of the cost of scoring them, so they wait until they are needed."""
+
+    def __init__(self, chart: Chart, points: Points, shares: Floats | None = None) -> None:
+        self.chart, self.points, self._shares = chart, points, shares
+
+    def __getitem__(self, rows: Rows) -> "Placed":
+        return Placed(self.chart, self.points[rows], None if self._shares is None else self._shares[rows])
+
+    @property
+    def shares(self) -> Floats:
+        """Shaped (points, regions). A row adds up to 1 within each atlas."""
+        if self._shares is None:
+            shares = np.empty((len(self.points), self.chart.spans[-1].stop), np.float32)
+            for atlas, span in zip(self.chart.atlases, self.chart.spans, strict=True):
+                atlas.shares(self.points, shares[:, span])
+            self._shares = shares
+        return self._shares
 
 
 def fields_of(part: str, arrays: dict[str, Floats]) -> dict[str, Floats]:

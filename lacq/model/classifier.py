@@ -17,7 +17,7 @@ from kgstore.graph import Floats, Rows
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Body, Rule
 from lacq.items import Items
-from lacq.model.chart import Chart, fields_of
+from lacq.model.chart import Chart, Placed, fields_of
 from lacq.model.maths import to_shares
 from lacq.model.outlines import Outlines
 from lacq.model.sketch import LOOK_ALONE, Sketches
@@ -55,8 +55,7 @@ class ChartClassifier:
         scores = np.empty((len(vectors), len(self.classes)), np.float32)
         for some in _chunks(vectors):
             points = self.chart.space.of_vectors(vectors[some])
-            shares = self.chart.shares(points)
-            scores[some] = self.sketches.log_odds(points, shares, self.chart.spans, self.weights, LOOK_ALONE)
+            scores[some] = self.sketches.log_odds(Placed(self.chart, points), self.weights, LOOK_ALONE)
             scores[some] += points.affine @ self.directions.T
         return scores - self.directions[:, -1]  # that constant offsets rules and context, which are absent here
 
@@ -102,7 +101,7 @@ def log_odds_of(classifiers: Sequence[ChartClassifier], items: Items, rows: Rows
 
     def fill(some: slice) -> None:
         points = chart.space.points(items, rows[some])
-        table[some] = sketches.log_odds(points, chart.shares(points), chart.spans, weights)
+        table[some] = sketches.log_odds(Placed(chart, points), weights)
         table[some] += points.affine @ directions.T
         for each, part in zip(classifiers, parts, strict=True):
             part[some] += each.outlines.scores(items, rows[some], points, len(each.classes))

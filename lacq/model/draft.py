@@ -6,17 +6,17 @@ import numpy as np
 
 from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Body
+from lacq.model.chart import Placed
 from lacq.model.classifier import among
-from lacq.model.space import Points
 from lacq.model.study import Study
 
 
 class Draft:
     """Starts from a sketch of the class, and gathers what answers say directly about the items that they name."""
 
-    def __init__(self, study: Study, sampled: Floats, unsampled: Callable[[Rows, Points, Floats], Floats]) -> None:
+    def __init__(self, study: Study, sampled: Floats, unsampled: Callable[[Rows, Placed], Floats]) -> None:
         self._study = study
-        self._unsampled = unsampled  # the first log-odds of any rows, given their points and shares
+        self._unsampled = unsampled  # the first log-odds of any rows
         self.sampled = sampled.copy()  # the log-odds of the survey's items, as corrected so far
         self.direction = np.zeros(study.survey.centres.shape[1] + 1, np.float32)  # like `Points.affine`
         self.shifts: dict[Body, float] = {}
@@ -26,11 +26,11 @@ class Draft:
         survey = self._study.survey
         if len(at := survey.positions(rows)) == len(rows):
             return self.sampled[at]
-        points, shares = survey.locate(rows)
-        scores = self._unsampled(rows, points, shares)
+        placed = survey.locate(rows)
+        scores = self._unsampled(rows, placed)
         for body, shift in self.shifts.items():
             scores[among(rows, self._study.covered(body))] += shift
-        return scores + points.affine @ self.direction
+        return scores + placed.points.affine @ self.direction
 
     def shift(self, body: Body, amount: float) -> None:
         """Add to the items that a rule covers."""

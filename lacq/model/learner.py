@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
+from lacq.model.chart import Placed
 from lacq.model.classifier import ChartClassifier, compete
 from lacq.model.draft import Draft
 from lacq.model.groundwork import Groundwork
@@ -18,7 +19,6 @@ from lacq.model.outlines import Outlines
 from lacq.model.practice import Drill
 from lacq.model.size import lift_for_size
 from lacq.model.sketch import VIEWS, Belief, Sketches
-from lacq.model.space import Points
 from lacq.model.study import Study
 from lacq.model.survey import survey_of
 from lacq.questions import Kinds
@@ -57,7 +57,10 @@ class Learner:
         belief = self._belief(target, self._members(target, verdicts), verdicts)
         offers = (kind.offers(belief, verdicts) for query, kind in self._kinds[target].items() if query in kinds)
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
-        return max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
+        offer = max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
+        # Across classes, questions pay where it is still in doubt which cluster the class is.
+        doubt = 1 - float(np.square(belief.posterior[self._survey.chart.spans[0]]).sum())
+        return offer and Proposal(offer.query, offer.gain * doubt)
 
     def outlook(self, target: str, verdicts: Sequence[Verdict]) -> Outlook:
         """From the working sample, without self-training, and with one drill for the whole run."""
@@ -107,9 +110,7 @@ class Learner:
 
     def _classifier(self, cases: Sequence[_Case]) -> ChartClassifier:
         survey, sketches = self._survey, Sketches.of(self._survey, [case.belief for case in cases])
-        first = sketches.scores(
-            survey.points, survey.shares, survey.chart.spans, single([c.drill.first for c in cases])
-        )
+        first = sketches.scores(survey.placed, single([case.drill.first for case in cases]))
         chances = compete(first) * survey.in_pool[:, None]
         for column, case in enumerate(cases):
             chances[survey.positions(case.members), column] = 0
@@ -130,11 +131,11 @@ class Learner:
         """Each class's log-odds, corrected for its size and by its answers."""
         survey = self._survey
 
-        def log_odds(rows: Rows, points: Points, shares: Floats, column: int | slice) -> Floats:
-            scores = sketches.log_odds(points, shares, survey.chart.spans, weights)
-            return (scores + outlines.scores(self._items, rows, points, len(cases)))[:, column]
+        def log_odds(rows: Rows, placed: Placed, column: int | slice) -> Floats:
+            scores = sketches.log_odds(placed, weights)
+            return (scores + outlines.scores(self._items, rows, placed.points, len(cases)))[:, column]
 
-        sampled = log_odds(survey.rows, survey.points, survey.shares, slice(None))
+        sampled = log_odds(survey.rows, survey.placed, slice(None))
         for column, case in enumerate(cases):
             draft = Draft(case.study, sampled[:, column], partial(log_odds, column=column))
             examples = np.intersect1d(case.study.examples, case.members)  # those asked about are not typical

@@ -51,7 +51,7 @@ class Outlines:
             np.repeat(np.arange(len(kept)), [len(own) for own in kept]),
             _shapes(items, rows),
             _links(items, rows),
-            survey.locate(rows)[0].context,
+            survey.locate(rows).points.context,
             _scene_keys(items.graph, items.image_of[rows]),
         )
 

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
 from lacq.model.answers import BOUNDS, ceilings_of, likeliest, recall_chances, worth
+from lacq.model.chart import Placed
 from lacq.model.maths import fit_logistic, single
 from lacq.model.outlines import MIN_EXAMPLES
 from lacq.model.sketch import PATTERN_CUES, USUAL_WEIGHTS, VIEWS, Belief, Sketches
@@ -88,7 +89,7 @@ class Drill:
             members = np.flatnonzero(practice.known_of == index)
             shown = draw_examples(members, images, min(examples, len(members) // 2), survey.seed, f"episode {episode}")
             self._counts[shown, episode] = False
-            belief = Belief.of_examples(survey, survey.points[shown], survey.shares[shown])
+            belief = Belief.of_examples(survey, survey.placed[shown])
             self._beliefs.append(practice.interview(belief, members, random) if answered else belief)
 
     @cached_property
@@ -104,7 +105,7 @@ class Drill:
         if not self._beliefs:
             return np.tile(USUAL_WEIGHTS, (VIEWS, 1))
         survey, points = self._survey, self._survey.points[self._practice.scored[0]]
-        scores = self._sketches.scores(survey.points, survey.shares, survey.chart.spans, self.first[None])
+        scores = self._sketches.scores(survey.placed, self.first[None])
         sketches = self._sketches.with_members(survey, expit(scores) * self._counts)
         return single([self._weigh(sketches, view) for view in (points, points.look_alone(), points.context_alone())])
 
@@ -116,7 +117,7 @@ class Drill:
         """Logistic regression on the members, the likeliest of the others, and a few of the rest."""
         chart, (rows, counts) = self._survey.chart, self._practice.scored
         is_member = self._is_member[rows]
-        cues = list(sketches.cues(points, chart.shares(points), chart.spans))
+        cues = [cue() for cue in sketches.cues(Placed(chart, points))]
         rough = np.sum([cue * weight for cue, weight in zip(cues, USUAL_WEIGHTS, strict=True) if weight], axis=0)
         kept = np.where(is_member | (rough > np.quantile(rough[::7], 0.96)), 1, 0.05) * self._counts[rows]
         if (kept * is_member)[points.seen].any():  # items without a look have weights of their own

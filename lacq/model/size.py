@@ -6,9 +6,9 @@ from scipy.special import expit
 from kgstore.graph import Floats, Rows
 from lacq.model.sketch import Sketches
 from lacq.model.study import Study
+from lacq.model.survey import THINNED
 
 MIN_EXAMPLES, FOLDS = 5, 5
-SAMPLED = 3000
 MIN_SHARE = 0.04  # smaller classes are left to practice
 CLIFF = 1.5  # how much steeper than on either side the scores must fall at the class's edge
 _STEP = 1.4  # the ratio of ranks over which a fall is measured
@@ -21,7 +21,7 @@ def lift_for_size(study: Study, examples: Rows, weights: Floats, log_odds: Float
     """
     if len(examples) < MIN_EXAMPLES or len(log_odds) * MIN_SHARE < MIN_EXAMPLES:
         return 0.0
-    log_odds = log_odds[:: 1 + len(log_odds) // SAMPLED]
+    log_odds = log_odds[:: 1 + len(log_odds) // THINNED]
     share = _edge(log_odds, near=2 * float(np.median(_held_out_ranks(study, examples, weights))))
     lifts = np.linspace(0, 12, 49)
     return float(np.interp(share, expit(log_odds + lifts[:, None]).mean(axis=1), lifts)) if share else 0.0
@@ -31,10 +31,8 @@ def _held_out_ranks(study: Study, examples: Rows, weights: Floats) -> Floats:
     """For each example, the share of the pool that outscores it when the class is sketched without it."""
     survey, fold_of = study.survey, np.arange(len(examples)) % FOLDS
     sketches = Sketches.of(survey, [study.belief(examples[fold_of != fold]) for fold in range(FOLDS)])
-    pool = np.flatnonzero(survey.in_pool)
-    pool = pool[:: 1 + len(pool) // SAMPLED]
-    others = sketches.scores(survey.points[pool], survey.shares[pool], survey.chart.spans, weights[None])
-    own = sketches.scores(*survey.locate(examples), survey.chart.spans, weights[None])
+    others = sketches.scores(survey.thinned_pool, weights[None])
+    own = sketches.scores(study.locate(examples), weights[None])
     return np.asarray((others[:, fold_of] > own[np.arange(len(examples)), fold_of]).mean(axis=0))
 
 

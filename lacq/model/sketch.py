@@ -1,11 +1,14 @@
 """What is believed about classes, and the cues by which a point matches them. A score is a weighted sum of cues."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import matmul
 
 import numpy as np
 
 from kgstore.graph import Floats
+from lacq.model.chart import Placed
 from lacq.model.maths import single, unit
 from lacq.model.outlines import MIN_EXAMPLES
 from lacq.model.space import Points
@@ -41,10 +44,10 @@ class Belief:
     posterior: Floats
 
     @classmethod
-    def of_examples(cls, survey: Survey, points: Points, shares: Floats, eligible: Floats | float = 1.0) -> "Belief":
+    def of_examples(cls, survey: Survey, examples: Placed, eligible: Floats | float = 1.0) -> "Belief":
         """Each example has an equal vote, so that a wrong one can mislead only by its share."""
-        prior = survey.chart.normalised((shares.sum(axis=0) + 0.01 * survey.sizes) * eligible)
-        return cls(points, prior, prior)
+        prior = survey.chart.normalised((examples.shares.sum(axis=0) + 0.01 * survey.sizes) * eligible)
+        return cls(examples.points, prior, prior)
 
     def given(self, survey: Survey, likelihood: Floats) -> "Belief":
         return replace(self, posterior=survey.chart.normalised(self.posterior * likelihood + 1e-20))
@@ -96,38 +99,42 @@ class Sketches:
     def __getitem__(self, classes: slice) -> "Sketches":
         return Sketches(*(array[classes] for array in vars(self).values()))
 
-    def cues(self, points: Points, shares: Floats, spans: Sequence[slice]) -> Iterator[Floats]:
-        """Each is shaped (points, classes), in the order of USUAL_WEIGHTS."""
-        size = points.look.shape[1]
+    def cues(self, placed: Placed) -> Iterator[Callable[[], Floats]]:
+        """In the order of USUAL_WEIGHTS. Each is worked out when it is called, shaped (points, classes)."""
+        points, size = placed.points, placed.points.look.shape[1]
         for centres in self.centres.transpose(1, 2, 0):
             look, context = np.ascontiguousarray(centres[:size]), np.ascontiguousarray(centres[size:])
-            yield from (points.look @ look, points.context @ context, points.kin @ look)
+            for vectors, centre in ((points.look, look), (points.context, context), (points.kin, look)):
+                yield partial(matmul, vectors, centre)
         for facts in self.facts.transpose(1, 2, 0):
-            yield points.facts @ facts
+            yield partial(matmul, points.facts, facts)
         for densities in self.densities.transpose(1, 0, 2):
-            for span in spans:
-                yield np.log(shares[:, span] @ densities[:, span].T + FLOOR)
+            for span in placed.chart.spans:
+                yield partial(_log_density, placed, densities, span)
         for trait in self.traits.T:
-            yield np.broadcast_to(trait, (len(points), len(trait)))
+            yield partial(np.broadcast_to, trait, (len(points), len(trait)))
 
-    def scores(self, points: Points, shares: Floats, spans: Sequence[slice], weights: Floats) -> Floats:
+    def scores(self, placed: Placed, weights: Floats) -> Floats:
         """Log-odds shaped (points, classes), by weights shaped (classes, cues)."""
-        total = np.zeros((len(points), len(self.traits)), np.float32)
-        for cue, weight in zip(self.cues(points, shares, spans), weights.T, strict=True):
-            total += cue * weight
+        total = np.zeros((len(placed.points), len(self.traits)), np.float32)
+        for cue, weight in zip(self.cues(placed), weights.T, strict=True):
+            if weight.any():
+                total += cue() * weight
         return total
 
-    def log_odds(
-        self, points: Points, shares: Floats, spans: Sequence[slice], weights: Floats, view: int = BOTH
-    ) -> Floats:
+    def log_odds(self, placed: Placed, weights: Floats, view: int = BOTH) -> Floats:
         """Like `scores`, by weights shaped (classes, views, cues). A point without a look is judged by its context."""
-        unseen = np.flatnonzero(~points.seen)
-        if len(unseen) == len(points):
-            return tempered(self.scores(points, shares, spans, weights[:, CONTEXT_ALONE]))
-        scores = self.scores(points, shares, spans, weights[:, view])
+        unseen = np.flatnonzero(~placed.points.seen)
+        if len(unseen) == len(placed.points):
+            return tempered(self.scores(placed, weights[:, CONTEXT_ALONE]))
+        scores = self.scores(placed, weights[:, view])
         if len(unseen):
-            scores[unseen] = self.scores(points[unseen], shares[unseen], spans, weights[:, CONTEXT_ALONE])
+            scores[unseen] = self.scores(placed[unseen], weights[:, CONTEXT_ALONE])
         return tempered(scores)
+
+
+def _log_density(placed: Placed, densities: Floats, span: slice) -> Floats:
+    return single(np.log(placed.shares[:, span] @ densities[:, span].T + FLOOR))
 
 
 def tempered(log_odds: Floats) -> Floats:

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Rows, incidence
 from kgstore.rules.rule import Body, Kind, Rule
+from lacq.model.chart import Placed
 from lacq.model.groundwork import Groundwork, Menu
 from lacq.model.maths import single
 from lacq.model.sketch import Belief, Sketches
@@ -36,7 +37,17 @@ class Study:
 
     def belief(self, examples: Rows) -> Belief:
         """A region that a known class fills is unlikely to be a new one."""
-        return Belief.of_examples(self.survey, *self.survey.locate(examples), self.survey.pool_parts)
+        return Belief.of_examples(self.survey, self.locate(examples), self.survey.pool_parts)
+
+    def locate(self, rows: Rows) -> Placed:
+        """The target's own examples are placed only once."""
+        if np.isin(rows, self.examples).all():
+            return self._placed[np.searchsorted(np.sort(self.examples), rows)]
+        return self.survey.locate(rows)
+
+    @cached_property
+    def _placed(self) -> Placed:
+        return self.survey.locate(np.sort(self.examples))
 
     @cached_property
     def menus(self) -> list[Menu]:
@@ -51,7 +62,7 @@ class Study:
         """Of the survey's items, from the examples alone; 0 for those, and outside the pool."""
         survey, weights = self.survey, self.groundwork.practice.drill(len(self.examples), answered=True).first
         sketch = Sketches.of(survey, [self.belief(self.examples)])
-        chances = expit(sketch.scores(survey.points, survey.shares, survey.chart.spans, weights[None])[:, 0])
+        chances = expit(sketch.scores(survey.placed, weights[None])[:, 0])
         chances[survey.positions(self.examples)] = 0
         return single(chances * survey.in_pool)
 

@@ -14,12 +14,12 @@ from kgstore.graph import Floats, Mask, Rows
 from lacq.excerpt import Excerpt
 from lacq.items import Items
 from lacq.model.atlas import fit_clusters, fit_neighbourhoods
-from lacq.model.chart import Chart
+from lacq.model.chart import Chart, Placed
 from lacq.model.maths import TINY, moments, single
 from lacq.model.space import Points, Space, fit_space
 from lacq.simulation import generator
 
-POOL_SAMPLE, KNOWN_SAMPLE = 44_000, 30_000
+POOL_SAMPLE, KNOWN_SAMPLE, THINNED = 44_000, 30_000, 3000
 PRACTICE_CLASSES, MIN_PRACTICE_MEMBERS = 50, 8
 PRACTICE_SHARE, MIN_PRACTICE = 0.15, 800  # of the pool's size, for all practice classes together
 CACHE_FORMAT = 4
@@ -55,8 +55,18 @@ class Survey:
         return Excerpt(self.items, self.items.image_of[self.rows])
 
     @cached_property
+    def placed(self) -> Placed:
+        """With its shares at once, since those of a part would be rounded differently."""
+        return Placed(self.chart, self.points, Placed(self.chart, self.points).shares)
+
+    @cached_property
+    def thinned_pool(self) -> Placed:
+        pool = np.flatnonzero(self.in_pool)
+        return self.placed[pool[:: 1 + len(pool) // THINNED]]
+
+    @property
     def shares(self) -> Floats:
-        return self.chart.shares(self.points)
+        return self.placed.shares
 
     @cached_property
     def sizes(self) -> Floats:
@@ -93,13 +103,12 @@ class Survey:
         """Where some items stand in the sample, leaving out those that are not in it."""
         return self._position[rows][self._position[rows] >= 0]
 
-    def locate(self, rows: Rows) -> tuple[Points, Floats]:
-        """The points and the shares of any items."""
+    def locate(self, rows: Rows) -> Placed:
+        """Any items, in the sample or not."""
         at = self.positions(rows)
-        if len(at) == len(rows):
-            return self.points[at], self.shares[at]
-        points = self.chart.space.points(self.items, rows)
-        return points, self.chart.shares(points)
+        return (
+            self.placed[at] if len(at) == len(rows) else Placed(self.chart, self.chart.space.points(self.items, rows))
+        )
 
     @cached_property
     def _position(self) -> Rows:

@@ -39,13 +39,13 @@ class Objects(QuestionKind):
 
     def likelihood(self, verdict: Verdict) -> Floats:
         rows, agreement = answered(self.survey.items, [verdict])
-        yes = self._chance_of_yes(self.survey.locate(rows)[1], slice(None))
+        yes = self._chance_of_yes(self.survey.locate(rows).shares, slice(None))
         return single(np.prod(agreement[:, None] * yes + (1 - agreement[:, None]) * (1 - yes), axis=0))
 
     def correct(self, draft: Draft, verdicts: Sequence[Verdict]) -> None:
         """A logistic regression on what the sketch still gets wrong."""
         rows, agreement = answered(self.survey.items, verdicts)
-        inputs, still = self.survey.locate(rows)[0].affine, np.zeros_like(draft.direction)
+        inputs, still = self.survey.locate(rows).points.affine, np.zeros_like(draft.direction)
         draft.turn(fit_logistic(inputs, agreement, prior=still, firmness=FIRMNESS, offsets=draft.log_odds(rows)))
 
     def _chance_of_yes(self, shares: Floats, regions: Rows | slice) -> Floats:
