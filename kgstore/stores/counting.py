@@ -4,10 +4,16 @@ from collections.abc import Sequence
 
 from kgstore.rules.cypher import Clauses, Matcher, node_of
 from kgstore.rules.rule import Atom, Kind, Rule
+from kgstore.stores.queries import VISIBLE
 from kgstore.stores.tallies import SHAPES
 
 _X, _Y = 0, 1
 _TOGETHER = Atom(Kind.BOX, "box_same_image", (_X, _Y))
+
+
+def compares_boxes(rule: Rule) -> bool:
+    """Such a rule is slow to count, since it visits every pair in an image."""
+    return any(atom.kind is Kind.BOX and len(atom.variables) == 2 and atom.name != _TOGETHER.name for atom in rule.body)
 
 
 class Counter(Matcher):
@@ -19,18 +25,19 @@ class Counter(Matcher):
             if all(atom.kind is Kind.BOX and atom.name in SHAPES for atom in about_x):
                 return self._by_image(rule, *about_x)
             if len(rule.body) == 1 and rule.body[0].kind is Kind.ATTRIBUTE:
-                wanted = f"attribute = {self.bind(rule.body[0].name)}"
-                return (
-                    f"{self._images()} UNWIND i.attributes AS attribute WITH attribute WHERE {wanted} RETURN count(*)"
-                )
+                return self._by_attribute(self.bind(rule.body[0].name))
         return super().count(rule)
+
+    def _by_attribute(self, name: str) -> str:
+        return f"""{self._images()} AND {name} IN i.attributes
+UNWIND i.attributes AS attribute WITH attribute WHERE attribute = {name} RETURN count(*)"""
 
     def _by_image(self, rule: Rule, shape: Atom | None = None) -> str:
         """Every object of this shape counts if its image has a Y, unless it is the only Y there."""
         # The stores agree on a list's positions only from its end.
         tally = f"i.shapes[{SHAPES.index(shape.name) - len(SHAPES)}]" if shape else "i.objects"
         if rule.variable_count == 1:
-            return f"{self._images()} RETURN sum({tally})"
+            return f"{self._images()} AND i.shapes IS NOT NULL RETURN sum({tally})"  # Neo4j then reads only an index
         clauses = self.clauses([atom for atom in rule.body if _X not in atom.variables], [_Y])
         clauses.reach_image()
         is_x = self.condition(Atom(Kind.BOX, shape.name, (_Y,))) if shape else "true"
@@ -47,7 +54,7 @@ RETURN sum(CASE WHEN ys = 1 THEN xs - is_x ELSE xs END)"""
         node = node_of(variable)
         classes = [atom for atom in atoms if atom.kind is Kind.CLASS]
         attributes = [f"{self.bind(atom.name)} IN i.attributes" for atom in atoms if atom.kind is Kind.ATTRIBUTE]
-        if classes and all(map(self.is_learned, classes)) and not self.image_conditions:  # or ids may repeat
+        if classes and all(map(self.is_learned, classes)) and VISIBLE not in self.image_conditions:  # ids are unique
             return self._members(node, classes[0])
         if attributes and not classes and not any(map(self.is_edge, atoms)):
             images = " AND ".join([self._images(), *attributes])

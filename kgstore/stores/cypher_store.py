@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,7 +18,7 @@ from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind, Rule
 from kgstore.scenes import Counts, Scenes
 from kgstore.stores import queries
-from kgstore.stores.counting import Counter
+from kgstore.stores.counting import Counter, compares_boxes
 from kgstore.stores.database import Database, Run, table_of
 
 T = TypeVar("T")
@@ -81,14 +82,16 @@ class CypherStore:
         published = [row for row in self.database.read(queries.PUBLISHED) if row[2]]
         is_simulated = {(Kind.CLASS if arity == 1 else Kind.RELATION, name): on for name, _, arity, on in published}
         withheld = [predicate for predicate in is_simulated if is_simulated[predicate]]
+        database = self.database
+        kind, lanes = Counter if database.has_tallies else Matcher, database.lanes if compares_boxes(rule) else 1
 
         def count(state: _State) -> int:
-            parameters = Parameters()
-            visible = [queries.VISIBLE] if state.untidy else []
-            database = self.database
-            kind = Counter if database.has_tallies else Matcher
-            counter = kind(database.workspace, parameters.bind, database.edge, is_simulated, withheld, visible)
-            return int(database.read(counter.count(rule), loads=state.loads, **parameters)[0][0] or 0)
+            parameters = Parameters(loads=state.loads, lanes=lanes)
+            images = [queries.VISIBLE] * state.untidy + [queries.IN_LANE] * (lanes > 1)
+            query = kind(database.workspace, parameters.bind, database.edge, is_simulated, withheld, images).count(rule)
+            with ThreadPoolExecutor(lanes) as pool:
+                parts = pool.map(lambda lane: database.read(query, lane=lane, **parameters), range(lanes))
+                return sum(int(rows[0][0] or 0) for rows in parts)
 
         return self._steadily(count)
 

@@ -21,6 +21,7 @@ class Database(Protocol):
     """A connection that several threads may share. Each failure is a `StoreError`."""
 
     workspace: str
+    lanes: int  # how many parts a slow count is split into, where one query uses only one core
     has_tallies: bool  # whether its images have `shapes` and `attributes`
 
     def read(self, query: str, /, **parameters: object) -> list[list[Any]]: ...

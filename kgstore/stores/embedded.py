@@ -65,6 +65,8 @@ _EXPORTS = (
 class Embedded:
     """A `Database` in `folder`. Relations share one table, in which a number stands for each name."""
 
+    lanes = 1
+
     def __init__(self, folder: Path, workspace: str) -> None:
         self.workspace, self._files = workspace, Files(folder)
         self._turn = threading.RLock()

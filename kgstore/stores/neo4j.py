@@ -37,6 +37,7 @@ _CONSTRAINTS = {f"lacq_{label.lower()}": f"FOR (n:{label}) REQUIRE n.lacq_key IS
 class Neo4j:
     """A `Database` on a server. Relations are relationship types."""
 
+    lanes = 2
     has_tallies = True
 
     def __init__(self, uri: str, auth: tuple[str, str], workspace: str) -> None:

@@ -27,10 +27,13 @@ if TYPE_CHECKING:
     from kgstore.stores.neo4j import Neo4j
 
 BATCH = 10_000  # objects and edges in a transaction
-_THREADS = 2
+_THREADS = 3  # so that two cores stay busy while one transaction waits for the disk
 _SWEEP = 100  # images deleted in a transaction
 
-_INDEXES = {"lacq_object_id": "id", "lacq_object_name": "name"}
+_INDEXES = {
+    f"lacq_{label.lower()}_{key}": f"FOR (n:{label}) ON (n.workspace, n.{key})"
+    for label, key in (("Object", "id"), ("Object", "name"), ("Image", "shapes"))
+}
 _WORKSPACE = "MATCH (w:Workspace {lacq_key: $workspace})"
 _STORED = "MATCH (i:Image {workspace: $workspace})"
 _IMAGE = ("id", "width", "height", "file", "objects", "relations", "shapes", "attributes")
@@ -176,9 +179,7 @@ def _compact(objects: pa.Table) -> dict[str, list[Any]]:
 
 def _index(database: "Neo4j") -> None:
     """Building the indexes after a server's first load is quicker than keeping them up during it."""
-    creations = [
-        f"CREATE INDEX {name} IF NOT EXISTS FOR (o:Object) ON (o.workspace, o.{key})" for name, key in _INDEXES.items()
-    ]
+    creations = [f"CREATE INDEX {name} IF NOT EXISTS {keys}" for name, keys in _INDEXES.items()]
     database.write(lambda run: [run(creation) for creation in creations])
     database.read(
         "UNWIND $names AS name CALL db.awaitIndex(name, 3600) RETURN count(*)",

@@ -13,6 +13,7 @@ SET_VERSION = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.version = $versi
 
 # A load that takes many transactions stays out of sight until the count of loads reaches its number.
 VISIBLE = "i.since <= $loads AND (i.until IS NULL OR i.until > $loads)"
+IN_LANE = "i.objects % $lanes = $lane"  # splits the images about evenly
 IMAGES = f"MATCH (i:Image {{workspace: $workspace}}) WHERE {VISIBLE}"
 COUNTS = f"{IMAGES} RETURN count(*), sum(i.objects), sum(i.relations)"
 NAMES = f"{IMAGES} MATCH (o:Object)-[:IN_IMAGE]->(i) WHERE o.name IS NOT NULL RETURN DISTINCT o.name"
