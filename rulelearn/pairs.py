@@ -1,7 +1,7 @@
 """The ordered pairs of objects within each image, and a table of the patterns that they satisfy."""
 
 from collections.abc import Iterator
-from itertools import compress
+from itertools import chain, starmap
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.join import boxes_at, spans
 from kgstore.rules.rule import Atom, Kind, canonical
 from rulelearn.box_patterns import BOX_LINKS, TOGETHER, holding
-from rulelearn.patterns import Patterns, X, Y
+from rulelearn.patterns import Patterns, X, Y, _compact
 
 _PAIRS = 1 << 17  # tested at once
 
@@ -48,11 +48,10 @@ def related(graph: Graph, relation: str) -> Mask:
 def pair_patterns(graph: Graph) -> Patterns:
     """Each side's class, attributes and shape, and the edges and box relations between the two."""
     pairs = pairs_of(graph)
-    blocks = [*_side_blocks(graph, pairs), *_edge_blocks(graph, len(pairs)), _box_block(graph, pairs)]
+    sources = chain(_side_blocks(graph, pairs), _edge_blocks(graph, len(pairs)), [_box_block(graph, pairs)])
+    blocks = list(starmap(_compact, sources))
     matrix = sparse.hstack([matrix for _, matrix in blocks], format="csr")
-    is_used = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
-    bodies = compress((body for bodies, _ in blocks for body in bodies), is_used)
-    return Patterns(matrix[:, np.flatnonzero(is_used)], tuple(canonical(body, 2) for body in bodies))
+    return Patterns(matrix, tuple(canonical(body, 2) for bodies, _ in blocks for body in bodies))
 
 
 def _side_blocks(graph: Graph, pairs: Rows) -> Iterator[_Block]:

@@ -11,6 +11,8 @@ from kgstore.rules.rule import Atom, Kind, Rule
 
 _ORDINALS = ("first", "second", "third", "fourth")
 
+_TOGETHER = Atom(Kind.BOX, "box_same_image", (0, 1))
+
 
 def precision_question(rule: Rule) -> str:
     """If something has a wheel and is on a road, how often is it a car?"""
@@ -98,7 +100,9 @@ class _Telling:
         self._heads = range(rule.arity)
 
     def call_the_pair_by_order(self) -> None:
+        """They are related already, so that they share a scene goes without saying."""
         self._fixed = {0: _Mention("the first"), 1: _Mention("the second")}
+        self._untold = [atom for atom in self._untold if atom != _TOGETHER] or self._untold
 
     def pair_clauses(self) -> list[_Clause]:
         """The links between X and Y, each from its own subject, and then what else is said of either."""

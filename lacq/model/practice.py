@@ -75,43 +75,68 @@ class Drill:
     """The weights of the cues for a class with so many examples. Without known classes they are the usual ones."""
 
     def __init__(self, practice: Practice, examples: int, answered: bool) -> None:
-        self._practice = practice
-        self._survey = survey = practice.survey
+        self._practice, self._survey = practice, practice.survey
+        self._examples, self._answered = examples, answered
         self._name = f"lesson {examples} {answered}"
-        self._beliefs = []
+        self._classes = np.resize(practice.classes, EPISODES if len(practice.classes) else 0)
         # Known classes lie well in a chart that is drawn from patterns about them alone, and new ones do not.
-        self._used = PATTERN_CUES if examples >= MIN_EXAMPLES and not survey.has_looks else slice(None)
-        classes = np.resize(practice.classes, EPISODES if len(practice.classes) else 0)
-        self._is_member: Mask = practice.known_of[:, None] == classes
-        self._counts: Mask = self._is_member | survey.in_pool[:, None]  # other known classes will be no rivals
-        random, images = generator(survey.seed, self._name), survey.items.image_of[survey.rows]
-        for episode, index in enumerate(classes):
-            members = np.flatnonzero(practice.known_of == index)
-            shown = draw_examples(members, images, min(examples, len(members) // 2), survey.seed, f"episode {episode}")
-            self._counts[shown, episode] = False
-            belief = Belief.of_examples(survey, survey.placed[shown])
-            self._beliefs.append(practice.interview(belief, members, random) if answered else belief)
+        self._used = PATTERN_CUES if examples >= MIN_EXAMPLES and not self._survey.has_looks else slice(None)
 
     @cached_property
     def first(self) -> Floats:
         """Before self-training."""
-        if not self._beliefs:
+        if not len(self._classes):
             return USUAL_WEIGHTS
-        return self._weigh(self._sketches, self._survey.points[self._practice.scored[0]])
+        return self._survey.kept(f"{self._name} first", lambda: self._weigh(self._sketches, self._scored))
 
     @cached_property
     def views(self) -> Floats:
         """After it, for each view."""
-        if not self._beliefs:
+        if not len(self._classes):
             return np.tile(USUAL_WEIGHTS, (VIEWS, 1))
-        survey, points = self._survey, self._survey.points[self._practice.scored[0]]
-        scores = self._sketches.scores(survey.placed, self.first[None])
-        sketches = self._sketches.with_members(survey, expit(scores) * self._counts)
-        return single([self._weigh(sketches, view) for view in (points, points.look_alone(), points.context_alone())])
+        return self._survey.kept(f"{self._name} views", self._weigh_views)
+
+    @cached_property
+    def _shown(self) -> list[Rows]:
+        """Each episode's examples."""
+        survey, shown = self._survey, []
+        images = survey.items.image_of[survey.rows]
+        for episode, members in enumerate(map(np.flatnonzero, self._is_member.T)):
+            count = min(self._examples, len(members) // 2)
+            shown.append(draw_examples(members, images, count, survey.seed, f"episode {episode}"))
+        return shown
+
+    @cached_property
+    def _is_member(self) -> Mask:
+        """Shaped (sample, episodes)."""
+        return np.asarray(self._classes[:, None] == self._practice.known_of).T
+
+    @cached_property
+    def _counts(self) -> Mask:
+        """Which items each episode is judged on. Other known classes will be no rivals."""
+        counts = self._is_member | self._survey.in_pool[:, None]
+        for episode, shown in enumerate(self._shown):
+            counts[shown, episode] = False
+        return counts
 
     @cached_property
     def _sketches(self) -> Sketches:
-        return Sketches.of(self._survey, self._beliefs)
+        survey, random = self._survey, generator(self._survey.seed, self._name)
+        beliefs = [Belief.of_examples(survey, survey.placed[shown]) for shown in self._shown]
+        if self._answered:
+            episodes = zip(beliefs, map(np.flatnonzero, self._is_member.T), strict=True)
+            beliefs = [self._practice.interview(belief, members, random) for belief, members in episodes]
+        return Sketches.of(survey, beliefs)
+
+    @property
+    def _scored(self) -> Points:
+        return self._survey.points[self._practice.scored[0]]
+
+    def _weigh_views(self) -> Floats:
+        survey, points = self._survey, self._scored
+        scores = self._sketches.scores(survey.placed, self.first[None])
+        sketches = self._sketches.with_members(survey, expit(scores) * self._counts)
+        return single([self._weigh(sketches, view) for view in (points, points.look_alone(), points.context_alone())])
 
     def _weigh(self, sketches: Sketches, points: Points) -> Floats:
         """Logistic regression on the members, the likeliest of the others, and a few of the rest."""

@@ -1,5 +1,6 @@
 """A working sample of bounded size, charted, with what each region holds. All targets share it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from kgstore.files import atomic_write
 from kgstore.graph import Floats, Mask, Rows
+from lacq.array_cache import kept_array
 from lacq.excerpt import Excerpt
 from lacq.items import Items
 from lacq.model.atlas import fit_clusters, fit_neighbourhoods
@@ -22,7 +24,7 @@ from lacq.simulation import generator
 POOL_SAMPLE, KNOWN_SAMPLE, THINNED = 44_000, 30_000, 3000
 PRACTICE_CLASSES, MIN_PRACTICE_MEMBERS = 50, 8
 PRACTICE_SHARE, MIN_PRACTICE = 0.15, 800  # of the pool's size, for all practice classes together
-CACHE_FORMAT = 4
+CACHE_FORMAT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Survey:
     chart: Chart
     rows: Rows  # sorted
     points: Points
+    cache: Path | None
 
     @cached_property
     def in_pool(self) -> Mask:
@@ -87,13 +90,17 @@ class Survey:
     @cached_property
     def fact_rates(self) -> Floats:
         """Shaped (regions, the space's patterns)."""
-        return self.rates((self.points.facts > 0).T)
+        return self.kept("rates", lambda: self.rates((self.points.facts > 0).T))
 
     @cached_property
     def fact_moments(self) -> tuple[Floats, Floats, Floats]:
         """The patterns' mean and covariance, and the inverse of that with a ridge."""
         mean, covariance = moments(self.points.facts)
         return single(mean), single(covariance), single(np.linalg.inv(covariance + 0.01 * np.eye(len(mean))))
+
+    def kept(self, name: str, compute: Callable[[], Floats]) -> Floats:
+        """For what depends on the survey alone."""
+        return kept_array(self.cache, f"{name}-{CACHE_FORMAT}-{self.seed}", compute)
 
     def rates(self, covered: sparse.csr_array | sparse.csc_array) -> Floats:
         """Shaped (regions, sets): how much of each region is in each of some sets, shaped (sets, sample)."""
@@ -124,13 +131,13 @@ def survey_of(items: Items, seed: int, cache: Path | None = None) -> Survey:
     rows = np.union1d(pool, _practice_rows(items.known_of, known, len(pool))) if len(pool) else np.sort(known)
     path = cache and cache / f"chart-{CACHE_FORMAT}-{seed}.safetensors"
     if path and (chart := _read(path, items)):
-        return Survey(items, seed, chart, rows, chart.space.points(items, rows))
+        return Survey(items, seed, chart, rows, chart.space.points(items, rows), cache)
     space = fit_space(items, np.union1d(pool, known), random)
     points = space.points(items, rows)
     chart = _chart(space, points, items, rows, random)
     if path:
         _write(path, chart, items)
-    return Survey(items, seed, chart, rows, points)
+    return Survey(items, seed, chart, rows, points, cache)
 
 
 def practice_classes(known_of: Rows) -> Rows:

@@ -67,6 +67,11 @@ def test_bodies(body, phrase):
             "first, the first is a person and the second is a hat?",
         ),
         (
+            "wear(X,Y) <- box_same_image(X,Y), hat(Y)",
+            "If something is in the same scene as a hat, how often is that thing wearing the hat?",
+            "When one thing is wearing another, how often is the second a hat?",
+        ),
+        (
             "ride(X,Y) <- box_above(X,Y)",
             "If something is just above something else, how often is the first thing riding the second thing?",
             "When one thing is riding another, how often is the first just above the second?",

@@ -59,8 +59,9 @@ def test_results_depend_on_neither_earlier_calls_nor_the_cache(world, learner, v
         again = world.learner(*NAMES, examples=1, cache=tmp_path)
         assert again.propose("c3", (), MIXES["auto"], ()) == learner.propose("c3", (), MIXES["auto"], ())
         assert np.array_equal(again.fit(verdicts).probabilities["c3"], expected.probabilities["c3"])
-    (cached,) = tmp_path.iterdir()
-    cached.write_bytes(b"cut off")
+    assert len(list(tmp_path.iterdir())) > 1
+    for cached in tmp_path.iterdir():
+        cached.write_bytes(cached.read_bytes()[:150])
     assert world.learner("c3", examples=1, cache=tmp_path).outlook("c3", ()) == learner.outlook("c3", ())
 
 
