@@ -1,19 +1,22 @@
 """A rule's coverage as a Cypher query that visits as few objects as it can."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kgstore.rules.cypher import Clauses, Matcher, node_of
 from kgstore.rules.rule import Atom, Kind, Rule
 from kgstore.stores.queries import VISIBLE
-from kgstore.stores.tallies import SHAPES
+from kgstore.stores.tallies import SHAPES, token
 
 _X, _Y = 0, 1
+_ANYTHING = "i.objects", "true"
 _TOGETHER = Atom(Kind.BOX, "box_same_image", (_X, _Y))
 
 
-def compares_boxes(rule: Rule) -> bool:
-    """Such a rule is slow to count, since it visits every pair in an image."""
-    return any(atom.kind is Kind.BOX and len(atom.variables) == 2 and atom.name != _TOGETHER.name for atom in rule.body)
+def is_slow(rule: Rule) -> bool:
+    """Whether a count compares the boxes in each image, or has no class or relation to start from."""
+    compares = any(a.kind is Kind.BOX and len(a.variables) == 2 and a.name != _TOGETHER.name for a in rule.body)
+    return compares or (len(rule.body) > 1 and not rule.names(Kind.CLASS) and not rule.names(Kind.RELATION))
 
 
 class Counter(Matcher):
@@ -21,30 +24,30 @@ class Counter(Matcher):
 
     def count(self, rule: Rule) -> str:
         about_x = [atom for atom in rule.body if _X in atom.variables and atom != _TOGETHER]
-        if rule.arity == 1 and rule.variable_count <= 2 and len(about_x) <= 1:
-            if all(atom.kind is Kind.BOX and atom.name in SHAPES for atom in about_x):
-                return self._by_image(rule, *about_x)
-            if len(rule.body) == 1 and rule.body[0].kind is Kind.ATTRIBUTE:
-                return self._by_attribute(self.bind(rule.body[0].name))
-        return super().count(rule)
+        is_tallied = all(a.kind is Kind.ATTRIBUTE or (a.kind is Kind.BOX and a.name in SHAPES) for a in about_x)
+        if rule.arity > 1 or rule.variable_count > 2 or len(about_x) > 1 or not is_tallied:
+            return super().count(rule)
+        if rule.variable_count == 2:
+            return self._sharing_an_image(rule, *about_x)
+        indexed = " AND i.shapes IS NOT NULL" * (about_x[0].kind is Kind.BOX)  # Neo4j then reads only an index
+        return f"{self._images()}{indexed} RETURN sum({self._tally(about_x[0])})"
 
-    def _by_attribute(self, name: str) -> str:
-        return f"""{self._images()} AND {name} IN i.attributes
-UNWIND i.attributes AS attribute WITH attribute WHERE attribute = {name} RETURN count(*)"""
-
-    def _by_image(self, rule: Rule, shape: Atom | None = None) -> str:
-        """Every object of this shape counts if its image has a Y, unless it is the only Y there."""
-        # The stores agree on a list's positions only from its end.
-        tally = f"i.shapes[{SHAPES.index(shape.name) - len(SHAPES)}]" if shape else "i.objects"
-        if rule.variable_count == 1:
-            return f"{self._images()} AND i.shapes IS NOT NULL RETURN sum({tally})"  # Neo4j then reads only an index
+    def _sharing_an_image(self, rule: Rule, fact: Atom | None = None) -> str:
+        """Every object with this fact counts if its image has a Y, unless it is the only Y there."""
         clauses = self.clauses([atom for atom in rule.body if _X not in atom.variables], [_Y])
         clauses.reach_image()
-        is_x = self.condition(Atom(Kind.BOX, shape.name, (_Y,))) if shape else "true"
+        tally, is_x = (self._tally(fact), self.condition(replace(fact, variables=(_Y,)))) if fact else _ANYTHING
         return f"""{clauses}
 WITH {tally} AS xs, i, CASE WHEN {is_x} THEN 1 ELSE 0 END AS is_x
 WITH i, max(xs) AS xs, count(*) AS ys, max(is_x) AS is_x
 RETURN sum(CASE WHEN ys = 1 THEN xs - is_x ELSE xs END)"""
+
+    def _tally(self, fact: Atom) -> str:
+        """How many objects of the image `i` have a shape or an attribute."""
+        if fact.kind is Kind.BOX:
+            return f"i.shapes[{SHAPES.index(fact.name) - len(SHAPES)}]"  # the stores agree only on counting backwards
+        word = token(fact.name)
+        return f"(size(i.tokens) - size(replace(i.tokens, {self.bind(word)}, ''))) / {len(word)}"
 
     def _images(self) -> str:
         conditions = [f"i.workspace = {self.bind(self.workspace)}", *self.image_conditions]
@@ -53,7 +56,7 @@ RETURN sum(CASE WHEN ys = 1 THEN xs - is_x ELSE xs END)"""
     def start(self, variable: int, atoms: Sequence[Atom]) -> Clauses:
         node = node_of(variable)
         classes = [atom for atom in atoms if atom.kind is Kind.CLASS]
-        attributes = [f"{self.bind(atom.name)} IN i.attributes" for atom in atoms if atom.kind is Kind.ATTRIBUTE]
+        attributes = [f"i.tokens CONTAINS {self.bind(token(a.name))}" for a in atoms if a.kind is Kind.ATTRIBUTE]
         if classes and all(map(self.is_learned, classes)) and VISIBLE not in self.image_conditions:  # ids are unique
             return self._members(node, classes[0])
         if attributes and not classes and not any(map(self.is_edge, atoms)):

@@ -18,7 +18,7 @@ from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind, Rule
 from kgstore.scenes import Counts, Scenes
 from kgstore.stores import queries
-from kgstore.stores.counting import Counter, compares_boxes
+from kgstore.stores.counting import Counter, is_slow
 from kgstore.stores.database import Database, Run, table_of
 
 T = TypeVar("T")
@@ -83,7 +83,7 @@ class CypherStore:
         is_simulated = {(Kind.CLASS if arity == 1 else Kind.RELATION, name): on for name, _, arity, on in published}
         withheld = [predicate for predicate in is_simulated if is_simulated[predicate]]
         database = self.database
-        kind, lanes = Counter if database.has_tallies else Matcher, database.lanes if compares_boxes(rule) else 1
+        kind, lanes = Counter if database.has_tallies else Matcher, database.lanes if is_slow(rule) else 1
 
         def count(state: _State) -> int:
             parameters = Parameters(loads=state.loads, lanes=lanes)

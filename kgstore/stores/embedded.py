@@ -26,7 +26,7 @@ _SCHEMA = f"""
 CREATE NODE TABLE Workspace({_KEYED}, title STRING, version STRING, known STRING, loads INT64, answers INT64,
     untidy BOOL);
 CREATE NODE TABLE Image(id STRING PRIMARY KEY, width DOUBLE, height DOUBLE, file STRING, objects INT64,
-    relations INT64, workspace STRING, since INT64, until INT64, shapes INT64[], attributes STRING[]);
+    relations INT64, workspace STRING, since INT64, until INT64, shapes INT64[], tokens STRING);
 CREATE NODE TABLE Object(id STRING PRIMARY KEY, name STRING, x DOUBLE, y DOUBLE, w DOUBLE, h DOUBLE,
     attributes STRING[], workspace STRING);
 CREATE NODE TABLE Class({_KEYED}, name STRING, lesson STRING, simulated BOOL, fingerprint STRING, arity INT64);

@@ -36,7 +36,7 @@ _INDEXES = {
 }
 _WORKSPACE = "MATCH (w:Workspace {lacq_key: $workspace})"
 _STORED = "MATCH (i:Image {workspace: $workspace})"
-_IMAGE = ("id", "width", "height", "file", "objects", "relations", "shapes", "attributes")
+_IMAGE = ("id", "width", "height", "file", "objects", "relations", "shapes", "tokens")
 _CREATE = f"""
 UNWIND range(0, size($images.id) - 1) AS k
 CREATE (i:Image {{title: $images.id[k], {", ".join(f"{name}: $images.{name}[k]" for name in _IMAGE)},

@@ -1,10 +1,12 @@
 """What each Image node says of its objects, so that a count need not visit them all."""
 
+from urllib.parse import quote
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgstore.comparing import codes, is_first, nearby_positions
+from kgstore.comparing import is_first, nearby_positions
 from kgstore.graph import Rows, positions
 from kgstore.rules.geometry import BOX_PREDICATES, Box
 from kgstore.scenes import BOX_COLUMNS, Scenes
@@ -15,6 +17,11 @@ SHAPES = (
     *("box_high", "box_level", "box_low"),
 )
 """An image's `shapes` count its objects that pass each test, so a change here changes the workspace's format."""
+
+
+def token(attribute: str) -> str:
+    """How an image lists an attribute. No token occurs inside another, or across two."""
+    return f"<{quote(attribute, errors='surrogatepass')}>"
 
 
 def images_of(scenes: Scenes) -> tuple[Rows, Rows]:
@@ -35,13 +42,16 @@ def with_tallies(scenes: Scenes, image_of_object: Rows, image_of_edge: Rows) -> 
         counts = np.column_stack([np.bincount(image_of_object[test(boxes)], minlength=len(images)) for test in tests])
     shapes = pa.FixedSizeListArray.from_arrays(counts.ravel(), len(SHAPES)).cast(pa.list_(pa.int64()))
     images = images.append_column("shapes", shapes)
-    return images.append_column("attributes", _attributes(scenes.objects["attributes"], image_of_object, len(images)))
+    return images.append_column("tokens", _tokens(scenes.objects["attributes"], image_of_object, len(images)))
 
 
-def _attributes(lists: pa.ChunkedArray, image_of: Rows, images: int) -> pa.Array:
-    """For each image, an attribute once for every object that has it."""
+def _tokens(lists: pa.ChunkedArray, image_of: Rows, images: int) -> pa.Array:
+    """For each image, an attribute's token for every object that has it. Neo4j searches a text faster than a list."""
     words, bearers = pc.list_flatten(lists), np.asarray(pc.list_parent_indices(lists))
-    distinct = np.flatnonzero(is_first(bearers * len(words) + codes(words)[0]))
+    vocabulary = words.unique()
+    word_of = positions(words, vocabulary)
+    distinct = np.flatnonzero(is_first(bearers * len(vocabulary) + word_of))
     order = distinct[np.argsort(image_of[bearers[distinct]], kind="stable")]
     starts = np.searchsorted(image_of[bearers[order]], np.arange(images + 1)).astype(np.int32)
-    return pa.ListArray.from_arrays(starts, words.take(order).combine_chunks())
+    tokens = pa.array([token(word or "") for word in vocabulary.to_pylist()], pa.string())
+    return pc.binary_join(pa.ListArray.from_arrays(starts, tokens.take(word_of[order])), "")

@@ -85,6 +85,7 @@ def test_every_way_to_start_a_count(store, taught):
     bodies = [f"{x}box_same_image(X,Y){y}" for x, y in product(of_x, of_y)]
     bodies += ["attr(X, red)", "attr(X, red), attr(X, old)", "car(X)", "on(X,Y), car(Y)", "box_beside(X,Y), car(Y)"]
     bodies += ["on(X,Y), car(Y), on(Y,Z), car(Z)", "box_beside(X,Y), attr(Y, wet), on(Z,X)"]
+    bodies += ["attr(X, red), on(Y,X), car(Y)", "box_tall(X), box_high(X)"]
     rules = [parse_rule(f"t(X) <- {body}") for body in bodies]
     expected = {str(rule): join.coverage(graph, rule) for rule in rules}
     assert {str(rule): store.coverage(rule) for rule in rules} == expected

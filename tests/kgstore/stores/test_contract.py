@@ -117,6 +117,7 @@ def test_hostile_names_stay_text(store, text):
     given = store.add_answer(answer(target=text, subject=(text,), text=text, value=text, by=text), record)
     store.publish(outcome)
     assert (rows_of(store.scenes()), store.known(), store.coverage(record.rule)) == (rows_of(scenes), (text,), 1)
+    assert store.coverage(Rule(text, body[1:2])) == 1
     assert (store.lessons(), store.answers(), store.outcome(text)) == ([lesson], [given], outcome)
 
 

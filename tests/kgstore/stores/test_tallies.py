@@ -16,9 +16,9 @@ def test_an_image_counts_its_own_objects_and_each_attribute_once_for_each():
         [("a", "on", "c")],
     )
     first, second = with_tallies(scenes, *images_of(scenes)).to_pylist()
-    assert (first["objects"], first["relations"], first["attributes"]) == (2, 1, ["red", "old", "red"])
+    assert (first["objects"], first["relations"], first["tokens"]) == (2, 1, "<red><old><red>")
     assert first["shapes"] == [2 * (name in ("box_wide", "box_lying", "box_large", "box_high")) for name in SHAPES]
-    assert (second["objects"], second["shapes"], second["attributes"]) == (1, [0] * len(SHAPES), [])
+    assert (second["objects"], second["shapes"], second["tokens"]) == (1, [0] * len(SHAPES), "")
 
 
 def test_the_stored_shapes_still_mean_the_same():
