@@ -122,7 +122,7 @@ def test_given_features_are_not_added_to(workspace, photos, models, tmp_path):
     with pytest.raises(InputError, match="did not embed"):
         embed(workspace, photos, model=models[0])
     with pytest.raises(InputError, match="photograph is missing"):
-        embed(workspace, tmp_path, model=models[0], replace=True)
+        embed(workspace, models[1], model=models[0], replace=True)
     assert list(vectors(workspace)) == ["a.0"]
 
 
