@@ -150,6 +150,9 @@ class LocalServer:
                 stderr=log,
                 start_new_session=True,
             )
+        with suppress(psutil.Error):  # it is known by its command line, which is empty for a moment
+            while process.poll() is None and not process.cmdline():
+                time.sleep(0.01)
         running = Running(process.pid, bolt_port, http_port)
         with atomic_write(self._record) as stream:
             stream.write(msgspec.json.encode(running))
