@@ -75,9 +75,9 @@ class Cohort:
     @cached_property
     def items(self) -> Items:
         with stage(self.progress, "Reading the graph"):
-            items = self.basis.view.items(self.workspace.snapshot(), None, self._cache("views"))
-            appearance = load_appearance(self.workspace) if items.arity == 1 else None
-            return knowing(replace(items, appearance=appearance), self.inheritance[0])
+            snapshot, appearance = self.workspace.snapshot(), load_appearance(self.workspace)
+            items = self.basis.view.items(snapshot, appearance=appearance, cache=self._cache("views"))
+            return knowing(items, self.inheritance[0])
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:

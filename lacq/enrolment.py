@@ -75,6 +75,8 @@ def plan_lessons(
         if examples is not None or name not in stored or _is_still_to_draw(workspace, lesson):
             given = _as_id(workspace, lesson, examples) if len(set(names)) == 1 else examples
             lesson = replace(lesson, examples=tuple(_examples(workspace, lesson, given)))
+            if not lesson.simulated and (dropped := sorted(set(before.examples) - set(lesson.examples))):
+                log.info("These are no longer examples of %r: %s.", name, ",".join(map(":".join, dropped)))
         if lesson.strategy == WITHOUT_SCENES:
             _check_features(workspace, lesson)
         planned.append(lesson)
@@ -179,8 +181,8 @@ def _drawn(workspace: Workspace, lesson: Lesson, count: int) -> list[str]:
     snapshot, appearance = workspace.snapshot(), load_appearance(workspace)
     graph, eligible = snapshot.nameless, snapshot.named(lesson.name)
     if not eligible.any():
-        hint = did_you_mean(lesson.name, snapshot.names) or "; for a new class, give examples with --examples ID,ID"
-        raise InputError(f"no object is named {lesson.name!r}{hint}")
+        hint = did_you_mean(lesson.name, snapshot.names) or "."
+        raise InputError(f"no object is named {lesson.name!r}{hint} For a new class, give --examples ID,ID")
     if count < 1:
         raise InputError("a class needs at least one example")
     if not lesson.simulated:

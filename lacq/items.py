@@ -88,7 +88,7 @@ def covered_items(graph: Graph, rule: Rule) -> Rows:
     return join.covered(graph, rule) if rule.arity == 1 else item_rows(graph, join.covered_pairs(graph, rule))
 
 
-def object_items(graph: Graph, patterns: Patterns, features: Features | None, pool: Mask | None = None) -> Items:
+def object_items(graph: Graph, patterns: Patterns, appearance: Appearance | None, pool: Mask | None = None) -> Items:
     """A row per object. By default the pool is the objects of no known class, or all of them if there are none."""
     known_of = np.full(len(graph), NO_CLASS, dtype=np.int32)
     rows, classes = graph.members.nonzero()
@@ -96,5 +96,4 @@ def object_items(graph: Graph, patterns: Patterns, features: Features | None, po
     if pool is None:
         pool = known_of == NO_CLASS
         pool |= not pool.any()
-    appearance = None if features is None else Appearance.of(graph, features)
     return Items(graph, np.arange(len(graph))[:, None], patterns, appearance, graph.classes, known_of, pool)

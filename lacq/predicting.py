@@ -27,7 +27,7 @@ from lacq.course import Course
 from lacq.embedding.run import embed_scenes, photograph_folders
 from lacq.executor import Executor
 from lacq.exporting import ExportReport, Output, checked_probability, ranking_of, showing, table_of
-from lacq.items import item_rows
+from lacq.items import Appearance, item_rows
 from lacq.labels import EXAMPLE, MODEL, Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.model.panel import Panel
@@ -139,6 +139,7 @@ def combined(
 ) -> Mapping[str, Labels]:
     """Each class's labels. The cohorts come in the order of teaching, and build on each other as they did then."""
     stages = [each for each, _ in cohorts]
+    appearance = None if features is None else Appearance.of(snapshot.nameless, features)
     own: dict[Entrant, Labels] = {}
     claims: dict[Entrant, Labels] = {}
 
@@ -147,7 +148,7 @@ def combined(
 
     for view, run in groupby(cohorts, key=lambda cohort: cohort[0].view):
         alike = list(run)
-        panel = Panel(view.items(snapshot, features), [classifier for _, classifier in alike])
+        panel = Panel(view.items(snapshot, appearance=appearance), [classifier for _, classifier in alike])
         objects, sources = panel.items.objects[panel.rows], np.full(len(panel.rows), MODEL, np.int8)
         for each, classifier in alike:
             learned = contest(each.field, each.entrants[0].order).learned()
@@ -175,7 +176,7 @@ def predict(
     *,
     features: Location | Features | None = None,
     images: Location | None = None,
-    format: str = "csv",
+    format: str | None = None,
     to: Location | None = None,
     min_probability: float = LABEL_THRESHOLD,
     for_training: bool = False,

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kgstore.errors import InputError
-from kgstore.features import Features
 from kgstore.graph import UNNAMED, Graph, Snapshot
 from kgstore.records import Lesson
-from lacq.items import Items, object_items
+from lacq.items import Appearance, Items, object_items
 from lacq.lifelong.background import Learned, with_learned, without_relations
 from lacq.pattern_files import load_patterns, save_patterns
 from lacq.relations.table import check_size, pair_items
@@ -41,17 +40,17 @@ class View:
         """What was given, without what was learned."""
         return without_relations(snapshot.showing(self.known), self.hidden)
 
-    def items(self, snapshot: Snapshot, features: Features | None, cache: Path | None = None) -> Items:
+    def items(self, snapshot: Snapshot, *, appearance: Appearance | None = None, cache: Path | None = None) -> Items:
         """`cache` is a folder that belongs to this view's ground and this snapshot."""
         graph = self.graph(snapshot)
         patterns = self._kept_patterns(graph, cache / "patterns") if cache else _patterns_of(graph, self.arity)
         if self.arity == 2:
             items = pair_items(graph, patterns)
         elif self.simulated:
-            items = object_items(graph, patterns, features)
+            items = object_items(graph, patterns, appearance)
         else:
             is_unnamed = snapshot.name_of == UNNAMED
-            items = object_items(graph, patterns, features, pool=is_unnamed if is_unnamed.any() else ~is_unnamed)
+            items = object_items(graph, patterns, appearance, pool=is_unnamed if is_unnamed.any() else ~is_unnamed)
         return for_rules(knowing(items, self.learned)) if self.learned else items
 
     def _kept_patterns(self, graph: Graph, path: Path) -> Patterns:

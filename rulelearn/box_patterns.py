@@ -9,7 +9,7 @@ from scipy import sparse
 
 from kgstore.graph import Floats, Graph, Rows
 from kgstore.rules.geometry import BOX_PREDICATES, Box, reach
-from kgstore.rules.join import runs, spans
+from kgstore.rules.join import distinct, runs, spans
 from kgstore.rules.rule import Atom, Kind
 from rulelearn.threads import thread_count
 
@@ -75,8 +75,7 @@ class _Scan:
         size = rows.stop - rows.start
         base = (here * self.width + class_of).astype(sparse.get_index_dtype(maxval=size * self.width))
         tests = holding(self._sides.take(here + rows.start, axis=1), self._sides.take(there, axis=1))
-        keys = np.sort(np.concatenate([base[pairs] + index * self._classes for index, pairs in enumerate(tests)]))
-        keys = keys.compress(np.diff(keys, prepend=keys.dtype.type(-1)) != 0)  # np.unique hashes, which is slower
+        keys = distinct(np.concatenate([base[pairs] + index * self._classes for index, pairs in enumerate(tests)]))
         row = keys // max(self.width, 1)
         return np.bincount(row, minlength=size), (keys - row * self.width).astype(np.int32, copy=False)
 

@@ -1,7 +1,7 @@
 """The ordered pairs of objects within each image, and a table of the patterns that they satisfy."""
 
 from collections.abc import Iterator
-from itertools import chain, starmap
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +11,9 @@ from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.join import boxes_at, spans
 from kgstore.rules.rule import Atom, Kind, canonical
 from rulelearn.box_patterns import BOX_LINKS, TOGETHER, holding
-from rulelearn.patterns import Patterns, X, Y, _compact
+from rulelearn.patterns import Block, Patterns, X, Y, compacted
 
 _PAIRS = 1 << 17  # tested at once
-
-_Block = tuple[list[tuple[Atom, ...]], sparse.csr_array]
 
 
 def count_pairs(graph: Graph) -> int:
@@ -49,12 +47,11 @@ def pair_patterns(graph: Graph) -> Patterns:
     """Each side's class, attributes and shape, and the edges and box relations between the two."""
     pairs = pairs_of(graph)
     sources = chain(_side_blocks(graph, pairs), _edge_blocks(graph, len(pairs)), [_box_block(graph, pairs)])
-    blocks = list(starmap(_compact, sources))
-    matrix = sparse.hstack([matrix for _, matrix in blocks], format="csr")
-    return Patterns(matrix, tuple(canonical(body, 2) for bodies, _ in blocks for body in bodies))
+    blocks = compacted(sources)
+    return Patterns.of_blocks([([canonical(body, 2) for body in bodies], matrix) for bodies, matrix in blocks])
 
 
-def _side_blocks(graph: Graph, pairs: Rows) -> Iterator[_Block]:
+def _side_blocks(graph: Graph, pairs: Rows) -> Iterator[Block]:
     boxes = boxes_at(graph, np.arange(len(graph)))
     shapes = {name: box.test(boxes) for name, box in BOX_PREDICATES.items() if box.arity == 1 and box.test}
     facts = sparse.hstack([graph.members, graph.bearers, sparse.csc_array(np.column_stack([*shapes.values()]))]).tocsr()
@@ -63,7 +60,7 @@ def _side_blocks(graph: Graph, pairs: Rows) -> Iterator[_Block]:
         yield [(TOGETHER, Atom(kind, name, (side,))) for kind in words for name in words[kind]], facts[pairs[:, side]]
 
 
-def _edge_blocks(graph: Graph, count: int) -> Iterator[_Block]:
+def _edge_blocks(graph: Graph, count: int) -> Iterator[Block]:
     subjects, relation_of, objects = graph.edges.T
     for variables, ends in (((X, Y), (subjects, objects)), ((Y, X), (objects, subjects))):
         rows = pair_rows(graph, *ends)
@@ -71,7 +68,7 @@ def _edge_blocks(graph: Graph, count: int) -> Iterator[_Block]:
         yield [(Atom(Kind.RELATION, name, variables),) for name in graph.relations], table
 
 
-def _box_block(graph: Graph, pairs: Rows) -> _Block:
+def _box_block(graph: Graph, pairs: Rows) -> Block:
     sides, parts = np.ascontiguousarray(graph.boxes.T), []
     for some in np.array_split(pairs, 1 + len(pairs) // _PAIRS):
         holds = list(holding(sides.take(some[:, X], axis=1), sides.take(some[:, Y], axis=1)))

@@ -1,6 +1,6 @@
 """Every one-step fact about every object, as a sparse table whose columns are rule bodies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
@@ -19,7 +19,7 @@ X, Y = 0, 1
 
 _BOXES = 1 << 15  # tested at once
 
-_Block = tuple[list[Body], sparse.csr_array]
+Block = tuple[list[Body], sparse.csr_array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,11 @@ class Patterns:
 
     matrix: sparse.csr_array
     bodies: tuple[Body, ...]
+
+    @classmethod
+    def of_blocks(cls, blocks: Sequence[Block]) -> "Patterns":
+        matrix = sparse.hstack([matrix for _, matrix in blocks], format="csr")
+        return cls(matrix, tuple(body for bodies, _ in blocks for body in bodies))
 
     @cached_property
     def column_of(self) -> dict[Body, int]:
@@ -46,11 +51,11 @@ class Patterns:
     def _by_column(self) -> sparse.csc_array:
         return self.matrix.tocsc()
 
-    def aligned(self, bodies: Sequence[Body]) -> sparse.csr_array:
-        """The table under another list of columns. A body that is not here holds for nothing."""
+    def selector(self, bodies: Sequence[Body]) -> sparse.csr_array:
+        """Rows times this are the rows under another list of columns. A body that is not here holds for nothing."""
         shared = [(self.column_of[body], column) for column, body in enumerate(bodies) if body in self.column_of]
         here, there = np.array(shared, dtype=np.int32).reshape(-1, 2).T
-        return sparse.csr_array(self.matrix @ incidence(here, there, (len(self.bodies), len(bodies))))
+        return incidence(here, there, (len(self.bodies), len(bodies)))
 
 
 def object_patterns(graph: Graph) -> Patterns:
@@ -58,18 +63,17 @@ def object_patterns(graph: Graph) -> Patterns:
 
     An object's own class is not among them. Columns that hold for nothing are left out.
     """
-    tasks = [partial(_compacted, source(graph)) for source in (_box_blocks, _edge_blocks, _own_blocks)]
+    tasks = [partial(compacted, source(graph)) for source in (_box_blocks, _edge_blocks, _own_blocks)]
     boxes, edges, own = in_order(tasks, thread_count())
-    blocks = own + edges + boxes
-    matrix = sparse.hstack([matrix for _, matrix in blocks], format="csr")
-    return Patterns(matrix, tuple(body for bodies, _ in blocks for body in bodies))
+    return Patterns.of_blocks(own + edges + boxes)
 
 
-def _compacted(blocks: Iterator[_Block]) -> list[_Block]:
+def compacted(blocks: Iterable[Block]) -> list[Block]:
+    """Without the columns that hold for nothing."""
     return [_compact(*block) for block in blocks]
 
 
-def _compact(bodies: list[Body], matrix: sparse.csr_array) -> _Block:
+def _compact(bodies: list[Body], matrix: sparse.csr_array) -> Block:
     is_used = np.zeros(len(bodies), dtype=bool)
     is_used[matrix.indices] = True
     if is_used.all():
@@ -78,7 +82,7 @@ def _compact(bodies: list[Body], matrix: sparse.csr_array) -> _Block:
     return list(compress(bodies, is_used)), sparse.csr_array(entries, shape=(matrix.shape[0], int(is_used.sum())))
 
 
-def _own_blocks(graph: Graph) -> Iterator[_Block]:
+def _own_blocks(graph: Graph) -> Iterator[Block]:
     yield [(Atom(Kind.ATTRIBUTE, name, (X,)),) for name in graph.attributes], graph.bearers.tocsr()
     tests = {name: box.test for name, box in BOX_PREDICATES.items() if box.arity == 1 and box.test}
     parts = []
@@ -89,7 +93,7 @@ def _own_blocks(graph: Graph) -> Iterator[_Block]:
     yield [(Atom(Kind.BOX, name, (X,)),) for name in tests], sparse.vstack(parts, format="csr")
 
 
-def _edge_blocks(graph: Graph) -> Iterator[_Block]:
+def _edge_blocks(graph: Graph) -> Iterator[Block]:
     anything = sparse.csr_array(np.ones((len(graph), 1), dtype=bool))
     ends = sparse.hstack([anything, graph.members.tocsr()], format="csr")
     subjects, relation_of, objects = graph.edges.T
@@ -104,7 +108,7 @@ def _edge_blocks(graph: Graph) -> Iterator[_Block]:
         yield bodies, incidence(here[edge], keys.searchsorted(key_of), (len(graph), len(keys)))
 
 
-def _box_blocks(graph: Graph) -> Iterator[_Block]:
+def _box_blocks(graph: Graph) -> Iterator[Block]:
     ends = [Atom(Kind.CLASS, name, (Y,)) for name in graph.classes]
     yield [(TOGETHER, end) for end in ends], classes_in_scene(graph)
     yield [(link, end) for link in BOX_LINKS for end in ends], linked_classes(graph)

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent, stage
+from lacq.bench.speed.commands import command
 from lacq.bench.speed.inputs import Input
 from lacq.bench.speed.stages import Figures
 from lacq.cohort import Basis, Cohort
@@ -84,11 +84,10 @@ def _timed(executor: CeleryExecutor, job: RuleJob) -> float:
 @contextmanager
 def _another_worker(workspace: Workspace, broker: str) -> Iterator[None]:
     before = len(list_workers(broker))
-    lacq = Path(sys.executable).with_name("lacq")
-    command = [str(lacq), "--workspace", str(workspace.path), "worker", "--concurrency", "1", "--threads", "1"]
+    worker = command(workspace.path, "worker", "--concurrency", 1, "--threads", 1)
     environment = os.environ | {"LACQ_BROKER": broker, "CUDA_VISIBLE_DEVICES": ""}
     null = subprocess.DEVNULL  # Celery prints to stdout as it stops, which would spoil --json
-    with subprocess.Popen(command, env=environment, stdin=null, stdout=null, stderr=null) as process:
+    with subprocess.Popen(worker, env=environment, stdin=null, stdout=null, stderr=null) as process:
         try:
             while len(list_workers(broker)) == before:
                 if process.poll() is not None:

@@ -99,7 +99,7 @@ def _learn(spec: Rules, folder: Path, progress: Progress) -> dict[str, list[Cand
 def _items(folder: Path, version: str, view: View) -> Items:
     """Rules do not depend on features."""
     workspace = _Storeless(folder, version)
-    return view.items(workspace.snapshot(), None, view_cache(workspace, version, view, "views"))
+    return view.items(workspace.snapshot(), cache=view_cache(workspace, version, view, "views"))
 
 
 def _train(spec: Training, folder: Path, progress: Progress) -> str:

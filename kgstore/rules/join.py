@@ -54,8 +54,8 @@ def satisfying(graph: Graph, body: Body) -> Mask:
 
 def covered_pairs(graph: Graph, rule: Rule) -> Rows:
     """The distinct pairs (X, Y) that satisfy the body, sorted and shaped (pairs, 2)."""
-    keys = [np.unique(chunk[:, 0].astype(np.int64) * len(graph) + chunk[:, 1]) for chunk in matches(graph, rule)]
-    return np.column_stack(np.divmod(np.unique(np.concatenate([np.empty(0, np.int64), *keys])), len(graph)))
+    keys = [distinct(chunk[:, 0].astype(np.int64) * len(graph) + chunk[:, 1]) for chunk in matches(graph, rule)]
+    return np.column_stack(np.divmod(distinct(np.concatenate([np.empty(0, np.int64), *keys])), len(graph)))
 
 
 def coverage(graph: Graph, rule: Rule) -> int:
@@ -67,6 +67,12 @@ def matches(graph: Graph, rule: Rule, *, among: Rows | None = None) -> Iterator[
     """Every way to bind the variables, in chunks shaped (matches, variables). `among` restricts X."""
     for bound in _bindings(graph, rule.body, among):
         yield np.column_stack([bound[variable] for variable in range(rule.variable_count)])
+
+
+def distinct(keys: Rows) -> Rows:
+    """Numbers from 0 up, sorted and without repeats. `np.unique` hashes, which is slower where most differ."""
+    keys = np.sort(keys)
+    return keys.compress(np.diff(keys, prepend=keys.dtype.type(-1)) != 0)
 
 
 def boxes_at(graph: Graph, rows: Rows) -> Box:

@@ -99,6 +99,8 @@ class Split:
         truth = part_of(zoo.snapshot, np.isin(np.arange(len(whole.image_ids)), whole.image_of[rows]))
         graph = truth.showing(zoo.anchors)
         features = Features(graph.object_ids, zoo.appearance.at(rows))
-        items = object_items(graph, object_patterns(graph), features, None if with_pool else rows < 0)
+        items = object_items(
+            graph, object_patterns(graph), Appearance.of(graph, features), None if with_pool else rows < 0
+        )
         examples = (np.searchsorted(rows, np.sort(own)) for own in self.examples)
         return Problem(items, tuple(map(Target, zoo.targets, examples)), {}, self.seed), truth

@@ -19,7 +19,6 @@ from lacq.bench.lifelong_results import Report, Section
 from lacq.bench.results import Record, Row, summarise
 from lacq.bench.trial import TEST_SHARE, Trial
 from lacq.budget import Budget
-from lacq.items import Items
 from lacq.questions import MIXES
 from lacq.relations.examples import DEFAULT_PAIRS
 from lacq.relations.table import relation_rules
@@ -103,12 +102,7 @@ def _trial(snapshot: Snapshot, name: str, seed: int) -> Trial:
     lots, view = image_lots(snapshot, seed), View(snapshot.names, False, 2, hidden=(name,))
     is_oracle, is_test = lots < ORACLE_SHARE, lots >= 1 - TEST_SHARE
     pool, oracle, test = (part_of(snapshot, images) for images in (~is_oracle & ~is_test, is_oracle, is_test))
-
-    def items(part: Snapshot) -> Items:
-        with TemporaryDirectory() as cache:
-            return view.items(part, None, Path(cache))
-
-    return Trial(seed, (name,), items(pool), pool, Witness(oracle, pool, snapshot.names), items(test), test)
+    return Trial(seed, (name,), view.items(pool), pool, Witness(oracle, pool, snapshot.names), view.items(test), test)
 
 
 def _by_name_pairs(trial: Trial, examples: Rows) -> Floats:

@@ -159,4 +159,5 @@ class Trial:
 def items_of(snapshot: Snapshot, corpus: Corpus) -> Items:
     """What a learner may see of some of a corpus's scenes."""
     graph = snapshot.showing(corpus.known)
-    return object_items(graph, object_patterns(graph), corpus.features)
+    appearance = None if corpus.features is None else Appearance.of(graph, corpus.features)
+    return object_items(graph, object_patterns(graph), appearance)

@@ -21,7 +21,7 @@ def unit(vectors: Floats) -> Floats:
 def to_shares(scores: Floats, out: Floats | None = None) -> Floats:
     """The softmax of each row, which overwrites the scores. The floor keeps out slow, denormal numbers."""
     scores -= scores.max(axis=1, keepdims=True)
-    np.exp(np.maximum(scores, -30, out=scores), out=scores)
+    np.exp(np.clip(scores, -30, 0, out=scores), out=scores)
     totals = np.einsum("ij->i", scores)[:, None]  # twice as quick as `sum`
     return single(np.multiply(scores, 1 / totals, out=scores if out is None else out))
 

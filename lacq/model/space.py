@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit
 
-from kgstore.graph import Floats, Mask, Rows, incidence
+from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.join import equal_keys
 from kgstore.rules.rule import Body, Kind
 from lacq.items import Items
@@ -95,7 +95,7 @@ class Space:
     def _facts(self, patterns: Patterns, rows: Rows) -> sparse.csr_array:
         """Patterns about known classes repeat each other, so each is scaled by how many of its family an item has."""
         if patterns not in self._selectors:
-            self._selectors[patterns] = _selector(patterns, self.bodies)
+            self._selectors[patterns] = patterns.selector(self.bodies)
         facts: sparse.csr_array = (patterns.matrix[rows] @ self._selectors[patterns]).astype(np.float32)
         families = self._families[facts.indices]
         keys = np.repeat(np.arange(len(rows)) * _FAMILIES, np.diff(facts.indptr)) + families
@@ -179,12 +179,6 @@ def _fit_kinship(items: Items, named: Rows, points: Points) -> Floats:
         classes = items.known_of[named[group]]
         outcomes.append((classes[:, first] == classes[:, second]).ravel())
     return fit_logistic(np.vstack(inputs), np.concatenate(outcomes), prior=USUAL_KINSHIP, firmness=1.0)
-
-
-def _selector(patterns: Patterns, bodies: tuple[Body, ...]) -> sparse.csr_array:
-    """What turns a table's columns into these."""
-    here = np.array([patterns.column_of.get(body, -1) for body in bodies], dtype=int)
-    return incidence(here[here >= 0], np.flatnonzero(here >= 0), (len(patterns.bodies), len(bodies)))
 
 
 def _family(body: Body) -> int:

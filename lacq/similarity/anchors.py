@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats, Rows
+from lacq.model.maths import unit
 
 # The link between appearance and how alike people find two classes. Noise is relative to what appearance explains.
 OWN_NOISE = 0.6  # likeness to one anchor that appearance does not show
@@ -77,10 +78,6 @@ class Anchors:
     @cached_property
     def _coordinates(self) -> Floats:
         return np.asarray(self.centres @ self.axes.T)
-
-
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
 
 
 def class_means(points: Floats, class_of: Rows) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from kgstore.graph import Floats
-from lacq.similarity.anchors import Anchors, unit
+from lacq.model.maths import unit
+from lacq.similarity.anchors import Anchors
 from lacq.similarity.belief import Belief
 
 ROUNDS = 4  # of self-training

@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
 from kgstore.graph import Floats, Rows
-from lacq.similarity.anchors import Anchors, Spread, unit
+from lacq.model.maths import unit
+from lacq.similarity.anchors import Anchors, Spread
 from lacq.similarity.belief import Belief, believe
 from lacq.similarity.pool import ROUNDS, Calibration, Pool
 from lacq.similarity.space import fit_spaces

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from kgstore.graph import Floats, Rows
-from lacq.similarity.anchors import class_means, unit
+from lacq.model.maths import unit
+from lacq.similarity.anchors import class_means
 
 MOST_DIMENSIONS = 384
 _LEAST_SCATTER = 0.01  # of a point's squared length, for classes whose points all coincide

@@ -1,6 +1,7 @@
 """Running the speed benchmark."""
 
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 
 from kgstore.progress import Progress, silent, stage
 from lacq.bench.speed import stages
+from lacq.bench.speed.commands import run
 from lacq.bench.speed.inputs import Input, write_input
 from lacq.bench.speed.stages import Figures
 from lacq.bench.trial import TARGETS
@@ -27,12 +29,13 @@ _ON_EITHER_STORE = (
     stages.one_class,
     stages.coverage,
     stages.labels_out,
+    stages.everyday,
 )
 PLANS: dict[str, Sequence[Stage]] = {
     "embedded": (stages.start_up, stages.parse, *_ON_EITHER_STORE, stages.service),
     "neo4j": (stages.usual_load, *_ON_EITHER_STORE, stages.service),
 }
-_MANY_CLASSES = (stages.rule_learning, stages.all_classes)
+_MANY_CLASSES = (stages.next_class, stages.rule_learning, stages.all_classes)
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,10 @@ def _workspace(folder: Path, store: str) -> Iterator[Path]:
         yield folder
         return
     try:
-        stages.run(folder, "neo4j", "start")
+        run(folder, "neo4j", "start")
         yield folder
     finally:
-        stages.run(folder, "neo4j", "stop")
+        run(folder, "neo4j", "stop")
 
 
 def _in_new_process(work: Callable[..., T], *arguments: Any) -> T:
@@ -88,6 +91,7 @@ def _in_new_process(work: Callable[..., T], *arguments: Any) -> T:
 
 
 def _measured(timed: Stage, data: Input, workspace: Path) -> tuple[Figures, int]:
+    os.environ.pop("LACQ_BROKER", None)  # this process is the stage's own
     figures = timed(data, workspace)
     peak = max(resource.getrusage(whom).ru_maxrss for whom in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return figures, peak >> (20 if sys.platform == "darwin" else 10)

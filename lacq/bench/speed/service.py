@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -16,6 +15,7 @@ import msgspec
 import numpy as np
 
 from kgstore.errors import LacqError
+from lacq.bench.speed.commands import command
 from lacq.simulation import generator
 from lacq.workspace import Workspace
 
@@ -67,9 +67,8 @@ def time_answers(
 @contextmanager
 def serving(workspace: Path) -> Iterator[str]:
     """Run `lacq serve` as a process of its own, on a free loopback port, and give its address."""
-    command = [sys.executable, "-c", "from cli.main import main; main()", "--workspace", str(workspace)]
     environment = {key: value for key, value in os.environ.items() if key != "LACQ_TOKEN"}
-    with subprocess.Popen([*command, "serve", "--port", "0"], stdout=subprocess.PIPE, env=environment) as process:
+    with subprocess.Popen(command(workspace, "serve", "--port", 0), stdout=subprocess.PIPE, env=environment) as process:
         try:
             if not (address := process.stdout and process.stdout.readline().decode().strip()):
                 raise LacqError("`lacq serve` did not start")

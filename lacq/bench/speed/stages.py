@@ -11,7 +11,9 @@ from statistics import median
 
 from kgstore.errors import LacqError
 from kgstore.server.local import LocalServer
+from kgstore.snapshots import MATRICES
 from lacq.bench.speed import baselines
+from lacq.bench.speed.commands import command, run
 from lacq.bench.speed.inputs import Input
 from lacq.bench.speed.service import time_answers
 from lacq.course import Course
@@ -33,20 +35,6 @@ _PROMPT = "[s] skip"
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
-    return time.perf_counter() - start
-
-
-def command(workspace: Path, *arguments: object) -> list[str]:
-    lacq = [sys.executable, "-c", "from cli.main import main; main()"]
-    return [*lacq, "--broker", "", "--workspace", str(workspace), *map(str, arguments)]
-
-
-def run(workspace: Path, *arguments: object) -> float:
-    """The seconds that a command takes, from the start of its process."""
-    start = time.perf_counter()
-    done = subprocess.run(command(workspace, *arguments), stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise LacqError(f"`lacq {arguments[0]}` failed: {done.stderr.strip().splitlines()[-1:]}")
     return time.perf_counter() - start
 
 
@@ -75,6 +63,7 @@ def ingest(data: Input, workspace: Path) -> Figures:
 
 
 def matrices(data: Input, workspace: Path) -> Figures:
+    shutil.rmtree(workspace / MATRICES)  # which ingest filled
     figures: Figures = {}
     for name in ("matrix export", "matrix export, cached"):
         with Workspace(workspace) as opened:
@@ -109,11 +98,38 @@ def one_class(data: Input, workspace: Path) -> Figures:
     }
 
 
+def next_class(data: Input, workspace: Path) -> Figures:
+    """With the first class's labels to build on, and its chart. It is forgotten again."""
+    seconds = run(workspace, "learn-class", "--oracle", "synthetic", "--", data.names[-1])
+    run(workspace, "forget", "--", data.names[-1])
+    return {"a second class, start to end": seconds}
+
+
+def everyday(data: Input, workspace: Path) -> Figures:
+    """The other commands, once one class has been taught."""
+    with Workspace(workspace) as opened:
+        (example, *_), rule = opened.store.lessons()[0].examples[0], opened.store.rules()[0].rule
+    scratch = data.folder / f"{workspace.name}-output"
+    scratch.mkdir()
+    commands = {
+        "status": (),
+        "answers": (),
+        "rules list": (),
+        "rules check": (rule,),
+        "explain": (example,),
+        "survey export": (data.names[0], "-o", scratch / "survey.csv"),
+        "report": ("-o", scratch / "report.html"),
+        "export --format model": ("-o", scratch / "model"),
+        "predict": (data.scenes, "--features", data.features, "-o", scratch / "predicted.csv"),
+    }
+    return {name: run(workspace, *name.split(), *arguments) for name, arguments in commands.items()}
+
+
 def coverage(data: Input, workspace: Path) -> Figures:
-    """Of the rules that `one_class` stored."""
+    """Of the rules that `one_class` stored. A server has seen them before."""
     with Workspace(workspace) as opened:
         times = [seconds(partial(opened.store.coverage, record.rule)) for record in opened.store.rules()]
-    return {"coverage in Cypher, median": median(times)}
+    return {"coverage in Cypher, median": median(times), "coverage in Cypher, slowest": max(times)}
 
 
 def labels_out(data: Input, workspace: Path) -> Figures:
@@ -160,9 +176,8 @@ def all_classes(data: Input, workspace: Path) -> Figures:
 
 def _task(data: Input, workspace: Path) -> tuple[Items, list[Target]]:
     with Workspace(workspace) as opened:
-        snapshot, cache = opened.snapshot(), data.folder / "patterns"
-        cache.mkdir(exist_ok=True)
-        items = Course(opened).view(-1).items(snapshot, None, cache)
+        snapshot = opened.snapshot()
+        items = Course(opened).view(-1).items(snapshot)
     members = {name: snapshot.named(name).nonzero()[0] for name in data.names[1:] or data.names}
     return items, [
         Target(n, draw_examples(rows, items.image_of, DEFAULT_EXAMPLES, 0, n)) for n, rows in members.items()

@@ -12,7 +12,7 @@ from scipy import sparse
 from kgstore.graph import Floats, Graph, Rows, incidence, positions
 from kgstore.rules.rule import Body, Rule
 from lacq.items import Items
-from rulelearn.patterns import Patterns
+from lacq.model.maths import unit
 from rulelearn.task import Target
 
 Learner = Literal["MLP", "GCN"]
@@ -43,7 +43,7 @@ class Inputs:
         if items.appearance is None or not items.appearance.present.any():
             return cls(learner, np.empty(0, np.float32), 1.0, _commonest_patterns(items, targets), known, relations)
         present = np.flatnonzero(items.appearance.present)
-        sample = _unit(items.appearance.at(present[:: 1 + len(present) // _SAMPLE]))
+        sample = unit(items.appearance.at(present[:: 1 + len(present) // _SAMPLE]))
         centre = sample.mean(axis=0)
         return cls(learner, centre, float((sample - centre).std()) or 1.0, (), known, relations)
 
@@ -72,22 +72,18 @@ class Inputs:
 
     def _own(self, items: Items, rows: Rows) -> Floats:
         if not len(self.centre):
-            table = Patterns(items.patterns.matrix[rows], items.patterns.bodies)
-            return table.aligned(self._bodies).toarray().astype(np.float32)
+            table = items.patterns.matrix[rows] @ items.patterns.selector(self._bodies)
+            return np.asarray(table.toarray(), dtype=np.float32)
         if items.appearance is None:
             return np.zeros((len(rows), len(self.centre)), dtype=np.float32)
         return np.asarray(self._standard(items.appearance.at(rows)) * items.appearance.present[rows, None])
 
     def _standard(self, vectors: Floats) -> Floats:
-        return (_unit(vectors) - self.centre) / np.float32(self.scale)
+        return (unit(vectors) - self.centre) / np.float32(self.scale)
 
     @cached_property
     def _bodies(self) -> list[Body]:
         return [rule.body for rule in self.patterns]
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
 
 
 def _commonest_patterns(items: Items, targets: Sequence[Target]) -> tuple[Rule, ...]:

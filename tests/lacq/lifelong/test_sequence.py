@@ -137,7 +137,7 @@ def test_a_view_sent_as_json_gives_a_worker_the_same_table(demo_workspace, tmp_p
     demo_workspace.store.put_lessons(plan_lessons(demo_workspace, ["bus"]))
     job = Course(demo_workspace).cohorts_of(["bus"])["bus"].rule_job()
     view = msgspec.json.decode(msgspec.json.encode(job.view), type=View)
-    rebuilt = view.items(demo_workspace.snapshot(), None, tmp_path).patterns
+    rebuilt = view.items(demo_workspace.snapshot(), cache=tmp_path).patterns
     assert rebuilt.bodies == job.items.patterns.bodies
     assert (rebuilt.matrix != job.items.patterns.matrix).nnz == 0
     assert any(atom.name == "car" for body in rebuilt.bodies for atom in body)

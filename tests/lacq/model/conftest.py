@@ -11,7 +11,7 @@ from kgstore.graph import Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from lacq.budget import Budget
-from lacq.items import Items, object_items
+from lacq.items import Appearance, Items, object_items
 from lacq.journal import MemoryJournal, verdicts_of
 from lacq.model.learner import Learner
 from lacq.oracle import SyntheticOracle, interview
@@ -59,7 +59,7 @@ def world_of(names, attributes, known, vectors=None, seen=slice(None)):
     snapshot = snapshot_of(Scenes(images, pa.Table.from_pylist(objects, OBJECTS), EDGES.empty_table()))
     graph = snapshot.showing(known)
     features = None if vectors is None else Features(pa.array(ids[seen]), vectors[seen])
-    return World(snapshot, object_items(graph, object_patterns(graph), features))
+    return World(snapshot, object_items(graph, object_patterns(graph), features and Appearance.of(graph, features)))
 
 
 def generated(*, size=2000, classes=30, known=10, dimensions=24, noise=1.0, habits=12, share=None, **options):
