@@ -35,7 +35,7 @@ def codes(*columns: Column) -> list[Rows]:
 
 
 def nearby_positions(ids: Column, distinct: Column) -> Rows:
-    """As `positions`, and several times as fast where the ids come in about the order of `distinct`.
+    """As `positions`, and about twice as fast where the ids come in about the order of `distinct`.
 
     Each block is first sought between its own start and the next block's, in a hash table that fits the cache.
     """
