@@ -13,7 +13,7 @@ from rulelearn.pairs import count_pairs, pair_rows, pairs_of
 from rulelearn.patterns import Patterns
 from rulelearn.task import Candidate, Target
 
-MAX_PAIRS = 10_000_000
+MAX_PAIRS = 40_000_000
 
 
 def check_size(graph: Graph) -> None:
