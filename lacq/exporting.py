@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,20 +13,19 @@ import pyarrow.compute as pc
 from kgstore.comparing import among, with_columns
 from kgstore.errors import InputError, LacqError
 from kgstore.progress import Progress, silent, stage
-from kgstore.readers import READERS
-from kgstore.readers.source import File, Source
 from kgstore.scenes import Scenes
-from kgstore.writers import WRITERS, Writer, choose_writer
+from kgstore.writers import WRITERS, FileWriter, Writer, choose_writer
 from kgstore.writers.labelling import Labelling, Ranking
 from lacq.course import Course
+from lacq.destinations import file_destination
+from lacq.destinations import outside as outside
 from lacq.executor import Executor
 from lacq.labels import SOURCES, Labels
 from lacq.photos import photo_path
 from lacq.scoring import LABEL_THRESHOLD
-from lacq.workspace import Location, Workspace, is_own
+from lacq.workspace import Location, Workspace
 
 _NOT_CSV = (".json", ".xls", ".xlsx", ".parquet", ".xml", ".yaml", ".zip")
-_OUR_OPENINGS = (b'{"info":{"description":"Exported by lacq"}', b'{\n"')  # of COCO and of GQA
 
 
 @dataclass(frozen=True)
@@ -80,8 +78,8 @@ class Output:
         path = None if to is None else outside(workspace, to)
         format = format or _format_for(path)
         writer = choose_writer(format, path, for_training=for_training)
-        if path and _holds_annotations(path):
-            raise InputError(f"{path} is a dataset that lacq did not write, and it would be lost; choose another name")
+        if path and isinstance(writer, FileWriter):
+            file_destination(workspace, path)
         return cls(format, path, writer)
 
     def write(self, labelling: Labelling, progress: Progress) -> ExportReport:
@@ -95,13 +93,6 @@ class Output:
         with stage(progress if self.path else silent, "Writing"):
             self.writer.write(replace(labelling, ranking=counted), self.path)
         return ExportReport(self.format, self.path, dict(counts), dict(+labelling.left_out))
-
-
-def outside(workspace: Path | None, to: Location) -> Path:
-    """The path, unless writing there would harm the workspace."""
-    if workspace is not None and is_own(workspace, to):
-        raise InputError(f"{to} is one of lacq's own places inside the workspace; choose another")
-    return Path(to)
 
 
 def checked_probability(value: float) -> float:
@@ -137,15 +128,6 @@ def _format_for(to: Path | None) -> str:
     if suffix in _NOT_CSV:
         raise InputError(f"{to}: say what it should hold with --format; lacq writes {', '.join(WRITERS)}")
     return "jsonl" if suffix in (".jsonl", ".ndjson") else "csv"
-
-
-def _holds_annotations(path: Path) -> bool:
-    """An export keeps only what ingest keeps, so it must not take the place of the file that the data came from."""
-    if not path.is_file() or (file := File.at(path)).head.startswith(_OUR_OPENINGS):
-        return False
-    with suppress(InputError):
-        return any(reader.recognise(Source(path.parent, [file])) for reader in READERS)
-    return False
 
 
 def _labelling(

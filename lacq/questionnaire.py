@@ -19,8 +19,8 @@ from kgstore.writers.destinations import write_file
 from lacq.budget import Budget
 from lacq.cohort import Cohort
 from lacq.course import Course
+from lacq.destinations import SURVEY_COLUMNS, file_destination
 from lacq.executor import Executor
-from lacq.exporting import outside
 from lacq.journal import MemoryJournal, in_force
 from lacq.learning import kinds_for
 from lacq.questions import BY_KIND, query_of
@@ -57,7 +57,7 @@ def write_survey(
     progress: Progress = silent,
 ) -> int:
     """Write `budget` new questions per class, and with `answered` those asked before too. Returns how many."""
-    path = None if to is None else outside(workspace.path, to)
+    path = None if to is None else file_destination(workspace.path, to, is_survey=True)
     if path and _holds_unread_answers(workspace, path):
         raise InputError(f"{path} holds answers that are not recorded; `lacq survey import` it, or choose another name")
     course = Course(workspace, executor=executor, progress=progress)
@@ -178,7 +178,7 @@ def _says(reply: str, answer: Answer, query: Query) -> bool:
 def _rows(path: Path) -> list[dict[str, str | None]]:
     file = existing_file(path)
     file.require_content()
-    header = find_header(file, ("answer", "key"))
+    header = find_header(file, SURVEY_COLUMNS)
     if header is None:
         raise file.error("no row names the columns 'answer' and 'key'; is this a sheet from `lacq survey export`?")
     sheet = read_sheet(file, header, COLUMNS)

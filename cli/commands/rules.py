@@ -128,10 +128,10 @@ def export(settings: Settings, classes: tuple[str, ...], form: str, output: str 
       lacq rules export car -o rules.txt
     """
     from kgstore.writers.destinations import write_file
-    from lacq.exporting import outside
+    from lacq.destinations import file_destination
 
     workspace, to = settings.open(), destination(output, as_json=False)
-    path = None if to is None else outside(workspace.path, to)
+    path = None if to is None else file_destination(workspace.path, to)
     write_file(path, [(lacq.saved_rules if form == "text" else lacq.rules_as_cypher)(workspace, *classes).encode()])
 
 

@@ -13,6 +13,7 @@ from kgstore.writers.blocks import Block, Blocks
 from kgstore.writers.labelling import ROWS_PER_BLOCK, Labelling
 from kgstore.writers.text import as_text, enclosed, joined, json_objects, json_rows, json_values, unless
 
+OPENING = b'{"info":{"description":"Exported by lacq"},"licenses":[],\n'
 _NUMBER = r"^(0|[1-9]\d{0,14})$"  # what every JSON parser reads exactly
 
 
@@ -21,7 +22,7 @@ def write(labelling: Labelling) -> Iterator[bytes]:
     image_numbers = _numbers(labelling.graph.image_ids)
     annotator = _Annotator(labelling, blocks.classes, image_numbers)
     annotate = annotator.for_training if labelling.for_training else annotator.whole
-    yield b'{"info":{"description":"Exported by lacq"},"licenses":[],\n'
+    yield OPENING
     yield from enclosed(b'"images":[', _images(labelling, blocks.images, image_numbers), b"],\n")
     yield from enclosed(b'"annotations":[', map(annotate, blocks), b"],\n")
     yield from enclosed(b'"categories":[', annotator.categories(), b"]}\n")

@@ -8,9 +8,11 @@ from kgstore.writers.blocks import Block, Blocks
 from kgstore.writers.labelling import Labelling
 from kgstore.writers.text import enclosed, grouped, joined, json_objects, json_values
 
+OPENING = b"{\t \t"  # the format has no room for a mark of who wrote it, but no other writer leaves this blank space
+
 
 def write(labelling: Labelling) -> Iterator[bytes]:
-    yield from enclosed(b"{", map(_scenes, Blocks(labelling)), b"}\n")
+    yield from enclosed(OPENING, map(_scenes, Blocks(labelling)), b"}\n")
 
 
 def _scenes(block: Block) -> Column:

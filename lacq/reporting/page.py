@@ -10,8 +10,8 @@ from kgstore.progress import Progress, silent
 from kgstore.records import Answer, Lesson
 from kgstore.writers.destinations import write_file
 from lacq.course import Course
+from lacq.destinations import file_destination
 from lacq.executor import Executor
-from lacq.exporting import outside
 from lacq.journal import in_force
 from lacq.labels import MODEL, Labels
 from lacq.reporting import charts, facts
@@ -31,7 +31,7 @@ def report(
     progress: Progress = silent,
 ) -> list[str]:
     """Write the report on these classes, or on all, and return the sections that there was data for. None is stdout."""
-    path = None if to is None else outside(workspace.path, to)
+    path = None if to is None else file_destination(workspace.path, to)
     course = Course(workspace, executor=executor, progress=progress)
     lessons = course.lessons(classes)
     if not lessons:

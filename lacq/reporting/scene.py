@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,8 +14,8 @@ from kgstore.graph import Floats, Graph
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import VARIABLES
 from kgstore.writers.destinations import write_file
+from lacq.destinations import PICTURE_MARK, file_destination
 from lacq.explaining import Explanation, Firing
-from lacq.exporting import outside
 from lacq.photos import open_photo, photo_path
 from lacq.text import plain
 from lacq.workspace import Location, Workspace
@@ -22,11 +23,15 @@ from lacq.workspace import Location, Workspace
 FORMATS = ("png", "svg", "pdf", "jpg")
 _SUBJECT, _RELATED, _BYSTANDER = "#d9480f", "#1864ab", "#ced4da"
 _MOST_RULES = 4
+_MARKED: dict[str, dict[str, Any]] = {  # so that a later picture may replace it, as none may a photograph
+    "png": {"metadata": {"Software": PICTURE_MARK}},
+    "jpg": {"pil_kwargs": {"comment": PICTURE_MARK}},
+}
 
 
 def draw_explanation(workspace: Workspace, explanation: Explanation, path: Location) -> None:
     """Write a picture with a panel for each rule that fired, over the photograph if there is one."""
-    path = outside(workspace.path, path)
+    path = file_destination(workspace.path, path)
     form = path.suffix.lower().removeprefix(".")
     if form not in FORMATS:
         raise InputError(f"{path}: a picture's name must end in one of {', '.join(FORMATS)}")
@@ -46,7 +51,7 @@ def draw_explanation(workspace: Workspace, explanation: Explanation, path: Locat
     labels = ", ".join(f"{reason.name} {reason.probability:.2f}" for reason in explanation.classes)
     figure.suptitle(plain(f"Object {explanation.object_id}: {labels}"), parse_math=False)
     picture = BytesIO()
-    figure.savefig(picture, format=form, dpi=110)
+    figure.savefig(picture, format=form, dpi=110, **_MARKED.get(form, {}))
     write_file(path, [picture.getvalue()])
 
 
