@@ -8,6 +8,7 @@ from functools import lru_cache
 from threading import Lock, RLock
 
 from kgstore.records import Answer, Lesson
+from lacq.appearance import load_appearance
 from lacq.budget import Budget
 from lacq.cohort import Cohort
 from lacq.course import Course
@@ -22,7 +23,7 @@ from lacq.review.album import Album
 from lacq.review.lease import Lease, LeasedJournal
 from lacq.review.pictures import Gallery
 from lacq.session import Question, Respondent, Session
-from lacq.stored_features import features_version, load_features
+from lacq.stored_features import features_version
 from lacq.strategy import Outlook
 from lacq.view import View
 from lacq.workspace import Workspace
@@ -78,7 +79,7 @@ class Classroom:
         self._album: Album | None = None
         self._album_of = lru_cache(maxsize=1)(lambda *key: Album(workspace, workspace.snapshot().nameless))
         self._gallery_of = lru_cache(maxsize=1)(self._build_gallery)
-        self._appearance_of = lru_cache(maxsize=1)(self._load_appearance)
+        self._appearance_of = lru_cache(maxsize=1)(lambda *versions: load_appearance(workspace))
 
     def close(self) -> None:
         for table in self._tables.values():
@@ -140,7 +141,3 @@ class Classroom:
 
     def _build_gallery(self, view: View, album: Album) -> Gallery:
         return Gallery(view.graph(self.workspace.snapshot()), album)
-
-    def _load_appearance(self, *versions: str) -> Appearance | None:
-        features = load_features(self.workspace)
-        return None if features is None else Appearance.of(self.workspace.snapshot().nameless, features)
