@@ -16,7 +16,7 @@ from kgstore.stores import EMBEDDED, EMBEDDED_FOLDER, LOCAL, SERVER_FOLDER, open
 from kgstore.stores.copying import catch_up, copy_store
 from kgstore.stores.cypher_store import CypherStore
 from kgstore.stores.queries import ANY_ANSWER
-from lacq.workspace import MANIFEST, Workspace, digest
+from lacq.workspace import MANIFEST, Workspace, digest, is_own
 
 _NOT_BACKED_UP = {"cache", EMBEDDED_FOLDER, SERVER_FOLDER, MANIFEST}
 
@@ -72,8 +72,8 @@ def init(workspace: Workspace, store: str = EMBEDDED, *, progress: Progress = si
 def backup(workspace: Workspace, folder: str | PathLike[str], *, progress: Progress = silent) -> Path:
     """Write a complete workspace with an embedded store into a new folder, which appears only when it is whole."""
     target = Path(folder).resolve()
-    if target.is_relative_to(workspace.path.resolve()):
-        raise InputError(f"{target} is inside the workspace; choose a folder outside it")
+    if is_own(workspace.path, target):
+        raise InputError(f"{target} is one of lacq's own places inside the workspace; choose another")
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists already; a backup goes into a new or empty folder")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -87,17 +87,23 @@ def backup(workspace: Workspace, folder: str | PathLike[str], *, progress: Progr
         with _connect(copy, EMBEDDED, copy.manifest.id) as destination:
             copy_store(source, destination, progress)
         progress("Copying files", 0, None)
-        shutil.copytree(
-            workspace.path,
-            copy.path,
-            ignore=lambda parent, names: [
-                *(_NOT_BACKED_UP if Path(parent) == workspace.path else ()),
-                *fnmatch.filter(names, ".lacq-*.partial"),
-            ],
-            dirs_exist_ok=True,
-        )
+        _copy_own_files(workspace.path, copy.path)
         copy.path.replace(target)
     return target
+
+
+def _copy_own_files(source: Path, copy: Path) -> None:
+    """The user's files may share the workspace's folder, and stay behind."""
+
+    def left_out(parent: str, names: list[str]) -> list[str]:
+        there = copy / Path(parent).relative_to(source)  # judged in the copy, where no link can lead elsewhere
+        return [
+            *(_NOT_BACKED_UP if there == copy else ()),
+            *fnmatch.filter(names, ".lacq-*.partial"),
+            *(name for name in names if not is_own(copy, there / name)),
+        ]
+
+    shutil.copytree(source, copy, ignore=left_out, dirs_exist_ok=True)
 
 
 def _connect(workspace: Workspace, location: str, workspace_id: str) -> closing[CypherStore]:

@@ -16,6 +16,7 @@ def backup(settings: Settings, folder: Path, as_json: bool) -> None:
     """Copy the whole workspace into a new FOLDER.
 
     The copy is a workspace with an embedded store, whichever store the original has.
+    Your own files in the workspace's folder are not copied.
 
     \b
     Example:

@@ -88,14 +88,14 @@ def test_a_backup_is_a_whole_workspace(workspace, store_location, tmp_path):
     teach(workspace.store)
     workspace.configure(images=("photos",))
     workspace.snapshot()
-    (workspace.path / "models" / "cache").mkdir(parents=True)
-    (workspace.path / "models" / "cache" / "weights").write_text("1")
+    (workspace.path / "jobs" / "cache").mkdir(parents=True)
+    (workspace.path / "jobs" / "cache" / "weights").write_text("1")
     before = contents(workspace.store)
     workspace.close()
     result = CliRunner().invoke(main, ["--workspace", str(workspace.path), "backup", str(tmp_path / "copy"), "--json"])
     with Workspace(json.loads(result.stdout)["folder"], create=False) as copy:
         assert (copy.manifest.store, copy.manifest.images, contents(copy.store)) == (EMBEDDED, ("photos",), before)
-        assert (copy.path / "models" / "cache" / "weights").read_text() == "1"
+        assert (copy.path / "jobs" / "cache" / "weights").read_text() == "1"
         assert not (copy.path / "cache").exists()
         assert copy.manifest.id != workspace.manifest.id
 
@@ -104,4 +104,19 @@ def test_a_backup_overwrites_nothing(workspace, tmp_path):
     with pytest.raises(InputError, match="exists already"):
         backup(workspace, tmp_path)
     with pytest.raises(InputError, match="inside the workspace"):
-        backup(workspace, workspace.path / "copy")
+        backup(workspace, workspace.path / "graph" / "copy")
+
+
+def test_a_backup_leaves_the_users_files_behind_and_may_lie_among_them(workspace, tmp_path):
+    teach(workspace.store)
+    own = {"results/lacq-0/labels", "checks/a.json", "synonyms.json"}
+    users = {"photos/a.jpg", "results/mine.csv", "notes.txt"}
+    for place in own | users:
+        (workspace.path / place).parent.mkdir(parents=True, exist_ok=True)
+        (workspace.path / place).write_text("{}")
+    (tmp_path / "big disk").write_text("vectors")
+    (workspace.path / "features.arrow").symlink_to(tmp_path / "big disk")
+    for day in ("monday", "tuesday"):
+        copy = backup(workspace, workspace.path / "backups" / day)
+        assert {place for place in {*own, *users, "backups"} if (copy / place).exists()} == own
+        assert (copy / "features.arrow").read_text() == "vectors"
