@@ -31,6 +31,7 @@ from kgstore.readers import (
 from kgstore.readers.draft import Draft, Reader, Reading
 from kgstore.readers.json_files import refuse_if_broken
 from kgstore.readers.source import File, Source, open_source
+from kgstore.readers.yolo_yaml import open_described
 from kgstore.renaming import by_frequency, renamed
 from kgstore.scenes import Scenes
 from kgstore.vectors import kept_rows
@@ -82,7 +83,8 @@ def read_dataset(
 ) -> Dataset:
     """Recognise, read and check a file, folder or zip. Edges, proposals and features may refer to `stored`."""
     stored, synonyms = stored or Scenes.empty(), synonyms or {}
-    with open_source(Path(path)) as source:
+    opened = open_described if Path(path).suffix.lower() in yolo.YAML else open_source
+    with opened(Path(path)) as source:
         reading = Reading(
             source, stored, progress, Path(features) if features else None, Path(images) if images else None
         )

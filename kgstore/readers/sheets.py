@@ -147,5 +147,6 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _tidy(name: str) -> str:
-    """`Object ID` and `objectId` are `object_id`."""
-    return re.sub(r"[\s_-]*id$", "_id", name.strip().lower()) if len(name.strip()) > 2 else name.strip().lower()
+    """`Object ID` and `objectId` are `object_id`, and `Image Width` is `image_width`."""
+    name = name.strip().lower()
+    return re.sub(r"(?<=\w)[\s_-]*(id|width|height)$", r"_\1", name, count=1)

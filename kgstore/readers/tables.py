@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.comparing import mask
+from kgstore.errors import InputError
 from kgstore.readers.columns import first_failure, stacked, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.sheets import SUFFIXES, Header, find_header, read_sheet
@@ -12,23 +13,31 @@ from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
 
 FORMAT = "tables"
 OBJECT_KEYS = ("object_id", "image_id")
-OBJECT_COLUMNS = (*OBJECT_KEYS, "name", *BOX_COLUMNS, "attributes")
+IMAGE_COLUMNS = {"width": "image_width", "height": "image_height", "file": "file"}
+OBJECT_COLUMNS = (*OBJECT_KEYS, "name", *BOX_COLUMNS, "attributes", *IMAGE_COLUMNS.values())
 MISSING_NUMBERS = pa.array(["na", "n/a", "#n/a", "nan", "null", "none", "-"])
 
 
 def recognise(source: Source) -> list[File]:
-    def is_ours(file: File) -> bool:
-        if source.is_file or file.stem.lower() in ("objects", "relations"):
-            return True
-        header = find_header(file, ["object_id"])
-        return header is not None and "probability" not in header.names  # as in lacq's own export of labels
-
-    return [file for file in source.ending(*SUFFIXES) if is_ours(file)]
+    files = [file for file in source.ending(*SUFFIXES) if source.is_file or _is_data(file)]
+    if source.is_file and files and files[0].stem.lower() == "objects":
+        beside = (source.beside(files[0], f"relations{suffix}") for suffix in SUFFIXES)
+        files += [file for file in beside if file and _is_data(file)]
+    return files
 
 
 def read(files: list[File], reading: Reading) -> Draft:
     scenes = stacked(_read_file(file, reading) for file in files)
-    return Draft(Scenes(table(IMAGES, id=scenes.objects["image_id"].unique()), scenes.objects, scenes.edges))
+    images = _images(scenes.objects["image_id"].unique(), scenes.images, reading.source)
+    return Draft(Scenes(images, scenes.objects, scenes.edges))
+
+
+def _is_data(file: File) -> bool:
+    """lacq's own exports of labels have a `probability`, and a guess must not come back as a fact."""
+    header = find_header(file, ["object_id"])
+    if file.stem.lower() in ("objects", "relations"):
+        return header is None or not {"probability", "source"} <= set(header.names)
+    return header is not None and "probability" not in header.names
 
 
 def _read_file(file: File, reading: Reading) -> Scenes:
@@ -40,8 +49,9 @@ def _read_file(file: File, reading: Reading) -> Scenes:
         edges = table(EDGES, relation=_texts(file, sheet, "relation"), **ends)
         return Scenes(IMAGES.empty_table(), OBJECTS.empty_table(), edges)
     if header := find_header(file, OBJECT_KEYS):
-        objects = _objects(file, _read(file, header, OBJECT_COLUMNS, reading))
-        return Scenes(IMAGES.empty_table(), objects, EDGES.empty_table())
+        sheet = _read(file, header, OBJECT_COLUMNS, reading)
+        objects = _objects(file, sheet)
+        return Scenes(_said_of_images(file, sheet, objects["image_id"]), objects, EDGES.empty_table())
     raise file.error(
         f"no header has {' and '.join(OBJECT_KEYS)} (for objects), or {', '.join(EDGES.names)} (for relations)"
     )
@@ -70,6 +80,29 @@ def _objects(file: File, sheet: pa.Table) -> pa.Table:
         attributes=_attributes(file, sheet) if "attributes" in given else None,
         **dict(zip(sides, _numbers(file, sheet, sides), strict=True)),
     )
+
+
+def _said_of_images(file: File, sheet: pa.Table, image_ids: pa.ChunkedArray) -> pa.Table:
+    """What each object's row says of its image."""
+    said = {
+        key: _texts(file, sheet, name) if key == "file" else _numbers(file, sheet, [name])[0]
+        for key, name in IMAGE_COLUMNS.items()
+        if name in sheet.column_names
+    }
+    return table(IMAGES, id=image_ids, **said) if said else IMAGES.empty_table()
+
+
+def _images(ids: pa.Array, said: pa.Table, source: Source) -> pa.Table:
+    """One row is enough to give an image's size or file, and no other may contradict it."""
+    columns = {}
+    for key, name in IMAGE_COLUMNS.items():
+        given = said.select(["id", key]).drop_null()
+        columns[key] = given[key].take(pc.index_in(ids, value_set=given["id"]))
+        first = columns[key].take(pc.index_in(given["id"], value_set=ids))
+        if (row := pc.index(pc.equal(given[key], first), False).as_py()) >= 0:
+            image_id, one, other = (column[row].as_py() for column in (given["id"], first, given[key]))
+            raise InputError(f"{source.path}: the {name} of image {image_id!r} is both {one!r} and {other!r}")
+    return table(IMAGES, id=ids, **columns)
 
 
 def _texts(file: File, sheet: pa.Table, name: str) -> pa.ChunkedArray:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -24,9 +24,11 @@ from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 FORMAT = "YOLO"
 NOMINAL_SIZE = 1000.0  # pixels, for an image whose photograph is not at hand
 NAME_LISTS = ("classes.txt", "labels.txt", ".names", "_darknet.labels")
+YAML = (".yaml", ".yml")
 MAX_YAML = 1 << 20
 _NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|test|readme.*|licen[cs]e)\.txt")
 _LINE = re.compile(rb"\d+(\.0+)?([ \t]+[-+.\deE]+){4}")
+_Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
 
 class _Settings(msgspec.Struct):
@@ -136,8 +138,8 @@ def _in_pixels(boxes: Floats, sizes: Floats) -> Floats:
 
 def _classes(source: Source) -> tuple[dict[int, str] | None, bool]:
     """The name of each class number, and whether lines carry keypoints after the box."""
-    for file in source.ending(".yaml", ".yml"):
-        settings = _settings(file)
+    for file in source.ending(*YAML):
+        settings = read_yaml(file, _Settings)
         if settings.names is not None:
             names = settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
             return names, settings.kpt_shape is not None
@@ -145,14 +147,14 @@ def _classes(source: Source) -> tuple[dict[int, str] | None, bool]:
     return dict(enumerate(read_names(lists[0]))) if lists else None, False
 
 
-def _settings(file: File) -> _Settings:
+def read_yaml(file: File, kind: type[_Struct]) -> _Struct:
     import yaml
 
     if file.path().stat().st_size > MAX_YAML:
         raise file.error(f"the file is larger than the limit of {MAX_YAML >> 20} MB")
     try:
         content = yaml.load(file.text(), yaml.BaseLoader)  # every value stays text, so a class may be called `no`
-        return msgspec.convert(content or {}, _Settings, strict=False)
+        return msgspec.convert(content or {}, kind, strict=False)
     except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
         raise file.error(error) from error
 

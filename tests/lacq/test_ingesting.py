@@ -56,7 +56,7 @@ def test_later_files_add_images_objects_edges_features_and_proposals(workspace, 
     ingest(workspace, street)
     later = [
         samples.gqa(tmp_path / "more", [BUS]),
-        write_rows(tmp_path / "objects.csv", [["object_id", "image_id"], [13, 1]]),
+        write_rows(tmp_path / "boxes.csv", [["object_id", "image_id"], [13, 1]]),
         write_rows(
             tmp_path / "relations.csv", [["subject_id", "relation", "object_id"], [13, "on", 11], [9, "on", 11]]
         ),

@@ -101,3 +101,26 @@ def test_parquet_that_expands_without_bound_is_refused(tmp_path):
 def test_faults_and_ambiguities_name_their_cause(text, message, tmp_path):
     with pytest.raises(InputError, match=message):
         read_text(tmp_path, text, encoding="latin-1")
+
+
+@pytest.mark.parametrize("write", [samples.csv_tables, samples.parquet_tables])
+def test_the_objects_bring_the_relations_beside_them(write, tmp_path):
+    scenes = read_dataset(write(tmp_path, STREET)).scenes
+    assert len(scenes.edges) > 0
+    assert scenes == read_dataset(tmp_path).scenes
+
+
+def test_exported_guesses_beside_the_objects_are_not_edges(tmp_path):
+    (tmp_path / "relations.csv").write_text("subject_id,relation,object_id,probability,source\n1,on,2,0.6,model\n")
+    assert not len(read_text(tmp_path, "object_id,image_id\n1,a\n2,a\n").scenes.edges)
+    assert not len(read_dataset(tmp_path / "objects.csv").scenes.edges)
+
+
+def test_any_row_may_give_its_images_size_and_file(tmp_path):
+    text = "object_id,image_id,Image Width,image_height,file\n1,a,,,\n2,b,,,\n3,a,640,480,a.png\n4,a,640,,\n"
+    assert read_text(tmp_path, text).scenes.images.to_pylist() == [
+        {"id": "a", "width": 640, "height": 480, "file": "a.png"},
+        {"id": "b", "width": None, "height": None, "file": None},
+    ]
+    with pytest.raises(InputError, match=r"the file of image 'a' is both 'a\.png' and 'b\.png'"):
+        read_text(tmp_path, text + "5,a,,,b.png\n")
