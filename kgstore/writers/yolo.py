@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,7 @@ import yaml
 
 from kgstore.boxes import boxes_of
 from kgstore.errors import InputError
-from kgstore.graph import Floats
+from kgstore.graph import Floats, Mask
 from kgstore.writers import coco
 from kgstore.writers.blocks import Block, Blocks
 from kgstore.writers.destinations import Member
@@ -26,6 +28,7 @@ from kgstore.writers.labelling import Labelling
 from kgstore.writers.text import as_text, grouped, joined
 
 _DECIMALS = 6
+_VALIDATION_SHARE = 0.1
 _UNSAFE = re.compile(
     r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|^(?=classes$|(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE
 )
@@ -39,17 +42,36 @@ def write(labelling: Labelling) -> Iterator[Member]:
     labelling.left_out["learned relations, for which YOLO has no room"] += len(labelling.relations)
     labelling = replace(labelling, scenes=cache(labelling.scenes))
     blocks, taken = Blocks(labelling), set[str]()
-    for block in blocks:
-        texts = _texts(block, blocks.classes, labelling).cast(pa.binary()).to_pylist()
-        for image_id, file, text in zip(*(block.images[key].to_pylist() for key in ("id", "file")), texts, strict=True):
-            stem = _stem(image_id, file, taken)
-            yield f"labels/{stem}.txt", [text]
-            if labelling.for_training and (photograph := labelling.photograph(image_id, file)):
-                yield f"images/{stem}{photograph.suffix}", photograph
-    about = {"train": "images", "val": "images", "names": dict(enumerate(blocks.classes.to_pylist()))}
+    ids, files = (blocks.images[key].to_pylist() for key in ("id", "file"))
+    if labelling.for_training:
+        photographs = list(map(labelling.photograph, ids, files))
+        folders = ["val/" if is_held_out else "train/" for is_held_out in _held_out(ids, photographs)]
+        splits = {"train": "images/train", "val": "images/val"}
+    else:
+        photographs, folders, splits = [None] * len(ids), [""] * len(ids), {"train": "images"}
+    texts = (
+        text for block in blocks for text in _texts(block, blocks.classes, labelling).cast(pa.binary()).to_pylist()
+    )
+    for image_id, file, photograph, folder, text in zip(ids, files, photographs, folders, texts, strict=True):
+        place = folder + _stem(image_id, file, taken)
+        yield f"labels/{place}.txt", [text]
+        if photograph:
+            yield f"images/{place}{photograph.suffix}", photograph
+    about = splits | {"names": dict(enumerate(blocks.classes.to_pylist()))}
     yield "data.yaml", [yaml.safe_dump(about, sort_keys=False, encoding="utf-8")]
     if labelling.for_training:
         yield "sources.json", coco.write(replace(labelling, left_out=Counter()))
+
+
+def _held_out(ids: list[str], photographs: list[Path | None]) -> Mask:
+    """An image's side follows from its id, so it stays there as the data grows. Only an empty side borrows one."""
+    draws = np.array([int.from_bytes(sha256(image_id.encode()).digest()[:4]) / 2**32 for image_id in ids])
+    is_held_out = draws < _VALIDATION_SHARE
+    seen = np.flatnonzero([photograph is not None for photograph in photographs])  # a trainer sees no other
+    rows = seen if len(seen) > 1 else np.arange(len(ids))
+    is_held_out[rows[draws[rows].argmin()]] = True
+    is_held_out[rows[draws[rows].argmax()]] = False
+    return is_held_out
 
 
 def _texts(block: Block, classes: pa.Array, labelling: Labelling) -> pa.Array:

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from pycocotools.coco import COCO
 
 from kgstore.errors import InputError
@@ -149,8 +150,40 @@ def test_yolo_for_training_has_five_columns_and_links_the_photographs(tmp_path):
     photograph.write_bytes(b"pixels")
     find = lambda image_id, file: photograph if image_id == "12" else None  # noqa: E731
     folder = written("yolo", labelling_of(STREET, CARS, photograph=find, for_training=True), tmp_path)
-    assert [len(line.split()) for line in (folder / "labels/12.txt").read_text().splitlines()] == [5, 5, 5]
-    assert {path.name: path.read_bytes() for path in (folder / "images").iterdir()} == {"12.png": b"pixels"}
+    assert [len(line.split()) for line in next(folder.glob("labels/*/12.txt")).read_text().splitlines()] == [5, 5, 5]
+    assert {path.name: path.read_bytes() for path in folder.glob("images/*/*")} == {"12.png": b"pixels"}
+
+
+def split_of(count, folder, photographed=None):
+    """The stems on each side, found as a trainer finds them."""
+    folder.mkdir()
+    Image.new("L", (100, 100)).save(photograph := folder / "a.png")
+    scenes = scenes_of([{"id": str(n), "image_id": str(n), "name": "van", **BOX} for n in range(count)])
+    find = lambda image_id, file: photograph if image_id in (photographed or [image_id]) else None  # noqa: E731
+    root = written("yolo", labelling_of(scenes, {}, photograph=find, for_training=True), folder)
+    about = yaml.safe_load((root / "data.yaml").read_bytes())
+    sides = [{path.stem for path in (root / about[side]).iterdir()} for side in ("train", "val")]
+    for side, stems in zip(("train", "val"), sides, strict=True):
+        assert stems <= {path.stem for path in (root / about[side].replace("images", "labels")).iterdir()}
+    for _ in range(2):
+        back = read_dataset(root / "data.yaml").scenes
+        assert sorted(back.objects["image_id"].to_pylist()) == sorted(map(str, range(count)))
+        (root / "sources.json").unlink(missing_ok=True)
+    return sides
+
+
+def test_yolo_for_training_holds_out_a_tenth_that_stays_as_the_data_grows(tmp_path):
+    (train, val), (later_train, later_val) = (split_of(count, tmp_path / str(count)) for count in (100, 500))
+    assert train <= later_train
+    assert val <= later_val
+    assert not later_train & later_val
+    assert len(later_train | later_val) == 500
+    assert 30 <= len(later_val) <= 70
+
+
+@pytest.mark.parametrize(("count", "photographed"), [(2, None), (50, ["3", "4"])])
+def test_neither_side_of_the_split_is_empty(tmp_path, count, photographed):
+    assert list(map(len, split_of(count, tmp_path / "out", photographed))) == [1, 1]
 
 
 @pytest.mark.parametrize(("format", "for_training"), [("yolo", False), ("yolo", True), ("coco", True)])
