@@ -127,6 +127,10 @@ class Snapshot:
         members = incidence(rows, columns, (len(self.name_of), len(classes))).tocsc()
         return replace(self.nameless, classes=classes, members=members)
 
+    @property
+    def has_unnamed(self) -> bool:
+        return bool((self.name_of == UNNAMED).any())
+
     def named(self, name: str) -> Mask:
         """Which objects bear this name."""
         if name not in self.names:

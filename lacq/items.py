@@ -51,6 +51,7 @@ class Items:
     known: tuple[str, ...]
     known_of: Rows  # (items,): an index into `known`, or NO_CLASS
     pool: Mask  # (items,): what is to be labelled
+    may_hide_known: bool = False  # whether the pool may hold members of known classes that nobody named
 
     def __len__(self) -> int:
         return len(self.objects)
@@ -88,7 +89,14 @@ def covered_items(graph: Graph, rule: Rule) -> Rows:
     return join.covered(graph, rule) if rule.arity == 1 else item_rows(graph, join.covered_pairs(graph, rule))
 
 
-def object_items(graph: Graph, patterns: Patterns, appearance: Appearance | None, pool: Mask | None = None) -> Items:
+def object_items(
+    graph: Graph,
+    patterns: Patterns,
+    appearance: Appearance | None,
+    pool: Mask | None = None,
+    *,
+    may_hide_known: bool = False,
+) -> Items:
     """A row per object. By default the pool is the objects of no known class, or all of them if there are none."""
     known_of = np.full(len(graph), NO_CLASS, dtype=np.int32)
     rows, classes = graph.members.nonzero()
@@ -96,4 +104,6 @@ def object_items(graph: Graph, patterns: Patterns, appearance: Appearance | None
     if pool is None:
         pool = known_of == NO_CLASS
         pool |= not pool.any()
-    return Items(graph, np.arange(len(graph))[:, None], patterns, appearance, graph.classes, known_of, pool)
+    return Items(
+        graph, np.arange(len(graph))[:, None], patterns, appearance, graph.classes, known_of, pool, may_hide_known
+    )

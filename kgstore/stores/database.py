@@ -22,7 +22,10 @@ class Database(Protocol):
 
     workspace: str
     lanes: int  # how many parts a slow count is split into, where one query uses only one core
-    has_tallies: bool  # whether its images have `shapes` and `tokens`
+
+    @property
+    def has_tallies(self) -> bool:
+        """Whether all its images have `shapes` and `tokens`."""
 
     def read(self, query: str, /, **parameters: object) -> list[list[Any]]: ...
 

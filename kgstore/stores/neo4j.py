@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -38,7 +39,6 @@ class Neo4j:
     """A `Database` on a server. Relations are relationship types."""
 
     lanes = 2
-    has_tallies = True
 
     def __init__(self, uri: str, auth: tuple[str, str], workspace: str) -> None:
         self.workspace, self._uri, self._has_password = workspace, uri, bool(auth[1])
@@ -58,6 +58,10 @@ class Neo4j:
         except BaseException:
             self.close()
             raise
+
+    @cached_property
+    def has_tallies(self) -> bool:
+        return not self.read("MATCH (i:Image {workspace: $workspace}) WHERE i.shapes IS NULL RETURN 1 LIMIT 1")
 
     def read(self, query: str, /, **parameters: object) -> list[list[Any]]:
         """Reads go to the writer too, since a cluster's other members may lag."""

@@ -160,4 +160,4 @@ def items_of(snapshot: Snapshot, corpus: Corpus) -> Items:
     """What a learner may see of some of a corpus's scenes."""
     graph = snapshot.showing(corpus.known)
     appearance = None if corpus.features is None else Appearance.of(graph, corpus.features)
-    return object_items(graph, object_patterns(graph), appearance)
+    return object_items(graph, object_patterns(graph), appearance, may_hide_known=snapshot.has_unnamed)

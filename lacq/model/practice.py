@@ -13,6 +13,7 @@ from lacq.model.outlines import MIN_EXAMPLES
 from lacq.model.sketch import PATTERN_CUES, USUAL_WEIGHTS, VIEWS, Belief, Sketches
 from lacq.model.space import Points
 from lacq.model.survey import Survey, practice_classes
+from lacq.model.unnamed import Unnamed
 from lacq.simulation import draw_examples, generator
 
 EXAMPLE_COUNTS = (1, 2, 5, 10, 25, 60)
@@ -48,6 +49,10 @@ class Practice:
         return belief
 
     @cached_property
+    def unnamed(self) -> Unnamed:
+        return Unnamed.of(self.survey, self.classes)
+
+    @cached_property
     def scored(self) -> tuple[Rows, Floats]:
         """Some positions in the sample, rich in practice classes, and how many each stands for."""
         random = generator(self.survey.seed, "scored")
@@ -63,7 +68,8 @@ class Practice:
         whole, sampled = (
             np.bincount(labels + 1)[self.classes + 1] for labels in (self.survey.items.known_of, self.known_of)
         )
-        return float(np.clip(np.quantile(whole, 0.1) / self.survey.scale / sampled.mean(), 1, 4))
+        rarest = np.quantile(whole, 0.1) * (1 + self.unnamed.ratio)
+        return float(np.clip(rarest / self.survey.scale / sampled.mean(), 1, 4))
 
     @cached_property
     def _chances(self) -> Floats:
@@ -150,6 +156,7 @@ class Drill:
         at = np.nonzero(generator(self._survey.seed, self._name, "kept").random(kept.shape) < kept)
         weights = single(counts[at[0]] / kept[at])
         weights[is_member[at]] *= self._practice.thinning
+        weights *= 1 - self._practice.unnamed.chances[rows[at[0]], at[1] % len(self._practice.classes)]
         weights /= weights[is_member[at]].mean()
         inputs, fitted = np.column_stack([cue[at] for cue in cues])[:, self._used], np.zeros_like(USUAL_WEIGHTS)
         fitted[self._used] = fit_logistic(

@@ -15,14 +15,18 @@ _STEP = 1.4  # the ratio of ranks over which a fall is measured
 
 
 def lift_for_size(study: Study, examples: Rows, weights: Floats, log_odds: Floats) -> float:
-    """What to add to the log-odds of the sampled pool so that a large, distinct class is labelled up to its edge.
+    """What to add to the log-odds of the sampled pool so that a large class is labelled in full.
 
-    The examples of a small class that is hard to tell apart also rank low, but there the scores show no edge.
+    A distinct one shows an edge in the scores. Where names are missing at a known rate, the examples tell its size too.
+    Neither is believed unless they rank low enough among the pool to leave room for so many.
     """
     if len(examples) < MIN_EXAMPLES or len(log_odds) * MIN_SHARE < MIN_EXAMPLES:
         return 0.0
-    log_odds = log_odds[:: 1 + len(log_odds) // THINNED]
-    share = _edge(log_odds, near=2 * float(np.median(_held_out_ranks(study, examples, weights))))
+    room = 2 * float(np.median(_held_out_ranks(study, examples, weights)))
+    unnamed = study.groundwork.practice.unnamed.ratio * len(examples) / (len(log_odds) * study.survey.scale)
+    thinned = log_odds[:: 1 + len(log_odds) // THINNED]
+    share = max(_edge(thinned, near=room), min(unnamed, room))
+    log_odds = log_odds if unnamed else thinned
     lifts = np.linspace(0, 12, 49)
     return float(np.interp(share, expit(log_odds + lifts[:, None]).mean(axis=1), lifts)) if share else 0.0
 

@@ -24,7 +24,7 @@ from lacq.simulation import generator
 POOL_SAMPLE, KNOWN_SAMPLE, THINNED = 44_000, 30_000, 3000
 PRACTICE_CLASSES, MIN_PRACTICE_MEMBERS = 50, 8
 PRACTICE_SHARE, MIN_PRACTICE = 0.15, 800  # of the pool's size, for all practice classes together
-CACHE_FORMAT = 5
+CACHE_FORMAT = 6
 
 
 @dataclass(frozen=True, eq=False)
