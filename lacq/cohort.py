@@ -13,13 +13,13 @@ from kgstore.progress import Progress, stage
 from kgstore.records import Lesson
 from kgstore.rules.rule import Rule
 from lacq.appearance import load_appearance
-from lacq.executor import Executor, RuleJob
 from lacq.items import Items
 from lacq.lifelong.background import Learned
 from lacq.lifelong.contest import Entrant
 from lacq.lifelong.precedents import with_precedents
 from lacq.relations.table import relation_rules
 from lacq.results import Result, contest_of
+from lacq.rule_jobs import RuleJob, RuleRunner
 from lacq.strategies import build_strategy
 from lacq.strategy import Problem, Strategy
 from lacq.view import View, for_rules, knowing
@@ -49,7 +49,7 @@ class Cohort:
 
     basis: Basis
     workspace: Workspace
-    executor: Executor
+    executor: RuleRunner
     progress: Progress
 
     @property

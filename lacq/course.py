@@ -4,6 +4,7 @@ import math
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from filelock import FileLock
 
@@ -18,10 +19,11 @@ from lacq.labels import Labels
 from lacq.lifelong.syllabus import Step, Syllabus
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
-from lacq.results import Result, contest_of
+from lacq.results import Lineage, Result, all_results, contest_of
 from lacq.session import Respondent, Session
+from lacq.training import relabel
 from lacq.view import View
-from lacq.workspace import Workspace, derived_folders, digest
+from lacq.workspace import Workspace, digest
 
 
 class Course:
@@ -72,7 +74,8 @@ class Course:
     def view(self, order: int | None = None) -> View:
         """What the lessons of one order see, or by default a lesson yet to come. No lesson sees its own name."""
         taught = [lesson for lesson in self.lessons() if order is None or lesson.order <= order]
-        return View.hiding(taught, known=self.workspace.known(), simulated=self.workspace.store.known() is not None)
+        own, is_simulated = [each for each in taught if each.order == order], self.workspace.store.known() is not None
+        return replace(View.of(own, taught, known=self.workspace.known(), simulated=is_simulated), arity=1)
 
     def cohorts_of(self, names: Sequence[str]) -> dict[str, Cohort]:
         """The labels that they build on are brought up to date first."""
@@ -117,13 +120,23 @@ class Course:
             for step in syllabus.steps():
                 result = Result.kept(self.workspace, step.fingerprint)
                 if step.order < before and not result.is_complete:
-                    self._executor.train(self._cohort(step.basis), step.verdicts, result)
+                    self._complete(step, result)
                 if result.is_complete:
                     fitted.add(step)
             results = self._contested(syllabus, fitted)
             if self._publish(results):
-                self._tidy({step.fingerprint for step in fitted})
+                self._tidy(fitted, waiting=set(syllabus.steps()) - fitted)
         return results
+
+    def _complete(self, step: Step, result: Result) -> None:
+        """Where data was only added, and no example with it, the classifier that is stored labels the pool again."""
+        cohort = self._cohort(step.basis)
+        lineage = Lineage(step.lineage, tuple(len(target.examples) for target in cohort.targets))
+        if stored := next((old for old in all_results(self.workspace) if old.is_of(lineage)), None):
+            relabel(cohort, step.verdicts, stored, result)
+        else:
+            self._executor.train(cohort, step.verdicts, result)
+        result.record(lineage)
 
     def _contested(self, syllabus: Syllabus, fitted: set[Step]) -> dict[str, Result]:
         steps = {name: step for name, step in syllabus.step_of.items() if step in fitted}
@@ -150,8 +163,10 @@ class Course:
             self._progress("Storing labels", done, len(outdated))
         return bool(outdated)
 
-    def _tidy(self, in_use: set[str]) -> None:
-        kept = {Result.kept(self.workspace, fingerprint).folder for fingerprint in in_use}
-        for folder in derived_folders(self.workspace.path / "results"):
-            if folder not in kept:
-                shutil.rmtree(folder)
+    def _tidy(self, fitted: set[Step], waiting: set[Step]) -> None:
+        """An outdated result stays for as long as a step that is waiting may take its classifier."""
+        kept = {Result.kept(self.workspace, step.fingerprint) for step in fitted}
+        wanted = {step.lineage for step in waiting}
+        for result in set(all_results(self.workspace)) - kept:
+            if not (lineage := result.lineage()) or lineage.digest not in wanted:
+                shutil.rmtree(result.folder)

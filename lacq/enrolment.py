@@ -56,6 +56,7 @@ def plan_lessons(
         strategy=DEFAULT if has_scenes(workspace.snapshot()) else WITHOUT_SCENES,
         order=max((lesson.order + 1 for lesson in stored.values()), default=0),
     )
+    overlaps = [overlaps] if isinstance(overlaps, str) else overlaps
     _check_overlaps(overlaps, [*names, *stored, *workspace.known()])
     planned = []
     for name in dict.fromkeys(map(_checked_name, names)):

@@ -1,50 +1,21 @@
 """Where heavy work runs. The loop is handed an executor, so `lacq` knows nothing of Celery."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Sequence
+from typing import Protocol
 
-import msgspec
-
-from kgstore.files import atomic_write
 from kgstore.progress import Progress
-from lacq.items import Items
+from lacq.cohort import Cohort
 from lacq.questions.query import Verdict
 from lacq.results import Result
-from lacq.view import View
-from lacq.workspace import Workspace
-from rulelearn.learn import learn_rules
-from rulelearn.task import Candidate, Target
-
-if TYPE_CHECKING:
-    from lacq.cohort import Cohort
+from lacq.rule_jobs import RuleJob, RuleRunner, find_rules, save_rules
+from lacq.training import train
 
 
-@dataclass(frozen=True, eq=False)
-class RuleJob:
-    """Rules to learn for some targets. Elsewhere, `items` can be rebuilt from the store and the view."""
-
-    workspace: Workspace
-    graph_version: str
-    view: View
-    items: Items
-    targets: tuple[Target, ...]
-    seed: int
-    files: Mapping[str, Path]  # where each target's rules are to be kept
-
-
-class Executor(Protocol):
+class Executor(RuleRunner, Protocol):
     def check(self) -> None:
         """Fail now if there is nobody to learn rules."""
 
-    def learn_rules(self, job: RuleJob, progress: Progress) -> None:
-        """Fill the job's files."""
-
-    def start_rules(self, job: RuleJob, progress: Progress) -> list[str]:
-        """See that the job's files get filled, and give the ids of any jobs that are left running to do so."""
-
-    def train(self, cohort: "Cohort", verdicts: Sequence[Verdict], result: Result) -> None:
+    def train(self, cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
         """Complete the result."""
 
 
@@ -61,19 +32,5 @@ class InProcess:
         self.learn_rules(job, progress)
         return []
 
-    def train(self, cohort: "Cohort", verdicts: Sequence[Verdict], result: Result) -> None:
-        from lacq.training import train  # which needs a cohort, as a cohort needs an executor
-
+    def train(self, cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
         train(cohort, verdicts, result)
-
-
-def find_rules(items: Items, targets: Sequence[Target], seed: int, progress: Progress) -> dict[str, list[Candidate]]:
-    """Workers call this too."""
-    return learn_rules(items.graph, items.patterns, targets, seed=seed, pool=items.pool, progress=progress)
-
-
-def save_rules(files: Mapping[str, Path], found: Mapping[str, Sequence[Candidate]]) -> None:
-    for name in files.keys() & found.keys():
-        files[name].parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(files[name]) as stream:
-            stream.write(msgspec.json.encode(found[name]))

@@ -17,8 +17,8 @@ from lacq.items import Items
 from lacq.journal import in_force
 from lacq.labels import SOURCES
 from lacq.results import Result
-from lacq.saved_model import load_classifier
 from lacq.scoring import LABEL_THRESHOLD
+from lacq.strategies import load_classifier
 from lacq.strategy import Classifier
 from lacq.workspace import Workspace
 

@@ -64,7 +64,7 @@ def learn_class(
         examples=examples,
         seed=seed,
         strategy=strategy,
-        overlaps=[overlaps] if isinstance(overlaps, str) else overlaps,
+        overlaps=overlaps,
         arity=arity,
         simulate=oracle == "synthetic",
     )

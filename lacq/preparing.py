@@ -1,5 +1,6 @@
 """Getting questions ready now, to be answered later."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kgstore.errors import InputError
@@ -26,6 +27,7 @@ def prepare_class(
     workspace: Workspace,
     *names: str,
     examples: Examples | None = None,
+    overlaps: Sequence[str] = (),
     strategy: str | None = None,
     seed: int | None = None,
     executor: Executor | None = None,
@@ -38,7 +40,8 @@ def prepare_class(
     if not names:
         raise InputError("name at least one class to learn")
     course = Course(workspace, executor=executor, progress=progress)
-    with course.trying(plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy)):
+    lessons = plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy, overlaps=overlaps)
+    with course.trying(lessons):
         return _prepared(course, names, progress)
 
 

@@ -16,7 +16,7 @@ from kgstore.rules.rule import Rule
 from lacq.labels import Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.strategy import Classifier
-from lacq.workspace import DERIVED, Workspace, digest
+from lacq.workspace import DERIVED, Workspace, derived_folders, digest
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,14 @@ class Findings:
     rules: tuple[RuleRecord, ...]
     resembles: tuple[tuple[str, float], ...]
     precedents: tuple[Rule, ...] = ()  # affirmed by its answers, and so worth trying for later classes
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What must be the same for a classifier to serve again after data was added."""
+
+    digest: str  # `Step.lineage`
+    examples: tuple[int, ...]  # how many each class had
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,20 @@ class Result:
     def findings(self) -> dict[str, Findings]:
         return msgspec.json.decode(self._findings.read_bytes(), type=dict[str, Findings])
 
+    def lineage(self) -> Lineage | None:
+        try:
+            return msgspec.json.decode(self._lineage.read_bytes(), type=Lineage)
+        except (OSError, ValueError, msgspec.DecodeError):
+            return None
+
+    def is_of(self, lineage: Lineage) -> bool:
+        return self.lineage() == lineage and self.is_complete
+
+    def record(self, lineage: Lineage) -> None:
+        """It lies outside the checksums, since a worker does not know it."""
+        with atomic_write(self._lineage) as stream:
+            stream.write(msgspec.json.encode(lineage))
+
     def begin(self, classifier: Classifier) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.model.mkdir(parents=True)
@@ -79,13 +101,18 @@ class Result:
             stream.write(checksums)
 
     def _checksums(self) -> bytes:
-        files = [file for file in self.folder.rglob("[!.]*") if file != self._seal and file.is_file()]
+        unsealed = (self._seal, self._lineage)
+        files = [file for file in self.folder.rglob("[!.]*") if file not in unsealed and file.is_file()]
         sums = {file.relative_to(self.folder).as_posix(): _checksum(file, file.stat().st_ctime_ns) for file in files}
         return msgspec.json.encode(sums, order="sorted")
 
     @property
     def _seal(self) -> Path:
         return self.folder / "checksums.json"
+
+    @property
+    def _lineage(self) -> Path:
+        return self.folder / "lineage.json"
 
     @property
     def _findings(self) -> Path:
@@ -98,6 +125,10 @@ class Result:
 @lru_cache(maxsize=4096)
 def _checksum(file: Path, changed_at: int) -> int:
     return zlib.crc32(file.read_bytes())
+
+
+def all_results(workspace: Workspace) -> list[Result]:
+    return [Result(folder) for folder in sorted(derived_folders(workspace.path / "results"))]
 
 
 def contest_of(workspace: Workspace, entrants: Iterable[Entrant]) -> Contest:

@@ -6,10 +6,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from pkgutil import resolve_name
 
 import msgspec
-from safetensors import SafetensorError
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
@@ -23,6 +21,7 @@ from lacq.lifelong.contest import Entrant
 from lacq.lifelong.syllabus import Step, Syllabus
 from lacq.results import Result
 from lacq.stored_features import load_features
+from lacq.strategies import load_classifier
 from lacq.strategy import Classifier
 from lacq.synonyms import load_synonyms
 from lacq.versioned import read_versioned
@@ -31,13 +30,6 @@ from lacq.workspace import Location, Workspace
 
 FORMAT = 1
 DESCRIPTION = "model.json"
-
-# By name, so that only those in use are imported. Each has a `load(folder)`.
-CLASSIFIERS = {
-    "lacq": "lacq.model.classifier:ChartClassifier",
-    "paper": "lacq.papers.commonsense.classifier:PaperClassifier",
-    "similarity": "lacq.similarity.classifier:SimilarityClassifier",
-}
 
 
 class Stage(msgspec.Struct, frozen=True):
@@ -56,10 +48,6 @@ class Description(msgspec.Struct, frozen=True):
     dimensions: int | None  # of the features that it was trained on
     embedding: Recipe | None  # where lacq made those features
     synonyms: dict[str, str]
-
-
-class _Kind(msgspec.Struct):
-    kind: str
 
 
 @dataclass(frozen=True)
@@ -135,14 +123,3 @@ def _stages(syllabus: Syllabus, steps: Sequence[Step]) -> tuple[Stage, ...]:
         )
         for step, number in numbers.items()
     )
-
-
-def load_classifier(folder: Path) -> Classifier:
-    try:
-        kind = msgspec.json.decode((folder / DESCRIPTION).read_bytes(), type=_Kind).kind
-        if kind not in CLASSIFIERS:
-            raise InputError(f"{folder} holds a classifier of the kind {kind!r}, which this lacq does not know")
-        classifier: Classifier = resolve_name(CLASSIFIERS[kind]).load(folder)
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError, msgspec.DecodeError) as error:
-        raise InputError(f"the model in {folder} is damaged: {error}") from error
-    return classifier

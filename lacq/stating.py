@@ -1,12 +1,12 @@
 """Stating rules, which records them as answers."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kgstore.errors import InputError, RuleError
 from kgstore.records import Lesson
 from kgstore.rules.parser import parse_rule
-from kgstore.rules.rule import Rule
+from kgstore.rules.rule import Kind, Rule
 from lacq.budget import Budget
 from lacq.course import Course
 from lacq.enrolment import plan_lessons
@@ -99,7 +99,17 @@ def _answer(course: Course, keys: Statements, respondent: Respondent) -> None:
     for arity in (1, 2):
         if new := sorted({query.target for query in keys if query.rule.arity == arity} - taught):
             workspace.store.put_lessons(plan_lessons(workspace, new, examples=(), arity=arity))
+    for lesson in course.lessons():
+        if implied := _overlaps(lesson, keys).difference(lesson.overlaps):
+            workspace.store.put_lessons([replace(lesson, overlaps=tuple(sorted({*lesson.overlaps, *implied})))])
     if keys:
         session = course.session([query.target for query in keys], respondent, (), Budget())
         for query, key in keys.items():
             session.answer(Question(query), key)
+
+
+def _overlaps(lesson: Lesson, keys: Statements) -> set[str]:
+    """To say that a boat is ever a vessel is to say that the two classes overlap."""
+    affirmed = (query.rule for query, key in keys.items() if query.target == lesson.name and key != LEVELS[-1].key)
+    atoms = (atom for rule in affirmed if rule.arity == 1 for atom in rule.body)
+    return {atom.name for atom in atoms if atom.kind is Kind.CLASS and atom.variables == (0,)}

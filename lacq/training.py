@@ -1,6 +1,7 @@
 """From a cohort's verdicts to its stored result."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,12 +11,13 @@ from kgstore.rules import english
 from kgstore.rules.rule import Rule
 from lacq.cohort import Cohort
 from lacq.excerpt import Excerpt
-from lacq.items import Items
+from lacq.items import Items, item_rows
 from lacq.labels import Labels
 from lacq.lifelong.precedents import precedents_in
 from lacq.questions.query import Verdict
 from lacq.questions.rules import RuleQuery
 from lacq.results import Findings, Result
+from lacq.strategies import load_classifier
 
 BEST_RULES = 5
 _SPREAD, _LIKELIEST = 80_000, 20  # items in all, and of each class
@@ -40,6 +42,25 @@ def train(cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
     result.complete(findings)
 
 
+def relabel(cohort: Cohort, verdicts: Sequence[Verdict], stored: Result, result: Result) -> None:
+    """Complete a result with the classifier and the rules of a stored one. Nothing is learned."""
+    items, classifier, findings = cohort.items, load_classifier(stored.model), stored.findings()
+    cohort.progress("Labelling the pool", 0, len(cohort.targets))
+    table = classifier.probabilities(items, np.flatnonzero(items.pool))
+    result.begin(classifier)
+    for done, target in enumerate(cohort.targets, start=1):
+        own = [verdict for verdict in verdicts if verdict.query.target == target.name]
+        probabilities = np.zeros(len(items), np.float32)
+        probabilities[items.pool] = table[:, classifier.classes.index(target.name)]
+        labels = Labels.of(items, target, probabilities, own)
+        result.add(target.name, labels)
+        probabilities[item_rows(items.graph, labels.objects)] = labels.probabilities
+        rules = tuple(_counted(record.rule, items, probabilities) for record in findings[target.name].rules)
+        findings[target.name] = replace(findings[target.name], rules=rules)
+        cohort.progress("Labelling the pool", done, len(cohort.targets))
+    result.complete(findings)
+
+
 def _defining_rules(
     items: Items, excerpt: Excerpt, probabilities: Floats, asked: Sequence[Rule], proposed: Sequence[Rule]
 ) -> tuple[RuleRecord, ...]:
@@ -50,13 +71,15 @@ def _defining_rules(
         covered = excerpt.covered(rule)
         return float(probabilities[covered].sum()) / (len(covered) + _RECALL_WEIGHT * members) if members else 0.0
 
-    def record(rule: Rule) -> RuleRecord:
-        covered = items.covered(rule)
-        precision = float(probabilities[covered].mean()) if len(covered) else None
-        return RuleRecord(rule, english.precision_question(rule), len(covered), precision)
-
     ranked = sorted(dict.fromkeys([*asked, *proposed]), key=agreement, reverse=True)
-    return tuple(record(rule) for place, rule in enumerate(ranked) if place < BEST_RULES or rule in asked)
+    kept = (rule for place, rule in enumerate(ranked) if place < BEST_RULES or rule in asked)
+    return tuple(_counted(rule, items, probabilities) for rule in kept)
+
+
+def _counted(rule: Rule, items: Items, probabilities: Floats) -> RuleRecord:
+    covered = items.covered(rule)
+    precision = float(probabilities[covered].mean()) if len(covered) else None
+    return RuleRecord(rule, english.precision_question(rule), len(covered), precision)
 
 
 def _telling_images(items: Items, probabilities: Mapping[str, Floats]) -> Rows:

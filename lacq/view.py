@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+import numpy as np
+
 from kgstore.errors import InputError
-from kgstore.graph import UNNAMED, Graph, Snapshot
+from kgstore.graph import UNNAMED, Graph, Rows, Snapshot
 from kgstore.records import Lesson
-from lacq.items import Appearance, Items, object_items
+from kgstore.rules.rule import Rule
+from lacq.items import Appearance, Items, covered_items, object_items
 from lacq.lifelong.background import Learned, with_learned, without_relations
 from lacq.pattern_files import load_patterns, save_patterns
 from lacq.relations.table import check_size, pair_items
@@ -25,11 +28,17 @@ class View:
     arity: int = 1  # of the items: objects, or pairs
     hidden: tuple[str, ...] = ()  # relations whose annotated edges are not shown
     learned: tuple[Learned, ...] = ()
+    overlapped: tuple[str, ...] = ()  # known names whose objects join the pool
 
     @classmethod
-    def hiding(cls, lessons: Collection[Lesson], *, known: Iterable[str], simulated: bool, arity: int = 1) -> "View":
-        classes, relations = ({lesson.name for lesson in lessons if lesson.arity == size} for size in (1, 2))
-        return cls(tuple(sorted(set(known) - classes)), simulated, arity, tuple(sorted(relations)))
+    def of(cls, own: Sequence[Lesson], taught: Collection[Lesson], *, known: Iterable[str], simulated: bool) -> "View":
+        """No lesson sees its own name. The names of others that were `taught` are hidden only if they are withheld."""
+        unseen = [*own, *(lesson for lesson in taught if simulated or lesson.simulated)]
+        classes, relations = ({lesson.name for lesson in unseen if lesson.arity == size} for size in (1, 2))
+        return cls(tuple(sorted(set(known) - classes)), simulated, own[0].arity if own else 1, tuple(sorted(relations)))
+
+    def overlapping(self, names: Collection[str]) -> "View":
+        return replace(self, overlapped=tuple(name for name in self.known if name in names))
 
     @property
     def ground(self) -> "View":
@@ -51,6 +60,9 @@ class View:
         else:
             is_unnamed = snapshot.name_of == UNNAMED
             items = object_items(graph, patterns, appearance, pool=is_unnamed if is_unnamed.any() else ~is_unnamed)
+        if self.overlapped:
+            is_overlapped = [name in self.overlapped for name in items.known]
+            items = replace(items, pool=items.pool | np.isin(items.known_of, np.flatnonzero(is_overlapped)))
         return for_rules(knowing(items, self.learned)) if self.learned else items
 
     def _kept_patterns(self, graph: Graph, path: Path) -> Patterns:
@@ -62,9 +74,24 @@ class View:
         return patterns
 
 
+@dataclass(frozen=True, eq=False)
+class _Extended(Items):
+    """The table has only the annotated members of some names, so rules that mention those are run on the graph."""
+
+    extended: frozenset[str] = frozenset()
+
+    def covered(self, rule: Rule) -> Rows:
+        is_in_table = self.extended.isdisjoint(atom.name for atom in rule.body)
+        return super().covered(rule) if is_in_table else covered_items(self.graph, rule)
+
+
 def knowing(items: Items, learned: Sequence[Learned]) -> Items:
     """What a model gets: earlier labels in the graph but not in the table, so that all lessons share one chart."""
-    return replace(items, graph=with_learned(items.graph, learned))
+    graph = with_learned(items.graph, learned)
+    if extended := frozenset(each.name for each in learned) & {*items.graph.classes, *items.graph.relations}:
+        given = {field.name: getattr(items, field.name) for field in fields(Items)}
+        items = _Extended(**given, extended=extended)
+    return replace(items, graph=graph)
 
 
 def for_rules(items: Items) -> Items:

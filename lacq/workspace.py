@@ -16,7 +16,7 @@ from filelock import FileLock
 from kgstore.errors import InputError
 from kgstore.files import atomic_write, sweep
 from kgstore.graph import Snapshot
-from kgstore.snapshots import cached_snapshot
+from kgstore.snapshots import MATRICES, cached_snapshot
 from kgstore.stores import EMBEDDED, EMBEDDED_FOLDER, SERVER_FOLDER, open_store
 from kgstore.stores.store import Store
 from lacq.versioned import read_versioned
@@ -27,12 +27,12 @@ FORMAT = 1
 DEFAULT_FOLDER = ".lacq"
 MANIFEST = "workspace.json"
 STAGED = "staged"  # an ingest's files wait here, in a folder named after the store's version that they belong to
+ADDITIONS = "additions.json"
 DERIVED = "lacq-"  # starts the name of each folder that lacq may prune; a user's own may lie beside them
 _DIGEST_LENGTH = 24
-_MATRICES = "cache/matrices"
 _RESERVED = (
-    *(EMBEDDED_FOLDER, SERVER_FOLDER, STAGED, _MATRICES, "jobs", "token"),
-    *("features.arrow", "embedding.safetensors", "synonyms.json", "descriptions.json"),
+    *(EMBEDDED_FOLDER, SERVER_FOLDER, STAGED, MATRICES, "jobs", "token"),
+    *("features.arrow", "embedding.safetensors", "synonyms.json", "descriptions.json", ADDITIONS),
 )
 _SHARED = ("results", "cache", "checks")  # folders in which a user's own files may lie beside lacq's
 _OWN = (MANIFEST, *_RESERVED, "*.lock", f"results/{DERIVED}*", f"cache/*/{DERIVED}*", "checks/*.json")
@@ -85,7 +85,7 @@ class Workspace:
         except BaseException:
             store.close()
             raise
-        for folder in (self.path, self.path / _MATRICES):
+        for folder in (self.path, self.path / MATRICES):
             sweep(folder)
         return store
 
@@ -96,7 +96,7 @@ class Workspace:
     def snapshot(self) -> Snapshot:
         """The store's data as matrices, cached until the graph changes."""
         if self._snapshot is None or self._snapshot.version != self.store.version():
-            self._snapshot = cached_snapshot(self.store, self.path / _MATRICES)
+            self._snapshot = cached_snapshot(self.store, self.path / MATRICES)
             self.finish_ingest()
         return self._snapshot
 

@@ -17,7 +17,8 @@ from lacq.bench.speed.stages import Figures
 from lacq.cohort import Basis, Cohort
 from lacq.course import Course
 from lacq.enrolment import plan_lessons
-from lacq.executor import InProcess, RuleJob
+from lacq.executor import InProcess
+from lacq.rule_jobs import RuleJob
 from lacq.workspace import Workspace
 from workers.executor import CeleryExecutor
 from workers.jobs import list_workers

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lacq.executor import save_rules
+from lacq.rule_jobs import save_rules
 from rulelearn.task import Candidate
 from workers.board import Board
 from workers.broker import STORE_QUEUE

@@ -19,9 +19,10 @@ from kgstore.stores import EMBEDDED
 from lacq.cohort import Cohort
 from lacq.embedding import jobs as embedding
 from lacq.embedding.run import Advance, Runner, in_process
-from lacq.executor import InProcess, RuleJob
+from lacq.executor import InProcess
 from lacq.questions.query import Verdict
 from lacq.results import Result
+from lacq.rule_jobs import RuleJob
 from lacq.workspace import Workspace
 from rulelearn.task import Target
 from workers.board import Board

@@ -12,16 +12,17 @@ from filelock import FileLock
 from kgstore.errors import InputError
 from kgstore.graph import Snapshot
 from kgstore.progress import Progress
-from kgstore.snapshots import cached_snapshot, read_snapshot
+from kgstore.snapshots import MATRICES, cached_snapshot, read_snapshot
 from kgstore.stores import open_store
 from lacq.cohort import Cohort, view_cache
 from lacq.embedding import shards
 from lacq.embedding.jobs import Trouble
-from lacq.executor import InProcess, find_rules
+from lacq.executor import InProcess
 from lacq.items import Items
 from lacq.questions import BY_KIND
 from lacq.questions.query import Verdict
 from lacq.results import Result
+from lacq.rule_jobs import find_rules
 from lacq.stored_features import features_version
 from lacq.training import train
 from lacq.view import View
@@ -45,7 +46,7 @@ class _Storeless(Workspace):
         raise DeclinedError("a worker does not open the workspace's store")
 
     def snapshot(self) -> Snapshot:
-        self._snapshot = self._snapshot or read_snapshot(_matrices(self.path), self._version)
+        self._snapshot = self._snapshot or read_snapshot(self.path / MATRICES, self._version)
         if self._snapshot is None:
             raise DeclinedError("the workspace no longer has the matrices of that version of the graph")
         return self._snapshot
@@ -70,7 +71,7 @@ def from_store(spec: Rules, store: str, cache: Path, progress: Progress) -> dict
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         Workspace(folder)
-        if not any(_matrices(folder).glob(f"{spec.graph_version}.*")):
+        if not any((folder / MATRICES).glob(f"{spec.graph_version}.*")):
             _export(spec, store, folder)
     return _learn(spec, folder, progress)
 
@@ -80,7 +81,7 @@ def _export(spec: Rules, uri: str, folder: Path) -> None:
     try:
         if store.version() != spec.graph_version:
             raise DeclinedError(f"Neo4j at {uri} does not hold that version of the graph")
-        cached_snapshot(store, _matrices(folder))
+        cached_snapshot(store, folder / MATRICES)
     finally:
         store.close()
 
@@ -144,7 +145,3 @@ def _require(*paths: str) -> None:
     for path in paths:
         if not Path(path).exists():
             raise DeclinedError(f"it cannot see {path}")
-
-
-def _matrices(workspace: Path) -> Path:
-    return workspace / "cache" / "matrices"

@@ -89,11 +89,10 @@ def learn_class(settings: Settings, /, names: tuple[str, ...], detach: bool, as_
       lacq learn-class bus train truck --total-budget 15
       lacq learn-class vehicle --examples @ids.txt --overlaps bus
     """
-    if detach and options["overlaps"]:
-        raise click.UsageError("give --overlaps with the run that asks the questions, not with --detach")
     if detach:
         _note_unused(options)
-        _prepare(settings, names, as_json, **{key: options[key] for key in ("examples", "strategy", "seed")})
+        used = {key: options[key] for key in ("examples", "overlaps", "strategy", "seed")}
+        _prepare(settings, names, as_json, **used)
     else:
         _learn(settings, lacq.learn_class, names, "classes" if as_json else None, options)
 

@@ -18,7 +18,6 @@ from lacq.bench.lifelong_speed import speed_rows
 from lacq.bench.results import Record, Row, summarise
 from lacq.bench.trial import Corpus, Trial
 from lacq.budget import Budget
-from lacq.executor import find_rules
 from lacq.journal import MemoryJournal, verdicts_of
 from lacq.labels import EXAMPLE, Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
@@ -26,6 +25,7 @@ from lacq.lifelong.precedents import precedents_in, with_precedents
 from lacq.oracle import SyntheticOracle, interview
 from lacq.questions import MIXES
 from lacq.questions.rules import RuleQuery
+from lacq.rule_jobs import find_rules
 from lacq.scoring import average_precision
 from lacq.session import Session
 from lacq.strategies import DEFAULT, build_strategy

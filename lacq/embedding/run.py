@@ -16,10 +16,11 @@ from kgstore.errors import InputError, LacqError
 from kgstore.features import Features
 from kgstore.graph import Graph, Mask
 from kgstore.progress import Progress, silent, stage
+from lacq.additions import origin_of, record_addition, versions_of
 from lacq.embedding import provenance, shards
 from lacq.embedding.jobs import BATCH_SIZE, Job, Trouble, pictures_of, vectors_of
 from lacq.embedding.recipe import DEFAULT_MODEL, Recipe, recipe_for
-from lacq.stored_features import features_lock, load_features, merged_features, staged_features
+from lacq.stored_features import features_lock, load_features, merged_features, save_features
 from lacq.workspace import Workspace
 
 Advance = Callable[[int], None]
@@ -171,8 +172,12 @@ def _store(workspace: Workspace, version: str, recipe: Recipe, new: Features, re
             raise LacqError("an ingest changed the workspace while it was being embedded; run `lacq embed` again")
         features = merged_features(stored, new, replace=True) or new
         provenance.record(workspace, recipe, features)
-        with staged_features(workspace, features):
-            return features
+        is_addition = stored is not None and not among(new.ids, stored.ids).any()
+        origin = origin_of(workspace, versions_of(workspace)) if is_addition else None
+        save_features(workspace, features)
+        if origin:
+            record_addition(workspace, versions_of(workspace), origin)
+        return features
 
 
 @contextmanager

@@ -27,14 +27,14 @@ class Learned:
 
 
 def with_learned(graph: Graph, learned: Sequence[Learned]) -> Graph:
-    """The graph must not have their names already."""
-    if classes := {each.name: each.objects[:, 0] for each in learned if each.arity == 1}:
+    """A name that the graph has already keeps its annotated members."""
+    if classes := {each.name: _members(graph, each) for each in learned if each.arity == 1}:
         members = {name: graph.of_class(name) for name in graph.classes} | classes
         names = sorted(members)
         columns = np.repeat(np.arange(len(names)), [len(members[name]) for name in names])
         matrix = incidence(np.concatenate([members[name] for name in names]), columns, (len(graph), len(names)))
         graph = replace(graph, classes=tuple(names), members=matrix.tocsc())
-    if relations := {each.name: each.objects for each in learned if each.arity == 2}:
+    if relations := {each.name: _pairs(graph, each) for each in learned if each.arity == 2}:
         graph = _with_edges(graph, _edges(graph) | relations)
     return graph
 
@@ -43,6 +43,16 @@ def without_relations(graph: Graph, names: Collection[str]) -> Graph:
     if set(names).isdisjoint(graph.relations):
         return graph
     return _with_edges(graph, {name: pairs for name, pairs in _edges(graph).items() if name not in names})
+
+
+def _members(graph: Graph, learned: Learned) -> Rows:
+    return np.union1d(graph.of_class(learned.name), learned.objects[:, 0])
+
+
+def _pairs(graph: Graph, learned: Learned) -> Rows:
+    if learned.name not in graph.relations:
+        return learned.objects
+    return np.unique(np.vstack([np.column_stack(graph.pairs(learned.name)), learned.objects]), axis=0)
 
 
 def _edges(graph: Graph) -> dict[str, Rows]:

@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import groupby
 
 from kgstore.records import Answer, Lesson
+from lacq.additions import Versions, origin_of, versions_of
 from lacq.cohort import Basis
 from lacq.journal import in_force, verdicts_of
 from lacq.lifelong.contest import Entrant, compete
 from lacq.lifelong.dependencies import mentions
 from lacq.questions.query import Verdict
-from lacq.stored_features import features_version
 from lacq.view import View
 from lacq.workspace import Workspace, digest
 
@@ -27,6 +27,8 @@ class Step:
     basis: Basis
     verdicts: tuple[Verdict, ...]
     secret: Secret
+    origin: Versions  # of the data, which has only been added to since
+    before: tuple["Step", ...]  # the fits that it builds on
 
     @property
     def order(self) -> int:
@@ -34,12 +36,22 @@ class Step:
 
     @cached_property
     def fingerprint(self) -> str:
-        said = [(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in self.verdicts]
-        return digest([self.basis, said])
+        return digest([self.basis, self._said()])
+
+    @cached_property
+    def lineage(self) -> str:
+        """Like the fingerprint, but it stays the same when data is only added, even if that brings new names."""
+        basis = self.basis
+        view = basis.view if basis.view.simulated else replace(basis.view, known=())
+        earlier = [step.lineage for step in self.before]
+        return digest([self.origin, basis.lessons, view, self._said(), earlier, basis.release])
 
     @cached_property
     def entrants(self) -> tuple[Entrant, ...]:
         return tuple(Entrant.of(lesson, self.fingerprint) for lesson in self.basis.lessons)
+
+    def _said(self) -> list[object]:
+        return [(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in self.verdicts]
 
 
 class Syllabus:
@@ -51,7 +63,8 @@ class Syllabus:
 
     def __init__(self, workspace: Workspace) -> None:
         store = workspace.store
-        self._lessons, self._versions = store.lessons(), (store.version(), features_version(workspace))
+        self._lessons, self._versions = store.lessons(), versions_of(workspace)
+        self._origin = origin_of(workspace, self._versions)
         self._known, self._is_simulated = frozenset(workspace.known()), store.known() is not None
         self._answers: dict[str, list[Answer]] = defaultdict(list)
         for answer in in_force(store.answers()):
@@ -81,26 +94,31 @@ class Syllabus:
                 continue
             taught = [*secret, *(lesson for lesson in self._lessons if lesson.order <= order)]
             earlier = tuple(entrant for step in steps for entrant in step.entrants)
-            for group in _cohorts(list(lessons)):
-                view = View.hiding(taught, known=self._known, simulated=self._is_simulated, arity=group[0].arity)
-                basis = Basis(group, view, *self._versions, earlier)
-                steps.append(Step(basis, self._verdicts(group, secret - own), secret))
+            before = tuple(steps)
+            for group in self._cohorts(list(lessons)):
+                view = View.of(group, taught, known=self._known, simulated=self._is_simulated)
+                basis = Basis(group, view.overlapping(self._overlapped(group[0])), *self._versions, earlier)
+                steps.append(Step(basis, self._verdicts(group, secret - own), secret, self._origin, before))
         return steps
+
+    def _overlapped(self, lesson: Lesson) -> frozenset[str]:
+        """The known names that may share an object with a class, whichever of the two declared it."""
+        declaring = (other.name for other in self._lessons if other.arity == 1 and lesson.name in other.overlaps)
+        return self._known & {*lesson.overlaps, *declaring} if lesson.arity == 1 else frozenset()
 
     def _verdicts(self, lessons: Sequence[Lesson], unseen: Secret) -> tuple[Verdict, ...]:
         answers = sorted((a for lesson in lessons for a in self._answers[lesson.name]), key=lambda a: a.number)
         return tuple(v for v in verdicts_of(answers) if not any(mentions(v.query, lesson) for lesson in unseen))
 
-
-def _cohorts(lessons: Sequence[Lesson]) -> list[tuple[Lesson, ...]]:
-    """A strategy lets all of its targets compete, so those that may overlap are fitted apart."""
-    groups: list[list[Lesson]] = []
-    for lesson in lessons:
-        for group in groups:
-            is_alike = (group[0].seed, group[0].strategy) == (lesson.seed, lesson.strategy)
-            if is_alike and all(compete(lesson, other) for other in group):
-                group.append(lesson)
-                break
-        else:
-            groups.append([lesson])
-    return list(map(tuple, groups))
+    def _cohorts(self, lessons: Sequence[Lesson]) -> list[tuple[Lesson, ...]]:
+        """A strategy lets all of its targets compete for one pool, so those that overlap differently are apart."""
+        groups: list[list[Lesson]] = []
+        settings = {lesson.name: (lesson.seed, lesson.strategy, self._overlapped(lesson)) for lesson in lessons}
+        for lesson in lessons:
+            for group in groups:
+                if settings[group[0].name] == settings[lesson.name] and all(compete(lesson, other) for other in group):
+                    group.append(lesson)
+                    break
+            else:
+                groups.append([lesson])
+        return list(map(tuple, groups))

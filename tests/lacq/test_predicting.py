@@ -13,7 +13,8 @@ from kgstore.readers import read_dataset
 from lacq.demo_data import write_demo_data
 from lacq.exporting import label_table
 from lacq.predicting import load_model
-from lacq.saved_model import CLASSIFIERS, save_model
+from lacq.saved_model import save_model
+from lacq.strategies import CLASSIFIERS
 
 
 def guesses(table):

@@ -15,6 +15,7 @@ from sklearn.metrics import average_precision_score
 
 import lacq
 from kgstore.errors import InputError
+from lacq.additions import origin_of, versions_of
 from lacq.embedding import encoder, jobs, shards
 from lacq.embedding.recipe import recipe_for
 from lacq.embedding.run import embed
@@ -84,6 +85,18 @@ def test_trouble_is_reported_and_a_second_run_adds_only_what_is_new(workspace, c
     said = command_line("embed").stdout
     assert "Embedded 3 objects" in said
     assert "unreadable: image c" in said
+
+
+def test_embedding_more_objects_is_an_addition_and_replacing_is_not(workspace, photos, models):
+    (photos / "d.png").rename(photos / "later.png")
+    embed(workspace, photos, model=models[0])
+    first = versions_of(workspace)
+    assert origin_of(workspace, first) == first
+    (photos / "later.png").rename(photos / "d.png")
+    embed(workspace)
+    assert origin_of(workspace, versions_of(workspace)) == first != versions_of(workspace)
+    embed(workspace, model=models[1], replace=True)
+    assert origin_of(workspace, versions_of(workspace)) == versions_of(workspace)
 
 
 def test_a_turned_or_resized_photograph_gives_the_same_vectors(workspace, photos, models):
