@@ -85,11 +85,19 @@ def _objects(file: File, sheet: pa.Table) -> pa.Table:
 def _said_of_images(file: File, sheet: pa.Table, image_ids: pa.ChunkedArray) -> pa.Table:
     """What each object's row says of its image."""
     said = {
-        key: _texts(file, sheet, name) if key == "file" else _numbers(file, sheet, [name])[0]
+        key: _texts(file, sheet, name) if key == "file" else _pixels(file, sheet, name)
         for key, name in IMAGE_COLUMNS.items()
         if name in sheet.column_names
     }
     return table(IMAGES, id=image_ids, **said) if said else IMAGES.empty_table()
+
+
+def _pixels(file: File, sheet: pa.Table, name: str) -> pa.ChunkedArray:
+    """No image is 1.920 pixels wide."""
+    texts = _texts(file, sheet, name)
+    if (row := pc.index(pc.match_substring_regex(texts, r"^\d\d?\.\d{3}$"), True).as_py()) >= 0:
+        raise file.error(f"{_place(sheet, row)}: {name} is {texts[row]}; save it without a thousands separator")
+    return _numbers(file, sheet, [name])[0]
 
 
 def _images(ids: pa.Array, said: pa.Table, source: Source) -> pa.Table:

@@ -124,3 +124,5 @@ def test_any_row_may_give_its_images_size_and_file(tmp_path):
     ]
     with pytest.raises(InputError, match=r"the file of image 'a' is both 'a\.png' and 'b\.png'"):
         read_text(tmp_path, text + "5,a,,,b.png\n")
+    with pytest.raises(InputError, match=r"image_width is 1\.920; save it without"):
+        read_text(tmp_path, text + "5,b,1.920,,\n")
