@@ -79,6 +79,7 @@ class Plan:
     descriptions: Mapping[str, Floats]
     photographs: tuple[str, ...]
     report: IngestReport
+    only_adds: bool  # so that lessons may keep their classifiers
 
 
 def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
@@ -128,7 +129,15 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
     )
     folders = tuple(str(Path(folder).resolve()) for folder in (request.images, dataset.photographs) if folder)
     delta = of_images(merged.scenes, touched)
-    return Plan(merged.scenes, delta, known, features, synonyms, dataset.descriptions, folders, report)
+    keeps_features = features is held.features or (held.features is not None and not request.replace)
+    only_adds = keeps_features and _only_adds_images(held.scenes, delta, known)
+    return Plan(merged.scenes, delta, known, features, synonyms, dataset.descriptions, folders, report, only_adds)
+
+
+def _only_adds_images(stored: Scenes, delta: Scenes, known: withholding.Known) -> bool:
+    """Where every object had a name, all of them were the pool, and the first without one make another pool."""
+    starts_pool = known is None and not stored.objects["name"].null_count and delta.objects["name"].null_count
+    return bool(len(stored.images)) and not starts_pool and not among(delta.images["id"], stored.images["id"]).any()
 
 
 def _synonyms(request: Request, held: Holdings) -> Mapping[str, str]:

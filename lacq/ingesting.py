@@ -15,11 +15,14 @@ from kgstore.matrices import snapshot_of
 from kgstore.progress import Progress, silent
 from kgstore.scenes import Scenes
 from kgstore.snapshots import MATRICES, write_snapshot
+from lacq.additions import origin_of, record_addition, versions_of
 from lacq.embedding.provenance import recipe_of
 from lacq.ingest_plan import Holdings, IngestReport, Plan, Request, plan
+from lacq.relations.table import check_growth
 from lacq.stored_features import (
     FEATURES,
     features_lock,
+    features_version,
     load_descriptions,
     load_features,
     save_descriptions,
@@ -88,9 +91,12 @@ def _ingest(workspace: Workspace, request: Request, progress: Progress) -> Inges
             progress("Reading the workspace", 0, None)
             scenes = store.scenes()
             pa.default_memory_pool().release_unused()
-        taught = tuple(lesson.name for lesson in store.lessons())
+        lessons = store.lessons()
+        taught = tuple(lesson.name for lesson in lessons)
         held = Holdings(scenes, store.known(), load_features(workspace), load_synonyms(workspace), taught)
         planned = plan(request, held, progress)
+        if len(planned.delta.images) and (relations := [lesson.name for lesson in lessons if lesson.arity == 2]):
+            check_growth(planned.scenes, relations[0])
         if planned.report.features and not request.replace:
             _refuse_mixing(workspace, held, planned)
         if not request.dry_run:
@@ -141,6 +147,9 @@ def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) ->
         elif planned.features is not None and planned.features is not held.features:
             save_features(draft, planned.features)
         planned.features = None  # they are on disk now, and the load needs the memory
+        if planned.only_adds:
+            before = versions_of(workspace)
+            record_addition(draft, (version, features_version(draft) or before[1]), origin_of(workspace, before))
         if planned.synonyms != held.synonyms:
             save_synonyms(draft, planned.synonyms)
         if planned.descriptions:

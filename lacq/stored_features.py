@@ -41,8 +41,8 @@ def features_version(workspace: Workspace) -> str:
 
 
 def save_features(workspace: Workspace, features: Features) -> None:
-    with staged_features(workspace, features):
-        pass
+    with atomic_write(workspace.path / FEATURES) as stream:
+        _write(stream, features)
 
 
 def features_lock(workspace: Workspace) -> FileLock:
@@ -93,19 +93,6 @@ def without(features: Features | None, ids: Column) -> Features | None:
     if keep.all():
         return features
     return Features(features.ids.filter(keep), kept_rows(features.vectors, keep)) if keep.any() else None
-
-
-@contextmanager
-def staged_features(workspace: Workspace, features: Features | None) -> Iterator[None]:
-    """Write features now. They take the place of the stored ones once the block ends without an error."""
-    if features is None:
-        yield
-        (workspace.path / FEATURES).unlink(missing_ok=True)
-        return
-    with atomic_write(workspace.path / FEATURES) as stream:
-        _write(stream, features)
-        del features  # the block may need their memory
-        yield
 
 
 def _write(stream: BinaryIO, features: Features) -> None:

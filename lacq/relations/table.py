@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from kgstore.errors import InputError
 from kgstore.graph import Graph
 from kgstore.progress import Progress
+from kgstore.scenes import Scenes
 from lacq.items import NO_CLASS, Items
 from rulelearn.learn import learn_rules
 from rulelearn.pairs import count_pairs, pair_rows, pairs_of
@@ -21,6 +23,16 @@ def check_size(graph: Graph) -> None:
         raise InputError(
             f"these images hold {count:,} pairs of objects, and a relation can be learned over at most "
             f"{MAX_PAIRS:,}; ingest some of the images into a workspace of their own"
+        )
+
+
+def check_growth(scenes: Scenes, relation: str) -> None:
+    """A relation that has been taught must label every pair, and all later lessons wait for that."""
+    sizes = pc.value_counts(scenes.objects["image_id"]).field("counts").to_numpy()
+    if (count := int(sizes @ (sizes - 1))) > MAX_PAIRS:
+        raise InputError(
+            f"the workspace would hold {count:,} pairs of objects, and the relation {relation!r} can label at most "
+            f"{MAX_PAIRS:,}; `lacq forget` it first, or ingest these images into a workspace of their own"
         )
 
 

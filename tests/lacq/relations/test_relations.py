@@ -9,8 +9,10 @@ import pytest
 
 import lacq
 from kgstore.errors import InputError
+from lacq.demo_data import write_demo_data
 from lacq.exporting import label_table
 from lacq.relations import table
+from rulelearn.pairs import count_pairs
 
 
 def learn(run, *more):
@@ -82,3 +84,14 @@ def test_too_many_pairs_are_refused(demo_workspace, monkeypatch):
     monkeypatch.setattr(table, "MAX_PAIRS", 1000)
     with pytest.raises(InputError, match="at most 1,000"):
         lacq.learn_relation(demo_workspace, "of")
+
+
+def test_an_ingest_may_not_take_a_taught_relation_past_the_limit(demo_workspace, tmp_path, monkeypatch):
+    lacq.learn_relation(demo_workspace, "of", budget=0)
+    before, more = demo_workspace.store.counts(), write_demo_data(tmp_path / "more", images=151)
+    monkeypatch.setattr(table, "MAX_PAIRS", count_pairs(demo_workspace.snapshot().nameless))
+    with pytest.raises(InputError, match="lacq forget"):
+        lacq.ingest(demo_workspace, more.scenes)
+    assert demo_workspace.store.counts() == before
+    lacq.forget(demo_workspace, "of")
+    assert lacq.ingest(demo_workspace, more.scenes).added.images == 1
