@@ -119,7 +119,7 @@ class Course:
             fitted = set()
             for step in syllabus.steps():
                 result = Result.kept(self.workspace, step.fingerprint)
-                if step.order < before and not result.is_complete:
+                if step.order < before and not (result.is_complete and result.lineage()):
                     self._complete(step, result)
                 if result.is_complete:
                     fitted.add(step)

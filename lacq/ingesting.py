@@ -148,8 +148,7 @@ def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) ->
             save_features(draft, planned.features)
         planned.features = None  # they are on disk now, and the load needs the memory
         if planned.only_adds:
-            before = versions_of(workspace)
-            record_addition(draft, (version, features_version(draft) or before[1]), origin_of(workspace, before))
+            _stage_addition(workspace, draft, version)
         if planned.synonyms != held.synonyms:
             save_synonyms(draft, planned.synonyms)
         if planned.descriptions:
@@ -161,6 +160,12 @@ def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) ->
         shutil.rmtree(draft.path, ignore_errors=True)
     for folder in (draft.path.parent, workspace.path):
         sync_folder(folder)
+
+
+def _stage_addition(workspace: Workspace, draft: Workspace, version: str) -> None:
+    before, after = versions_of(workspace), (version, features_version(draft) or features_version(workspace))
+    if after != before:
+        record_addition(draft, after, origin_of(workspace, before))
 
 
 def _clear_stage(workspace: Workspace) -> None:

@@ -78,9 +78,10 @@ class Result:
         return self.lineage() == lineage and self.is_complete
 
     def record(self, lineage: Lineage) -> None:
-        """It lies outside the checksums, since a worker does not know it."""
+        """Add it to a complete result, since a worker does not know it."""
         with atomic_write(self._lineage) as stream:
             stream.write(msgspec.json.encode(lineage))
+        self._close()
 
     def begin(self, classifier: Classifier) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -96,13 +97,15 @@ class Result:
         """This comes last, so that a folder left by a crash is never taken for a result."""
         with atomic_write(self._findings) as stream:
             stream.write(msgspec.json.encode(findings))
+        self._close()
+
+    def _close(self) -> None:
         checksums = self._checksums()
         with atomic_write(self._seal) as stream:
             stream.write(checksums)
 
     def _checksums(self) -> bytes:
-        unsealed = (self._seal, self._lineage)
-        files = [file for file in self.folder.rglob("[!.]*") if file not in unsealed and file.is_file()]
+        files = [file for file in self.folder.rglob("[!.]*") if file != self._seal and file.is_file()]
         sums = {file.relative_to(self.folder).as_posix(): _checksum(file, file.stat().st_ctime_ns) for file in files}
         return msgspec.json.encode(sums, order="sorted")
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import lacq
-from lacq import executor
+from lacq import rule_jobs
 from lacq.course import Course
 from lacq.stored_features import load_features
 from tests.lacq.bench.planted import write_planted
@@ -31,7 +31,7 @@ def copy_of(command_line, folder):
 
 @pytest.fixture
 def forbid_learning_here(monkeypatch):
-    return lambda: monkeypatch.setattr(executor, "learn_rules", lambda *_, **__: pytest.fail("learned in the process"))
+    return lambda: monkeypatch.setattr(rule_jobs, "learn_rules", lambda *_, **__: pytest.fail("learned in process"))
 
 
 def test_the_result_equals_the_in_process_one(farm, tmp_path, forbid_learning_here):
