@@ -1,7 +1,5 @@
 """The workspace's features, matched to its objects."""
 
-
-
 from lacq.array_cache import kept_array
 from lacq.items import Appearance
 from lacq.stored_features import features_version, load_features

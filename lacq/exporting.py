@@ -17,8 +17,7 @@ from kgstore.scenes import Scenes
 from kgstore.writers import WRITERS, FileWriter, Writer, choose_writer
 from kgstore.writers.labelling import Labelling, Ranking
 from lacq.course import Course
-from lacq.destinations import file_destination
-from lacq.destinations import outside as outside
+from lacq.destinations import file_destination, outside
 from lacq.executor import Executor
 from lacq.labels import SOURCES, Labels
 from lacq.photos import photo_path

@@ -52,6 +52,7 @@ class Items:
     known_of: Rows  # (items,): an index into `known`, or NO_CLASS
     pool: Mask  # (items,): what is to be labelled
     may_hide_known: bool = False  # whether the pool may hold members of known classes that nobody named
+    extended: frozenset[str] = frozenset()  # names with more members in `graph` than `patterns` knows of
 
     def __len__(self) -> int:
         return len(self.objects)
@@ -76,7 +77,9 @@ class Items:
     def covered(self, rule: Rule) -> Rows:
         """The sorted rows of the items that satisfy a rule's body."""
         column = self.patterns.column_of.get(rule.body)
-        return covered_items(self.graph, rule) if column is None else self.patterns.covered(column)
+        if column is None or any(atom.name in self.extended for atom in rule.body):
+            return covered_items(self.graph, rule)
+        return self.patterns.covered(column)
 
 
 def item_rows(graph: Graph, objects: Rows) -> Rows:

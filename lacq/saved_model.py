@@ -13,10 +13,10 @@ from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
 from kgstore.writers.destinations import Member, check_destination, write_folder
 from lacq.course import Course
+from lacq.destinations import outside
 from lacq.embedding.provenance import recipe_of
 from lacq.embedding.recipe import Recipe
 from lacq.executor import Executor
-from lacq.exporting import outside
 from lacq.lifelong.contest import Entrant
 from lacq.lifelong.syllabus import Step, Syllabus
 from lacq.results import Result

@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from kgstore.errors import InputError
-from kgstore.graph import UNNAMED, Graph, Rows, Snapshot
+from kgstore.graph import UNNAMED, Graph, Snapshot
 from kgstore.records import Lesson
-from kgstore.rules.rule import Rule
-from lacq.items import Appearance, Items, covered_items, object_items
+from lacq.items import Appearance, Items, object_items
 from lacq.lifelong.background import Learned, with_learned, without_relations
 from lacq.pattern_files import load_patterns, save_patterns
 from lacq.relations.table import check_size, pair_items
@@ -55,11 +54,10 @@ class View:
         patterns = self._kept_patterns(graph, cache / "patterns") if cache else _patterns_of(graph, self.arity)
         if self.arity == 2:
             items = pair_items(graph, patterns)
-        elif self.simulated:
-            items = object_items(graph, patterns, appearance)
         else:
             is_unnamed = snapshot.name_of == UNNAMED
-            items = object_items(graph, patterns, appearance, pool=is_unnamed if is_unnamed.any() else ~is_unnamed)
+            pool = None if self.simulated else is_unnamed if snapshot.has_unnamed else ~is_unnamed
+            items = object_items(graph, patterns, appearance, pool, may_hide_known=snapshot.has_unnamed)
         if self.overlapped:
             is_overlapped = [name in self.overlapped for name in items.known]
             items = replace(items, pool=items.pool | np.isin(items.known_of, np.flatnonzero(is_overlapped)))
@@ -74,29 +72,15 @@ class View:
         return patterns
 
 
-@dataclass(frozen=True, eq=False)
-class _Extended(Items):
-    """The table has only the annotated members of some names, so rules that mention those are run on the graph."""
-
-    extended: frozenset[str] = frozenset()
-
-    def covered(self, rule: Rule) -> Rows:
-        is_in_table = self.extended.isdisjoint(atom.name for atom in rule.body)
-        return super().covered(rule) if is_in_table else covered_items(self.graph, rule)
-
-
 def knowing(items: Items, learned: Sequence[Learned]) -> Items:
     """What a model gets: earlier labels in the graph but not in the table, so that all lessons share one chart."""
-    graph = with_learned(items.graph, learned)
-    if extended := frozenset(each.name for each in learned) & {*items.graph.classes, *items.graph.relations}:
-        given = {field.name: getattr(items, field.name) for field in fields(Items)}
-        items = _Extended(**given, extended=extended)
-    return replace(items, graph=graph)
+    extended = frozenset(each.name for each in learned) & {*items.graph.classes, *items.graph.relations}
+    return replace(items, graph=with_learned(items.graph, learned), extended=extended)
 
 
 def for_rules(items: Items) -> Items:
     """What the rule learners get: patterns of the whole graph, learned labels included."""
-    return replace(items, patterns=_patterns_of(items.graph, items.arity))
+    return replace(items, patterns=_patterns_of(items.graph, items.arity), extended=frozenset())
 
 
 def _patterns_of(graph: Graph, arity: int) -> Patterns:
