@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cli.context import counted
 from cli.output import print_table, say
-from lacq.summary import ClassSummary, Neighbours
+from lacq.teaching.summary import ClassSummary, Neighbours
 
 _NEIGHBOURS_SHOWN = 3
 _NONE_LABELLED = (

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from kgstore.graph import Floats, Graph, Rows
 from kgstore.records import LABELS
-from lacq.items import Items
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Verdict
-from lacq.scoring import LABEL_THRESHOLD
+from lacq.simulating.scoring import LABEL_THRESHOLD
+from lacq.tables.items import Items
 from rulelearn.task import Target
 
 SOURCES = ("model", "answer", "example")

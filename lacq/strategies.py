@@ -16,7 +16,7 @@ WITHOUT_SCENES = "similarity"
 STRATEGIES = {
     DEFAULT: "lacq.model.learner:Learner",
     WITHOUT_SCENES: "lacq.similarity.learner:SimilarityLearner",
-    "paper": "lacq.papers.commonsense.recipe:Recipe",
+    "paper": "lacq.papers.commonsense.recipe:PaperLearner",
 }
 
 # By name, so that only those in use are imported. Each has a `load(folder)`.

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Protocol
 
 from kgstore.graph import Floats, Rows
-from lacq.items import Items
 from lacq.questions import Kinds
 from lacq.questions.query import Query, Verdict
+from lacq.tables.items import Items
 from rulelearn.task import Candidate, Target
 
 

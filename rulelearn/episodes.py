@@ -47,7 +47,7 @@ class Groundings:
     chain: Rows
 
 
-class View:
+class Vantage:
     """A choice of hops and landmarks: annotated edges and classes, and with `boxes` geometry and attributes too."""
 
     def __init__(self, pool: Pool, terrain: Terrain, edges: Hops, seed: int, *, boxes: bool) -> None:

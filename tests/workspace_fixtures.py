@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import lacq
 from cli.main import main
-from lacq.demo_data import write_demo_data
+from lacq.intake.demo_data import write_demo_data
 
 LACQ = str(Path(sys.executable).with_name("lacq"))
 

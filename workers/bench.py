@@ -14,12 +14,12 @@ from kgstore.progress import Progress, silent, stage
 from lacq.bench.speed.commands import command
 from lacq.bench.speed.inputs import Input
 from lacq.bench.speed.stages import Figures
-from lacq.cohort import Basis, Cohort
-from lacq.course import Course
-from lacq.enrolment import plan_lessons
-from lacq.executor import InProcess
-from lacq.rule_jobs import RuleJob
-from lacq.workspace import Workspace
+from lacq.fitting.cohort import Basis, Cohort
+from lacq.fitting.course import Course
+from lacq.fitting.executor import InProcess
+from lacq.fitting.rule_jobs import RuleJob
+from lacq.storage.workspace import Workspace
+from lacq.teaching.enrolment import plan_lessons
 from workers.executor import CeleryExecutor
 from workers.jobs import list_workers
 from workers.records import JobError

@@ -10,13 +10,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lacq.rule_jobs import save_rules
+from lacq.fitting.rule_jobs import save_rules
 from rulelearn.task import Candidate
 from workers.board import Board
 from workers.broker import STORE_QUEUE
 from workers.ledger import Ledger
 from workers.records import BrokerError, Job, JobError
-from workers.specs import Rules, Spec
+from workers.specs import RulesSpec, Spec
 from workers.watch import Watch, offer, served
 
 WORKER_PATIENCE = 30.0  # seconds that a wait lasts without any worker
@@ -115,7 +115,7 @@ class Dispatcher:
             raise BrokerError(f"the broker at {self.board.broker.label} lost the result of job {job.id}; try again")
         if job.kind != "rules":
             return {"result": result}
-        spec = msgspec.json.decode(self.ledger.spec(job.id) or b"", type=Rules)
+        spec = msgspec.json.decode(self.ledger.spec(job.id) or b"", type=RulesSpec)
         files = {name: self._workspace / file for name, file in spec.files.items()}
         save_rules(files, msgspec.json.decode(result, type=dict[str, list[Candidate]]))
         return {}

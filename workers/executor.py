@@ -16,21 +16,21 @@ import msgspec
 
 from kgstore.progress import Progress, silent
 from kgstore.stores import EMBEDDED
-from lacq.cohort import Cohort
 from lacq.embedding import jobs as embedding
 from lacq.embedding.run import Advance, Runner, in_process
-from lacq.executor import InProcess
+from lacq.fitting.cohort import Cohort
+from lacq.fitting.executor import InProcess
+from lacq.fitting.results import Result
+from lacq.fitting.rule_jobs import RuleJob
 from lacq.questions.query import Verdict
-from lacq.results import Result
-from lacq.rule_jobs import RuleJob
-from lacq.workspace import Workspace
+from lacq.storage.workspace import Workspace
 from rulelearn.task import Target
 from workers.board import Board
 from workers.broker import STORE_QUEUE, Broker
 from workers.dispatch import Dispatcher
 from workers.jobs import collect_in_background, require_done
 from workers.records import BrokerError, Job, JobError
-from workers.specs import Benchmark, Embedding, Rules, Said, Spec, Training, outline_of
+from workers.specs import BenchmarkSpec, EmbeddingSpec, RulesSpec, Said, Spec, TrainingSpec, outline_of
 from workers.work import BENCHMARKS, training_result
 
 _MAX_BATCH = 128  # classes; each batch pays for indexing the graph, so batches are as few as keep every process busy
@@ -70,7 +70,7 @@ class CeleryExecutor:
     def train(self, cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
         _ = cohort.candidates  # learned by all the workers, and not by the one that trains
         said = [Said(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in verdicts]
-        specs = [(", ".join(cohort.names), Training(cohort.basis, said))]
+        specs = [(", ".join(cohort.names), TrainingSpec(cohort.basis, said))]
         (key,) = self._beside(cohort.workspace, specs, "training", _relay(cohort.progress, "Training"))
         if key is None:
             InProcess().train(cohort, verdicts, result)
@@ -97,7 +97,7 @@ class CeleryExecutor:
         run, given = resolve_name(BENCHMARKS[name]), {"path": path, **options}
         inputs = {key: str(Path(found).absolute()) for key in _BENCHMARK_INPUTS if (found := given.pop(key, None))}
         Path(output).mkdir(parents=True, exist_ok=True)
-        specs = [(name, Benchmark(name, inputs, str(Path(output).absolute()), given))]
+        specs = [(name, BenchmarkSpec(name, inputs, str(Path(output).absolute()), given))]
         (result,) = self._beside(workspace, specs, "the benchmark", _relay(progress, "Running the benchmark"))
         if result is None:
             return run(path, output=output, progress=progress, **options)
@@ -124,7 +124,7 @@ class CeleryExecutor:
         return [*dict.fromkeys(earlier), *dispatcher.submit(specs, queues)]
 
     def _embed(
-        self, workspace: Workspace, folder: Path, jobs: Iterable[embedding.Job], advance: Advance
+        self, workspace: Workspace, folder: Path, jobs: Iterable[embedding.EmbeddingJob], advance: Advance
     ) -> list[embedding.Trouble]:
         counted, inside = 0, folder.relative_to(workspace.path).as_posix()
 
@@ -136,7 +136,7 @@ class CeleryExecutor:
 
         dispatcher = self._dispatcher(workspace)
         parts = _spread(list(jobs), dispatcher.processes([dispatcher.ledger.queue()]))
-        specs = [(f"{len(part.pictures):,} images", Embedding(inside, part)) for part in parts]
+        specs = [(f"{len(part.pictures):,} images", EmbeddingSpec(inside, part)) for part in parts]
         troubles = []
         for part, result in zip(parts, self._beside(workspace, specs, "embedding", report), strict=True):
             if result is None:
@@ -168,7 +168,9 @@ class CeleryExecutor:
 def _rules_under_way(dispatcher: Dispatcher) -> dict[str, str]:
     """The id of the open job that will fill each file."""
     jobs = [job for job in dispatcher.refresh(dispatcher.ledger.jobs()) if job.is_open and job.kind == "rules"]
-    specs = {job.id: msgspec.json.decode(spec, type=Rules) for job in jobs if (spec := dispatcher.ledger.spec(job.id))}
+    specs = {
+        job.id: msgspec.json.decode(spec, type=RulesSpec) for job in jobs if (spec := dispatcher.ledger.spec(job.id))
+    }
     return {file: job_id for job_id, spec in specs.items() for file in spec.files.values()}
 
 
@@ -177,13 +179,15 @@ def _batches(targets: Sequence[Target], processes: int) -> list[Sequence[Target]
     return [targets[start::count] for start in range(count)]
 
 
-def _rules_spec(job: RuleJob, batch: Sequence[Target], files: dict[str, str]) -> Rules:
+def _rules_spec(job: RuleJob, batch: Sequence[Target], files: dict[str, str]) -> RulesSpec:
     examples = {target.name: target.examples.tolist() for target in batch}
     own = {name: files[name] for name in examples}
-    return Rules(job.workspace.manifest.id, job.graph_version, job.view, outline_of(job.items), examples, job.seed, own)
+    return RulesSpec(
+        job.workspace.manifest.id, job.graph_version, job.view, outline_of(job.items), examples, job.seed, own
+    )
 
 
-def _spread(jobs: Sequence[embedding.Job], processes: int) -> list[embedding.Job]:
+def _spread(jobs: Sequence[embedding.EmbeddingJob], processes: int) -> list[embedding.EmbeddingJob]:
     """Where there are fewer jobs than processes, each is cut up."""
     pieces = max(1, math.ceil(processes / max(1, len(jobs))))
     return [

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from kgstore.errors import InputError, did_you_mean
 from kgstore.progress import Progress, silent
-from lacq.workspace import Workspace
+from lacq.storage.workspace import Workspace
 from workers.board import Board
 from workers.broker import Broker
 from workers.dispatch import Dispatcher

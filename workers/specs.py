@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from lacq.cohort import Basis
 from lacq.embedding import jobs as embedding
-from lacq.items import Items
-from lacq.view import View
+from lacq.fitting.cohort import Basis
+from lacq.fitting.view import View
+from lacq.tables.items import Items
 from workers.records import Token
 
 
-class Rules(msgspec.Struct, frozen=True, tag="rules"):
+class RulesSpec(msgspec.Struct, frozen=True, tag="rules"):
     """The only spec that crosses the broker. A worker takes no address and no path from it."""
 
     workspace_id: Token
@@ -34,24 +34,24 @@ class Said(msgspec.Struct, frozen=True):
     voices: int
 
 
-class Training(msgspec.Struct, frozen=True, tag="training"):
+class TrainingSpec(msgspec.Struct, frozen=True, tag="training"):
     basis: Basis
     verdicts: list[Said]
 
 
-class Embedding(msgspec.Struct, frozen=True, tag="embedding"):
+class EmbeddingSpec(msgspec.Struct, frozen=True, tag="embedding"):
     folder: str  # within the workspace
-    job: embedding.Job
+    job: embedding.EmbeddingJob
 
 
-class Benchmark(msgspec.Struct, frozen=True, tag="benchmark"):
+class BenchmarkSpec(msgspec.Struct, frozen=True, tag="benchmark"):
     name: Literal["gqa", "awa"]
     inputs: dict[str, str]  # absolute paths, by parameter
     output: str
     options: dict[str, Any]
 
 
-Spec = Rules | Training | Embedding | Benchmark
+Spec = RulesSpec | TrainingSpec | EmbeddingSpec | BenchmarkSpec
 
 
 def outline_of(items: Items) -> tuple[int, ...]:

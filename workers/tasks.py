@@ -23,7 +23,7 @@ from workers.board import Board
 from workers.broker import TASK, Broker
 from workers.ledger import Ledger
 from workers.records import BrokerError, DeclinedError, Job, State, Token
-from workers.specs import Rules, Spec
+from workers.specs import RulesSpec, Spec
 from workers.watch import retry
 
 _REPORT_SECONDS = 0.25
@@ -116,7 +116,7 @@ def _perform(board: Board, job_id: str, site: Site, progress: Progress) -> objec
     if site.workspace and (own := Ledger(Path(site.workspace)).spec(job_id)):
         return work.in_workspace(_decoded(own, Spec), Path(site.workspace), progress)
     if site.store and (sent := _insist(lambda: board.read(job_id, "spec"))):
-        return work.from_store(_decoded(sent, Rules), site.store, Path(site.cache), progress)
+        return work.from_store(_decoded(sent, RulesSpec), site.store, Path(site.cache), progress)
     raise DeclinedError("it has no record of the job, and may be on a copy of this workspace")
 
 

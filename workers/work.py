@@ -14,22 +14,22 @@ from kgstore.graph import Snapshot
 from kgstore.progress import Progress
 from kgstore.snapshots import MATRICES, cached_snapshot, read_snapshot
 from kgstore.stores import open_store
-from lacq.cohort import Cohort, view_cache
 from lacq.embedding import shards
 from lacq.embedding.jobs import Trouble
-from lacq.executor import InProcess
-from lacq.items import Items
+from lacq.fitting.cohort import Cohort, view_cache
+from lacq.fitting.executor import InProcess
+from lacq.fitting.results import Result
+from lacq.fitting.rule_jobs import find_rules
+from lacq.fitting.training import train
+from lacq.fitting.view import View
 from lacq.questions import BY_KIND
 from lacq.questions.query import Verdict
-from lacq.results import Result
-from lacq.rule_jobs import find_rules
-from lacq.stored_features import features_version
-from lacq.training import train
-from lacq.view import View
-from lacq.workspace import Workspace
+from lacq.storage.stored_features import features_version
+from lacq.storage.workspace import Workspace
+from lacq.tables.items import Items
 from rulelearn.task import Candidate, Target
 from workers.records import DeclinedError
-from workers.specs import Benchmark, Embedding, Rules, Spec, Training, outline_of
+from workers.specs import BenchmarkSpec, EmbeddingSpec, RulesSpec, Spec, TrainingSpec, outline_of
 
 BENCHMARKS = {"gqa": "lacq.bench.gqa:bench_gqa", "awa": "lacq.bench.awa:bench_awa"}
 
@@ -55,17 +55,17 @@ class _Storeless(Workspace):
 def in_workspace(spec: Spec, workspace: Path, progress: Progress) -> object:
     """The result of a job that was recorded in this workspace."""
     match spec:
-        case Rules():
+        case RulesSpec():
             return _learn(spec, workspace, progress)
-        case Training():
+        case TrainingSpec():
             return _train(spec, workspace, progress)
-        case Embedding():
+        case EmbeddingSpec():
             return _embed(spec, workspace, progress)
-        case Benchmark():
+        case BenchmarkSpec():
             return _bench(spec, progress)
 
 
-def from_store(spec: Rules, store: str, cache: Path, progress: Progress) -> dict[str, list[Candidate]]:
+def from_store(spec: RulesSpec, store: str, cache: Path, progress: Progress) -> dict[str, list[Candidate]]:
     """Learn rules with no shared disk. The matrices are exported once for each version of the graph."""
     folder = cache / spec.workspace_id
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -76,7 +76,7 @@ def from_store(spec: Rules, store: str, cache: Path, progress: Progress) -> dict
     return _learn(spec, folder, progress)
 
 
-def _export(spec: Rules, uri: str, folder: Path) -> None:
+def _export(spec: RulesSpec, uri: str, folder: Path) -> None:
     store = open_store(uri, workspace_id=spec.workspace_id, folder=folder)
     try:
         if store.version() != spec.graph_version:
@@ -86,7 +86,7 @@ def _export(spec: Rules, uri: str, folder: Path) -> None:
         store.close()
 
 
-def _learn(spec: Rules, folder: Path, progress: Progress) -> dict[str, list[Candidate]]:
+def _learn(spec: RulesSpec, folder: Path, progress: Progress) -> dict[str, list[Candidate]]:
     items = _items(folder, spec.graph_version, spec.view)
     if outline_of(items) != spec.outline:
         raise DeclinedError("its table of patterns differs from the sender's")
@@ -103,7 +103,7 @@ def _items(folder: Path, version: str, view: View) -> Items:
     return view.items(workspace.snapshot(), cache=view_cache(workspace, version, view, "views"))
 
 
-def _train(spec: Training, folder: Path, progress: Progress) -> str:
+def _train(spec: TrainingSpec, folder: Path, progress: Progress) -> str:
     """Each attempt has a folder of its own, and the sender moves the one that finished into place."""
     workspace = _Storeless(folder, spec.basis.graph_version)
     if features_version(workspace) != spec.basis.features_version:
@@ -118,7 +118,7 @@ def training_result(workspace: Workspace, key: str) -> Result:
     return Result(workspace.cache_folder("training", key))
 
 
-def _embed(spec: Embedding, workspace: Path, progress: Progress) -> list[Trouble]:
+def _embed(spec: EmbeddingSpec, workspace: Path, progress: Progress) -> list[Trouble]:
     recipe = spec.job.recipe
     _require(*spec.job.photographs, *([] if recipe.revision else [recipe.model]))
     done, total = 0, sum(len(picture.boxes) for picture in spec.job.pictures)
@@ -131,7 +131,7 @@ def _embed(spec: Embedding, workspace: Path, progress: Progress) -> list[Trouble
     return shards.embed_into(workspace / spec.folder, spec.job, advance)
 
 
-def _bench(spec: Benchmark, progress: Progress) -> object:
+def _bench(spec: BenchmarkSpec, progress: Progress) -> object:
     from joblib.externals.loky import get_reusable_executor  # type: ignore[import-untyped]
 
     _require(*spec.inputs.values(), spec.output)

@@ -21,7 +21,7 @@ from celery.exceptions import CPendingDeprecationWarning
 
 from kgstore.errors import InputError
 from kgstore.stores import EMBEDDED, LOCAL, address
-from lacq.workspace import Workspace
+from lacq.storage.workspace import Workspace
 from workers.board import Board
 from workers.broker import STORE_QUEUE, Broker
 from workers.ledger import Ledger

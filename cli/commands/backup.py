@@ -24,7 +24,7 @@ def backup(settings: Settings, folder: Path, as_json: bool) -> None:
       lacq --workspace backups/monday answers
     """
     from cli import output
-    from lacq import moving
+    from lacq.storage import moving
 
     with output.progress() as progress:
         written = moving.backup(settings.open(), folder, progress=progress)

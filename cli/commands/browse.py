@@ -25,7 +25,7 @@ def browse(settings: Settings, name: str | None, no_open: bool, as_json: bool) -
     import webbrowser
 
     from cli import output
-    from lacq.browsing import browse_link
+    from lacq.inspecting.browsing import browse_link
 
     with output.progress() as progress:
         link = browse_link(settings.open(), name, executor=settings.executor(), progress=progress)

@@ -31,7 +31,7 @@ def demo(interactive: bool, keep: Path | None, as_json: bool) -> None:
     from tempfile import TemporaryDirectory
 
     from cli import output, summaries
-    from lacq.demo_data import write_demo_data
+    from lacq.intake.demo_data import write_demo_data
 
     if keep and keep.exists() and any(keep.iterdir()):
         raise click.BadParameter(f"{keep} is not empty", param_hint="--keep")

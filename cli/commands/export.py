@@ -11,7 +11,7 @@ import lacq
 from cli.context import Settings, json_option
 
 if TYPE_CHECKING:
-    from lacq.exporting import ExportReport
+    from lacq.output.exporting import ExportReport
 
 Command = Callable[..., None]
 
@@ -103,7 +103,7 @@ def export(settings: Settings, /, classes: tuple[str, ...], to: str | None, as_j
         return
     if to is None:
         raise click.UsageError("A model is a folder; name it with -o DIR.")
-    from lacq.saved_model import save_model
+    from lacq.output.saved_model import save_model
 
     with output.progress() as progress:
         saved = save_model(workspace, *classes, to=to, executor=executor, progress=progress)

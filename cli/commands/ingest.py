@@ -12,7 +12,7 @@ from cli.context import Settings, counted, json_option
 
 if TYPE_CHECKING:
     from kgstore.scenes import Counts
-    from lacq.ingesting import IngestReport
+    from lacq.intake.ingesting import IngestReport
 
 
 @click.command()

@@ -135,7 +135,7 @@ def _learn(
 
 def _prepare(settings: Settings, names: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from cli import output
-    from lacq.preparing import prepare_class
+    from lacq.teaching.preparing import prepare_class
 
     with output.progress() as progress:
         prepared = prepare_class(settings.open(), *names, executor=settings.executor(), progress=progress, **options)

@@ -52,7 +52,7 @@ def stop(settings: Settings, as_json: bool) -> None:
     Example:
       lacq neo4j stop
     """
-    from lacq.moving import local_server
+    from lacq.storage.moving import local_server
 
     workspace = settings.open()
     local_server(workspace).stop()
@@ -76,7 +76,7 @@ def status(settings: Settings, show_password: bool, as_json: bool) -> None:
 def _report(workspace: lacq.Workspace, show_password: bool, as_json: bool) -> None:
     from cli import output
     from kgstore.server.local import USER
-    from lacq.moving import local_server
+    from lacq.storage.moving import local_server
 
     server = local_server(workspace)
     running = server.running()

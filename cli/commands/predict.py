@@ -36,7 +36,7 @@ def predict(
       lacq predict new/ --model model/ --features new.npz --format coco -o labelled.json
     """
     from cli import output
-    from lacq import predicting
+    from lacq.output import predicting
 
     to = destination(to, as_json)
     if embedding_model and not model:

@@ -128,7 +128,7 @@ def export(settings: Settings, classes: tuple[str, ...], form: str, output: str 
       lacq rules export car -o rules.txt
     """
     from kgstore.writers.destinations import write_file
-    from lacq.destinations import file_destination
+    from lacq.storage.destinations import file_destination
 
     workspace, to = settings.open(), destination(output, as_json=False)
     path = None if to is None else file_destination(workspace.path, to)

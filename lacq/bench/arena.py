@@ -10,9 +10,9 @@ from kgstore.graph import Graph, Mask, Rows, Snapshot
 from kgstore.rules import join
 from kgstore.rules.rule import Rule
 from lacq.bench.trial import Corpus, Trial
-from lacq.papers.commonsense.trainer import Labels
-from lacq.simulation import draw_examples, generator
-from lacq.witness import Witness
+from lacq.papers.commonsense.trainer import WonLabels
+from lacq.simulating.draws import draw_examples, generator
+from lacq.simulating.witness import Witness
 from rulelearn.task import Target
 
 Pool = Literal["natural", "balanced", "connected"]
@@ -92,10 +92,10 @@ class Arena:
             pools[name] = np.union1d(members, others[: len(members)])
         return pools
 
-    def answers(self, name: str, asked: Rows) -> Labels:
+    def answers(self, name: str, asked: Rows) -> WonLabels:
         """The oracle's replies to "is this one?" about some rows."""
         is_member = self._truth[name][asked]
-        return Labels(np.sort(asked[is_member]), np.sort(asked[~is_member]))
+        return WonLabels(np.sort(asked[is_member]), np.sort(asked[~is_member]))
 
     def precision(self, rule: Rule) -> float:
         """The rule's exact precision in the oracle's images, in a pool built like the learner's; 0 if it is unseen."""

@@ -8,18 +8,18 @@ from statistics import fmean
 import numpy as np
 
 from kgstore.graph import Rows, Snapshot
+from lacq.asking.budget import Budget
+from lacq.asking.journal import MemoryJournal, verdicts_of
+from lacq.asking.oracle import Oracle, SyntheticOracle, interview
+from lacq.asking.session import Question, Respondent, Session
 from lacq.bench.awa_split import Split, Zoo
 from lacq.bench.results import Row
-from lacq.budget import Budget
-from lacq.journal import MemoryJournal, verdicts_of
-from lacq.oracle import Oracle, SyntheticOracle, interview
 from lacq.papers.semantic.embedding import Reference, Samples
 from lacq.papers.semantic.methods import SCORERS, Experiment, fit_references
 from lacq.questions.query import Verdict
 from lacq.questions.similarity import SimilarityQuery
-from lacq.scoring import average_precision
-from lacq.session import Question, Respondent, Session
-from lacq.simulation import generator
+from lacq.simulating.draws import generator
+from lacq.simulating.scoring import average_precision
 from lacq.strategies import WITHOUT_SCENES, build_strategy
 from lacq.strategy import Fit, Problem
 

@@ -11,11 +11,11 @@ from kgstore.features import Features
 from kgstore.graph import Floats, Rows, Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.readers import Dataset
-from lacq.items import Appearance, object_items
 from lacq.papers.semantic.embedding import Samples
-from lacq.simulation import generator, part_of
+from lacq.simulating.draws import generator, part_of
+from lacq.simulating.witness import Witness
 from lacq.strategy import Problem
-from lacq.witness import Witness
+from lacq.tables.items import Appearance, object_items
 from rulelearn.patterns import object_patterns
 from rulelearn.task import Target
 

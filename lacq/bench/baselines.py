@@ -13,13 +13,13 @@ from lacq.bench.measures import label_counts, measures
 from lacq.bench.results import Row, digest
 from lacq.papers.commonsense import lal, maml
 from lacq.papers.commonsense.inputs import Learner
-from lacq.papers.commonsense.network import Training
-from lacq.papers.commonsense.recipe import Recipe, random_order
-from lacq.papers.commonsense.trainer import NOTHING, Labels, Trainer
+from lacq.papers.commonsense.network import NetworkSettings
+from lacq.papers.commonsense.recipe import PaperLearner, random_order
+from lacq.papers.commonsense.trainer import NOTHING, Trainer, WonLabels
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query, Verdict
 from lacq.questions.rules import PrecisionQuery
-from lacq.simulation import generator
+from lacq.simulating.draws import generator
 from lacq.strategy import Fit
 from rulelearn.task import Target
 
@@ -35,11 +35,11 @@ Asked = Mapping[str, Rows]  # per target, the objects asked about
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Harvest:
     """What a method has to learn from at one budget. `facts` go into its row."""
 
     trainer: Trainer
-    labels: Mapping[str, Labels]
+    labels: Mapping[str, WonLabels]
     facts: Row
 
     @cached_property
@@ -53,9 +53,9 @@ class Baselines:
 
     arena: Arena
     budgets: Sequence[int]  # ascending, from 0
-    training: Training = field(default_factory=Training)
+    training: NetworkSettings = field(default_factory=NetworkSettings)
     meta_training: maml.MetaTraining = field(default_factory=maml.MetaTraining)
-    practice: lal.Practice = field(default_factory=lal.Practice)
+    practice: lal.LalSettings = field(default_factory=lal.LalSettings)
     _measured: dict[str, Row] = field(default_factory=dict)
 
     def rows(self, method: str, learner: Learner) -> list[Row]:
@@ -65,7 +65,7 @@ class Baselines:
             for budget, lesson in zip(self.budgets, self.lessons(method, learner), strict=True)
         ]
 
-    def lessons(self, method: str, learner: Learner) -> Iterator[Lesson]:
+    def lessons(self, method: str, learner: Learner) -> Iterator[Harvest]:
         methods = (self._paper, self._random, self._entropy, self._lal, self._maml)
         return methods[METHODS.index(method)](self.trainers[learner])
 
@@ -74,25 +74,25 @@ class Baselines:
         trial, targets, validation = self.arena.trial, self.arena.targets, list(self.arena.validation.values())
         return {kind: Trainer(trial.items, targets, trial.seed, kind, validation, self.training) for kind in LEARNERS}
 
-    def _measures(self, lesson: Lesson) -> Row:
+    def _measures(self, lesson: Harvest) -> Row:
         """Methods have the same labels at budget 0 and once a pool is used up, and then share the work."""
         key = digest(lesson.trainer.learner, lesson.trainer.body is None, lesson.labels)
         if key not in self._measured:
             self._measured[key] = measures(self.arena.trial, lesson.fit, self.arena.targets)
         return self._measured[key]
 
-    def _random(self, trainer: Trainer) -> Iterator[Lesson]:
+    def _random(self, trainer: Trainer) -> Iterator[Harvest]:
         return self._in_order(trainer, self._random_orders)
 
-    def _lal(self, trainer: Trainer) -> Iterator[Lesson]:
+    def _lal(self, trainer: Trainer) -> Iterator[Harvest]:
         return self._in_order(trainer, self._lal_orders)
 
-    def _maml(self, trainer: Trainer) -> Iterator[Lesson]:
+    def _maml(self, trainer: Trainer) -> Iterator[Harvest]:
         random = generator(trainer.seed, "MAML")
         body = maml.meta_train(trainer.pretrained, trainer.known, self.meta_training, random)
         return self._random(replace(trainer, body=body))
 
-    def _entropy(self, trainer: Trainer) -> Iterator[Lesson]:
+    def _entropy(self, trainer: Trainer) -> Iterator[Harvest]:
         """The answer is yes or no, so its entropy is highest where the last network's probability is nearest a half."""
         asked = dict.fromkeys(self.arena.hidden, NOTHING)
         lesson = self._lesson(trainer, asked)
@@ -105,7 +105,7 @@ class Baselines:
             lesson = self._lesson(trainer, asked)
             yield lesson
 
-    def _paper(self, trainer: Trainer) -> Iterator[Lesson]:
+    def _paper(self, trainer: Trainer) -> Iterator[Harvest]:
         for budget in self.budgets:
             verdicts = {name: answered[:budget] for name, answered in self._rule_verdicts.items()}
             fill = {name: rows[: budget - len(verdicts[name])] for name, rows in self._random_orders.items()}
@@ -114,17 +114,17 @@ class Baselines:
                 accepted = np.setdiff1d(self._recipe.labels(name, verdicts[name], rows).accepted, fill[name])
                 labels[name] = replace(self.arena.answers(name, fill[name]), accepted=accepted)
             seconds = _seconds(PrecisionQuery, verdicts) + _seconds(ObjectQuery, fill)
-            yield Lesson(trainer, labels, {"seconds": seconds, **self._counts(labels, verdicts)})
+            yield Harvest(trainer, labels, {"seconds": seconds, **self._counts(labels, verdicts)})
 
-    def _in_order(self, trainer: Trainer, orders: Asked) -> Iterator[Lesson]:
+    def _in_order(self, trainer: Trainer, orders: Asked) -> Iterator[Harvest]:
         for budget in self.budgets:
             yield self._lesson(trainer, {name: rows[:budget] for name, rows in orders.items()})
 
-    def _lesson(self, trainer: Trainer, asked: Asked) -> Lesson:
+    def _lesson(self, trainer: Trainer, asked: Asked) -> Harvest:
         labels = {name: self.arena.answers(name, rows) for name, rows in asked.items()}
-        return Lesson(trainer, labels, {"seconds": _seconds(ObjectQuery, asked)})
+        return Harvest(trainer, labels, {"seconds": _seconds(ObjectQuery, asked)})
 
-    def _counts(self, labels: Mapping[str, Labels], verdicts: Mapping[str, Sequence[Verdict]]) -> Row:
+    def _counts(self, labels: Mapping[str, WonLabels], verdicts: Mapping[str, Sequence[Verdict]]) -> Row:
         """The paper's Figure 7: the automatic labels against the hidden members, and those lost to a lot."""
         outcomes, rejected = [], 0
         for name, rows in self.arena.hidden.items():
@@ -140,8 +140,8 @@ class Baselines:
         return {name: random_order(rows, self.arena.trial.seed, name) for name, rows in self.arena.hidden.items()}
 
     @cached_property
-    def _recipe(self) -> Recipe:
-        return Recipe(self.arena.trial.problem(self.arena.targets, finders=["differentiable"], limit=_ALL_RULES))
+    def _recipe(self) -> PaperLearner:
+        return PaperLearner(self.arena.trial.problem(self.arena.targets, finders=["differentiable"], limit=_ALL_RULES))
 
     @cached_property
     def _rule_verdicts(self) -> dict[str, list[Verdict]]:

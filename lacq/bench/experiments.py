@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from lacq.asking.budget import Budget
+from lacq.asking.oracle import SyntheticOracle
+from lacq.asking.session import Question
 from lacq.bench.measures import Outcome, label_quality, measures, outcome
 from lacq.bench.results import Row
 from lacq.bench.trial import Trial
-from lacq.budget import Budget
-from lacq.oracle import SyntheticOracle
 from lacq.questions import MIXES
 from lacq.questions.query import Query, Verdict
-from lacq.scoring import average_precision
-from lacq.session import Question
-from lacq.simulation import generator
+from lacq.simulating.draws import generator
+from lacq.simulating.scoring import average_precision
 from lacq.strategies import DEFAULT, build_strategy
 from lacq.strategy import Problem, Strategy
 from rulelearn.task import Target

@@ -15,10 +15,10 @@ from lacq.bench.arena import POOLS
 from lacq.bench.baselines import BUDGETS, METHODS
 from lacq.bench.experiments import ALONE, AUTO, EXACT, LACQ, OBJECTS
 from lacq.bench.gqa_results import GqaResults
-from lacq.bench.jobs import Job, processes_for, run_all
-from lacq.bench.results import Record
+from lacq.bench.jobs import SeedJob, processes_for, run_all
+from lacq.bench.results import Logbook
 from lacq.bench.trial import Corpus
-from lacq.simulation import part_of
+from lacq.simulating.draws import part_of
 
 EXAMPLES, PAPER_EXAMPLES = (1, 5, 25), (25,)
 
@@ -46,8 +46,8 @@ def bench_gqa(
     if min(seeds, max_budget, *examples, 1 if processes is None else processes) < 1:
         raise InputError("seeds, examples, processes and the largest budget must each be 1 or more")
     corpus, folder = read_corpus(path, features, oracle_data, progress), Path(output)
-    record, counts = Record(folder / "finished", corpus), sorted(set(examples))
-    jobs = [Job(corpus, record, seed) for seed in range(seeds)]
+    record, counts = Logbook(folder / "finished", corpus), sorted(set(examples))
+    jobs = [SeedJob(corpus, record, seed) for seed in range(seeds)]
     methods = [LACQ, OBJECTS, AUTO, *[EXACT] * exact_only, *[ALONE] * alone]
     work = [partial(job.lacq, count, methods) for count, job in product(counts or EXAMPLES, jobs)]
     if baselines:

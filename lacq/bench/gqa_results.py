@@ -19,7 +19,7 @@ COUNTED_AT = 5  # the budget of the paper's Figure 7
 AXES = {"budget": ("questions", "Questions a class"), "seconds": ("seconds", "Seconds of attention a class")}
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     title: str
     headers: Sequence[str]
     cells: list[list[object]]
@@ -44,15 +44,15 @@ class GqaResults:
     def document(self) -> dict[str, object]:
         return {"answers": "simulated", "rows": self.rows, "stress": self.stress}
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ResultTable]:
         columns = ["method", "examples", "budget", "seconds", *QUALITY, "ece"]
         own = [_for_reading(row) for row in self.rows if _is_own(row)]
         stress_columns = [*STRESSES, *QUALITY]
         tables = [
-            Table("lacq on the natural pool", columns, table(own, columns)),
+            ResultTable("lacq on the natural pool", columns, table(own, columns)),
             *(self._by_budget(pool) for pool in POOLS),
             self._counts(),
-            Table("Stress tests", stress_columns, table(self.stress, stress_columns)),
+            ResultTable("Stress tests", stress_columns, table(self.stress, stress_columns)),
         ]
         return [each for each in tables if each.cells]
 
@@ -65,7 +65,7 @@ class GqaResults:
             for pool in POOLS:
                 self._plot(f"{pool}-{word}.png", self._baseline_panels(pool), x, label)
 
-    def _by_budget(self, pool: str) -> Table:
+    def _by_budget(self, pool: str) -> ResultTable:
         """As the paper's Tables 2 and 3."""
         rows = self._baselines(pool)
         lines: dict[tuple[str, int], list[object]] = defaultdict(list)
@@ -73,9 +73,9 @@ class GqaResults:
             lines[row["method"], row["examples"]].append(cell)
         headers = ["method", "examples", *dict.fromkeys(str(row["budget"]) for row in rows)]
         title = f"The paper's methods on the {pool} pool: top1_graph by budget"
-        return Table(title, headers, [[*key, *cells] for key, cells in lines.items()])
+        return ResultTable(title, headers, [[*key, *cells] for key, cells in lines.items()])
 
-    def _counts(self) -> Table:
+    def _counts(self) -> ResultTable:
         cells = []
         for row in self.rows:
             if row["budget"] == COUNTED_AT and row["method"] in (LACQ, "paper, MLP"):
@@ -85,7 +85,7 @@ class GqaResults:
                 ]
                 cells.append([row["method"].removesuffix(", MLP"), row["pool"], row["examples"], *counts])
         title = f"Labels at budget {COUNTED_AT}, and as a share of the hidden positives"
-        return Table(title, ["method", "pool", "examples", *COUNTS], cells)
+        return ResultTable(title, ["method", "pool", "examples", *COUNTS], cells)
 
     def _baselines(self, pool: str) -> list[Row]:
         return [row for row in self.rows if row["pool"] == pool and not _is_own(row)]

@@ -12,7 +12,7 @@ from kgstore.progress import Progress
 from lacq.bench.arena import Arena, Pool, filtered_trial
 from lacq.bench.baselines import LEARNERS, Baselines
 from lacq.bench.experiments import Experiments
-from lacq.bench.results import Record, Row
+from lacq.bench.results import Logbook, Row
 from lacq.bench.stress import stress_rows
 from lacq.bench.trial import Corpus, Trial
 from lacq.papers.commonsense.inputs import Learner
@@ -22,11 +22,11 @@ _BYTES_A_PROCESS, _BYTES_AN_OBJECT = 1 << 30, 6000  # generous, to decide how ma
 
 
 @dataclass(frozen=True)
-class Job:
+class SeedJob:
     """Some work on one seed. Each part is recorded as it ends."""
 
     corpus: Corpus
-    record: Record
+    record: Logbook
     seed: int
 
     def lacq(self, examples: int, methods: Sequence[str]) -> list[Row]:

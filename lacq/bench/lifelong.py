@@ -11,26 +11,26 @@ from tempfile import TemporaryDirectory
 from kgstore.progress import Progress, silent
 from kgstore.records import Lesson
 from kgstore.rules.rule import Kind, Rule
+from lacq.asking.budget import Budget
+from lacq.asking.journal import MemoryJournal, verdicts_of
+from lacq.asking.oracle import SyntheticOracle, interview
+from lacq.asking.session import Session
 from lacq.bench.gqa import read_corpus
 from lacq.bench.jobs import processes_for, run_all
 from lacq.bench.lifelong_results import Report, Section
 from lacq.bench.lifelong_speed import speed_rows
-from lacq.bench.results import Record, Row, summarise
+from lacq.bench.results import Logbook, Row, summarise
 from lacq.bench.trial import Corpus, Trial
-from lacq.budget import Budget
-from lacq.journal import MemoryJournal, verdicts_of
+from lacq.fitting.rule_jobs import find_rules
+from lacq.fitting.view import for_rules, knowing
 from lacq.labels import EXAMPLE, Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.lifelong.precedents import precedents_in, with_precedents
-from lacq.oracle import SyntheticOracle, interview
 from lacq.questions import MIXES
 from lacq.questions.rules import RuleQuery
-from lacq.rule_jobs import find_rules
-from lacq.scoring import average_precision
-from lacq.session import Session
+from lacq.simulating.scoring import average_precision
 from lacq.strategies import DEFAULT, build_strategy
 from lacq.strategy import Problem
-from lacq.view import for_rules, knowing
 
 EXAMPLES, BUDGET = 5, 5
 ALONE, COMPETING, MENTIONING, BOTH = "each alone", "competing", "mentioning learned classes", "lacq"
@@ -49,7 +49,7 @@ def bench_lifelong(
 ) -> Report:
     """Run seeds from 0, and write the tables and JSON to `output`. Work already finished there is reused."""
     corpus = read_corpus(path, features, progress=progress)
-    record, processes = Record(Path(output) / "finished", corpus), processes or processes_for(corpus)
+    record, processes = Logbook(Path(output) / "finished", corpus), processes or processes_for(corpus)
     parts: dict[str, Callable[..., list[Row]]] = {
         "alone": partial(sequence_rows, builds=False),
         "building": sequence_rows,

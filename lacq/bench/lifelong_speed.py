@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from kgstore.progress import Progress
 from lacq.bench.results import Row
 from lacq.bench.trial import KNOWN, Corpus
-from lacq.ingesting import ingest
-from lacq.learning import learn_class
-from lacq.workspace import Workspace
+from lacq.intake.ingesting import ingest
+from lacq.storage.workspace import Workspace
+from lacq.teaching.learning import learn_class
 
 
 def speed_rows(

@@ -8,7 +8,7 @@ import numpy as np
 from kgstore.graph import Floats, Mask
 from lacq.bench.results import Row
 from lacq.bench.trial import Trial
-from lacq.scoring import LABEL_THRESHOLD
+from lacq.simulating.scoring import LABEL_THRESHOLD
 from lacq.strategy import Fit
 from rulelearn.task import Target
 

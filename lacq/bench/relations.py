@@ -13,21 +13,21 @@ import numpy as np
 from kgstore.errors import InputError
 from kgstore.graph import Floats, Rows, Snapshot
 from kgstore.progress import Progress, silent
+from lacq.asking.budget import Budget
 from lacq.bench.gqa import read_corpus
 from lacq.bench.jobs import processes_for, run_all
 from lacq.bench.lifelong_results import Report, Section
-from lacq.bench.results import Record, Row, summarise
+from lacq.bench.results import Logbook, Row, summarise
 from lacq.bench.trial import TEST_SHARE, Trial
-from lacq.budget import Budget
+from lacq.fitting.view import View
 from lacq.questions import MIXES
-from lacq.relations.examples import DEFAULT_PAIRS
-from lacq.relations.table import relation_rules
-from lacq.scoring import average_precision
-from lacq.simulation import ORACLE_SHARE, draw_examples, image_lots, part_of
+from lacq.simulating.draws import ORACLE_SHARE, draw_examples, image_lots, part_of
+from lacq.simulating.scoring import average_precision
+from lacq.simulating.witness import Witness, bearing
 from lacq.strategies import DEFAULT, build_strategy
 from lacq.strategy import Fit, Problem
-from lacq.view import View
-from lacq.witness import Witness, bearing
+from lacq.tables.pairs import relation_rules
+from lacq.teaching.pair_examples import DEFAULT_PAIRS
 from rulelearn.task import Target
 
 RELATIONS, BUDGET = 10, 5
@@ -46,7 +46,7 @@ def bench_relations(
 ) -> Report:
     """Run seeds from 0, and write the tables and JSON to `output`. Work already finished there is reused."""
     corpus = read_corpus(path, progress=progress)
-    graph, record = corpus.snapshot.nameless, Record(Path(output) / "finished", corpus)
+    graph, record = corpus.snapshot.nameless, Logbook(Path(output) / "finished", corpus)
     commonest = np.argsort(-np.bincount(graph.edges[:, 1]), kind="stable")[:relations]
     work = [
         partial(record.rows, [name, examples, seed], partial(relation_rows, corpus.snapshot, name, examples, seed))

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from kgstore.graph import UNNAMED, Snapshot, incidence
+from lacq.asking.budget import Budget
+from lacq.asking.oracle import SyntheticOracle
+from lacq.asking.session import SKIP_KEY, Question
 from lacq.bench.trial import KNOWN, TARGETS, Corpus, Trial, items_of
-from lacq.budget import Budget
-from lacq.oracle import SyntheticOracle
 from lacq.questions import BY_KIND, MIXES
 from lacq.questions.query import Query, Verdict
 from lacq.questions.rules import LEVELS
-from lacq.session import SKIP_KEY, Question
-from lacq.simulation import generator
+from lacq.simulating.draws import generator
 from lacq.strategies import DEFAULT, build_strategy
 from lacq.strategy import Strategy
 from rulelearn.task import Target

@@ -10,17 +10,17 @@ import numpy as np
 from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.graph import Rows, Snapshot
-from lacq.budget import Budget
-from lacq.items import Appearance, Items, object_items
-from lacq.journal import MemoryJournal, verdicts_of
-from lacq.oracle import Oracle, SyntheticOracle, interview
+from lacq.asking.budget import Budget
+from lacq.asking.journal import MemoryJournal, verdicts_of
+from lacq.asking.oracle import Oracle, SyntheticOracle, interview
+from lacq.asking.session import Session
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
-from lacq.scoring import average_precision
-from lacq.session import Session
-from lacq.simulation import ORACLE_SHARE, draw_examples, image_lots, part_of
+from lacq.simulating.draws import ORACLE_SHARE, draw_examples, image_lots, part_of
+from lacq.simulating.scoring import average_precision
+from lacq.simulating.witness import Witness
 from lacq.strategy import Fit, Problem, Strategy
-from lacq.witness import Witness
+from lacq.tables.items import Appearance, Items, object_items
 from rulelearn.learn import learn_rules
 from rulelearn.patterns import object_patterns
 from rulelearn.task import Target

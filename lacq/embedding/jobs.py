@@ -15,7 +15,7 @@ from PIL import Image
 from kgstore.features import Features
 from kgstore.graph import Graph, Mask
 from lacq.embedding.recipe import Recipe
-from lacq.photos import PhotoError, crop, is_sideways, open_photo, photo_path
+from lacq.storage.photos import PhotoError, crop, is_sideways, open_photo, photo_path
 
 BATCH_SIZE = 32
 IMAGES_PER_JOB = 1000
@@ -28,7 +28,7 @@ OUTSIDE = "objects whose box is outside the photograph"
 _MAX_THREADS = 16
 
 
-class Picture(msgspec.Struct, frozen=True):
+class ImageBoxes(msgspec.Struct, frozen=True):
     """An image, and the boxes that are wanted from it."""
 
     id: str
@@ -38,10 +38,10 @@ class Picture(msgspec.Struct, frozen=True):
     boxes: list[list[float]]
 
 
-class Job(msgspec.Struct, frozen=True):
+class EmbeddingJob(msgspec.Struct, frozen=True):
     recipe: Recipe
     photographs: tuple[str, ...]  # folders
-    pictures: list[Picture]
+    pictures: list[ImageBoxes]
     batch_size: int = BATCH_SIZE
 
 
@@ -56,12 +56,12 @@ class Trouble(msgspec.Struct, frozen=True):
 _Crop = tuple[str, NDArray[np.uint8]]
 
 
-def pictures_of(graph: Graph, wanted: Mask) -> Iterator[list[Picture]]:
+def pictures_of(graph: Graph, wanted: Mask) -> Iterator[list[ImageBoxes]]:
     """The wanted objects, which have boxes, by image and in lists of one job's size."""
     rows = np.flatnonzero(wanted)
     numbers, starts = np.unique(graph.image_of[rows], return_index=True)
     pictures = (
-        Picture(
+        ImageBoxes(
             graph.image_ids[number].as_py(),
             graph.image_files[number].as_py(),
             tuple(side if side > 0 else None for side in graph.image_sizes[number].tolist()),
@@ -73,7 +73,7 @@ def pictures_of(graph: Graph, wanted: Mask) -> Iterator[list[Picture]]:
     return iter(lambda: list(islice(pictures, IMAGES_PER_JOB)), [])
 
 
-def vectors_of(job: Job, troubles: list[Trouble], advance: Callable[[int], None]) -> Iterator[Features]:
+def vectors_of(job: EmbeddingJob, troubles: list[Trouble], advance: Callable[[int], None]) -> Iterator[Features]:
     """A batch at a time. `troubles` gains what is skipped, and `advance` is told of every object dealt with."""
 
     def crops() -> Iterator[_Crop]:
@@ -92,7 +92,7 @@ def vectors_of(job: Job, troubles: list[Trouble], advance: Callable[[int], None]
         advance(len(ids))
 
 
-def _read_ahead(job: Job) -> Iterator[tuple[list[_Crop], Trouble | None]]:
+def _read_ahead(job: EmbeddingJob) -> Iterator[tuple[list[_Crop], Trouble | None]]:
     """Threads decode photographs while the model runs, a bounded way in front of it."""
     threads = min(os.cpu_count() or 1, _MAX_THREADS)
     waiting: deque[tuple[int, Future[tuple[list[_Crop], Trouble | None]]]] = deque()
@@ -108,7 +108,7 @@ def _read_ahead(job: Job) -> Iterator[tuple[list[_Crop], Trouble | None]]:
         yield from (future.result() for _, future in waiting)
 
 
-def _crops(picture: Picture, job: Job) -> tuple[list[_Crop], Trouble | None]:
+def _crops(picture: ImageBoxes, job: EmbeddingJob) -> tuple[list[_Crop], Trouble | None]:
     count = len(picture.boxes)
     path = photo_path(job.photographs, picture.id, picture.file)
     if path is None:

@@ -14,7 +14,7 @@ from kgstore.features import Features
 from kgstore.files import atomic_write
 from kgstore.graph import Rows
 from lacq.embedding.recipe import Recipe
-from lacq.workspace import Workspace
+from lacq.storage.workspace import Workspace
 
 RECORD = "embedding.safetensors"
 

@@ -16,15 +16,15 @@ from kgstore.errors import InputError, LacqError
 from kgstore.features import Features
 from kgstore.graph import Graph, Mask
 from kgstore.progress import Progress, silent, stage
-from lacq.additions import origin_of, record_addition, versions_of
 from lacq.embedding import provenance, shards
-from lacq.embedding.jobs import BATCH_SIZE, Job, Trouble, pictures_of, vectors_of
+from lacq.embedding.jobs import BATCH_SIZE, EmbeddingJob, Trouble, pictures_of, vectors_of
 from lacq.embedding.recipe import DEFAULT_MODEL, Recipe, recipe_for
-from lacq.stored_features import features_lock, load_features, merged_features, save_features
-from lacq.workspace import Workspace
+from lacq.storage.additions import origin_of, record_addition, versions_of
+from lacq.storage.stored_features import features_lock, load_features, merged_features, save_features
+from lacq.storage.workspace import Workspace
 
 Advance = Callable[[int], None]
-Runner = Callable[[Path, Iterable[Job], Advance], list[Trouble]]
+Runner = Callable[[Path, Iterable[EmbeddingJob], Advance], list[Trouble]]
 """Has `shards.embed_into` called with the folder and each job, here or elsewhere."""
 
 
@@ -41,7 +41,7 @@ class EmbedReport:
     troubles: Sequence[Trouble]  # by image
 
 
-def in_process(folder: Path, jobs: Iterable[Job], advance: Advance) -> list[Trouble]:
+def in_process(folder: Path, jobs: Iterable[EmbeddingJob], advance: Advance) -> list[Trouble]:
     return [trouble for job in jobs for trouble in shards.embed_into(folder, job, advance)]
 
 
@@ -73,7 +73,7 @@ def embed(
         is_stored = np.zeros(len(graph), bool) if stored is None else among(graph.object_ids, stored.ids)
         wanted = has_box & ~is_stored & ~among(graph.object_ids, shards.ids_in(folder))
         workspace.close()  # other commands can use the store while this one runs
-        jobs = (Job(recipe, folders, pictures, batch_size) for pictures in pictures_of(graph, wanted))
+        jobs = (EmbeddingJob(recipe, folders, pictures, batch_size) for pictures in pictures_of(graph, wanted))
         troubles = runner(folder, jobs, _counter(progress, int(wanted.sum())))
         workspace.manifest = Workspace(workspace.path).manifest  # they may have changed it
         new = shards.features_in(folder)
@@ -94,7 +94,7 @@ def embed_scenes(
     """The features of scenes that are in no workspace."""
     wanted, troubles = _boxed(graph), list[Trouble]()
     advance = _counter(progress, int(wanted.sum()))
-    jobs = (Job(recipe, folders, pictures) for pictures in pictures_of(graph, wanted))
+    jobs = (EmbeddingJob(recipe, folders, pictures) for pictures in pictures_of(graph, wanted))
     features = shards.stacked([batch for job in jobs for batch in vectors_of(job, troubles, advance)])
     if features is None:
         raise _nothing_embedded(folders, troubles)

@@ -11,13 +11,13 @@ import pyarrow as pa
 from kgstore.comparing import codes, is_first
 from kgstore.features import Features
 from kgstore.files import atomic_write
-from lacq.embedding.jobs import Job, Trouble, vectors_of
-from lacq.workspace import digest
+from lacq.embedding.jobs import EmbeddingJob, Trouble, vectors_of
+from lacq.storage.workspace import digest
 
 SECONDS_PER_SHARD = 10.0
 
 
-def embed_into(folder: Path, job: Job, advance: Callable[[int], None]) -> list[Trouble]:
+def embed_into(folder: Path, job: EmbeddingJob, advance: Callable[[int], None]) -> list[Trouble]:
     """Run a job and leave its vectors in `folder`. Running it twice, or several at once, does no harm."""
     troubles: list[Trouble] = []
     batches, saved_at = [], time.monotonic()

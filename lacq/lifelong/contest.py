@@ -10,7 +10,7 @@ from kgstore.graph import Floats, Rows
 from kgstore.records import Lesson
 from lacq.labels import MODEL, Labels
 from lacq.lifelong.background import Learned
-from lacq.scoring import LABEL_THRESHOLD
+from lacq.simulating.scoring import LABEL_THRESHOLD
 
 CLAIM = 0.05  # a class has no say about an object that it finds less likely than this
 _TIE = 1.001  # keeps two classes that are equally sure below 0.5, whatever the rounding

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from kgstore.rules.rule import Body, Rule
-from lacq.items import Items
 from lacq.questions.query import Verdict
 from lacq.questions.rules import LEVELS, RuleQuery
+from lacq.tables.items import Items
 from rulelearn.scoring import ease, merit
 from rulelearn.task import Candidate, Target
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgstore.graph import Floats, Rows
-from lacq.model.maths import TINY, residuals, single, to_shares, unit
+from lacq.maths import TINY, residuals, single, to_shares, unit
 from lacq.model.space import Points
 
 CLUSTERS, MIN_CLUSTER = 288, 20

@@ -16,11 +16,11 @@ from kgstore.files import atomic_write
 from kgstore.graph import Floats, Rows
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Body, Rule
-from lacq.items import Items
+from lacq.maths import to_shares
 from lacq.model.chart import Chart, Placed, fields_of
-from lacq.model.maths import to_shares
 from lacq.model.outlines import Outlines
 from lacq.model.sketch import LOOK_ALONE, Sketches
+from lacq.tables.items import Items
 from rulelearn.threads import in_order, thread_count
 
 _CHUNK = 8192
@@ -46,9 +46,9 @@ class ChartClassifier:
     def concluded(self, items: Items, rows: Rows, log_odds: Floats) -> Floats:
         """Turn `log_odds_of` into probabilities, in place. Only this step reads what earlier classes labelled."""
         for rule, shift in self.rules:
-            log_odds[among(rows, items.covered(rule)), self.classes.index(rule.head)] += shift
+            log_odds[covered_positions(rows, items.covered(rule)), self.classes.index(rule.head)] += shift
         for some in _chunks(rows):
-            log_odds[some] = compete(log_odds[some])
+            log_odds[some] = exclusive_probabilities(log_odds[some])
         return log_odds
 
     def appearance_scores(self, vectors: Floats) -> Floats:
@@ -111,12 +111,12 @@ def log_odds_of(classifiers: Sequence[ChartClassifier], items: Items, rows: Rows
     return parts
 
 
-def compete(log_odds: Floats) -> Floats:
+def exclusive_probabilities(log_odds: Floats) -> Floats:
     """Probabilities for classes that exclude each other, from each one's odds against none of them."""
     return to_shares(np.pad(log_odds, ((0, 0), (0, 1))))[:, :-1]
 
 
-def among(rows: Rows, covered: Rows) -> Rows:
+def covered_positions(rows: Rows, covered: Rows) -> Rows:
     """The positions of those rows that are covered."""
     return np.flatnonzero(np.isin(rows, covered, kind="table"))
 

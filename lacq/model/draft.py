@@ -7,29 +7,29 @@ import numpy as np
 from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Body
 from lacq.model.chart import Placed
-from lacq.model.classifier import among
+from lacq.model.classifier import covered_positions
 from lacq.model.study import Study
 
 
-class Draft:
+class DraftOdds:
     """Starts from a sketch of the class, and gathers what answers say directly about the items that they name."""
 
     def __init__(self, study: Study, sampled: Floats, unsampled: Callable[[Rows, Placed], Floats]) -> None:
         self._study = study
         self._unsampled = unsampled  # the first log-odds of any rows
-        self.sampled = sampled.copy()  # the log-odds of the survey's items, as corrected so far
-        self.direction = np.zeros(study.survey.centres.shape[1] + 1, np.float32)  # like `Points.affine`
+        self.sampled = sampled.copy()  # the log-odds of the sample's items, as corrected so far
+        self.direction = np.zeros(study.sample.centres.shape[1] + 1, np.float32)  # like `Points.affine`
         self.shifts: dict[Body, float] = {}
 
     def log_odds(self, rows: Rows) -> Floats:
         """Of any items, as corrected so far."""
-        survey = self._study.survey
-        if len(at := survey.positions(rows)) == len(rows):
+        sample = self._study.sample
+        if len(at := sample.positions(rows)) == len(rows):
             return self.sampled[at]
-        placed = survey.locate(rows)
+        placed = sample.locate(rows)
         scores = self._unsampled(rows, placed)
         for body, shift in self.shifts.items():
-            scores[among(rows, self._study.covered(body))] += shift
+            scores[covered_positions(rows, self._study.covered(body))] += shift
         return scores + placed.points.affine @ self.direction
 
     def shift(self, body: Body, amount: float) -> None:
@@ -45,4 +45,4 @@ class Draft:
     def turn(self, direction: Floats) -> None:
         """Add to each item by where it lies."""
         self.direction += direction
-        self.sampled += self._study.survey.points.affine @ direction
+        self.sampled += self._study.sample.points.affine @ direction

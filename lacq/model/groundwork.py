@@ -8,11 +8,11 @@ from scipy import sparse
 
 from kgstore.graph import Floats
 from kgstore.rules.rule import Body
-from lacq.model.anchors import Anchors
-from lacq.model.answers import ceilings_of
-from lacq.model.maths import single
+from lacq.maths import single
+from lacq.model.anchors import RegionAnchors
 from lacq.model.practice import Practice
-from lacq.model.survey import Survey
+from lacq.model.replies import ceilings_of
+from lacq.model.sample import WorkingSample
 
 COMMON_PATTERNS = 500
 
@@ -22,7 +22,7 @@ class Menu:
     """Rule bodies, and how they lie on the chart."""
 
     bodies: tuple[Body, ...]
-    covers: sparse.csr_array  # (bodies, the survey's items)
+    covers: sparse.csr_array  # (bodies, the sample's items)
     rates: Floats  # (regions, bodies)
     coverages: Floats  # (bodies,): estimated over all items, in the pool or not
 
@@ -37,22 +37,22 @@ class Menu:
 
 @dataclass(frozen=True, eq=False)
 class Groundwork:
-    survey: Survey
+    sample: WorkingSample
 
     @cached_property
     def practice(self) -> Practice:
-        return Practice(self.survey)
+        return Practice(self.sample)
 
     @cached_property
-    def anchors(self) -> Anchors:
-        return Anchors.of(self.survey)
+    def anchors(self) -> RegionAnchors:
+        return RegionAnchors.of(self.sample)
 
     @cached_property
     def common_menu(self) -> Menu:
         """The commonest patterns, which every target may ask about."""
-        survey = self.survey
-        patterns, bodies = survey.items.patterns, survey.chart.space.bodies[:COMMON_PATTERNS]
-        counts = np.bincount(patterns.matrix[survey.excerpt.rows].indices, minlength=len(patterns.bodies))
-        coverages = counts[[patterns.column_of[body] for body in bodies]] * survey.excerpt.scale
-        covers = sparse.csr_array(survey.points.facts[:, : len(bodies)].T > 0, dtype=np.float32)
-        return Menu(bodies, covers, np.ascontiguousarray(survey.fact_rates[:, : len(bodies)]), single(coverages))
+        sample = self.sample
+        patterns, bodies = sample.items.patterns, sample.chart.space.bodies[:COMMON_PATTERNS]
+        counts = np.bincount(patterns.matrix[sample.excerpt.rows].indices, minlength=len(patterns.bodies))
+        coverages = counts[[patterns.column_of[body] for body in bodies]] * sample.excerpt.scale
+        covers = sparse.csr_array(sample.points.facts[:, : len(bodies)].T > 0, dtype=np.float32)
+        return Menu(bodies, covers, np.ascontiguousarray(sample.fact_rates[:, : len(bodies)]), single(coverages))

@@ -8,22 +8,22 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
+from lacq.maths import single
 from lacq.model.chart import Placed
-from lacq.model.classifier import ChartClassifier, compete
-from lacq.model.draft import Draft
+from lacq.model.classifier import ChartClassifier, exclusive_probabilities
+from lacq.model.draft import DraftOdds
 from lacq.model.groundwork import Groundwork
 from lacq.model.kinds import KINDS
 from lacq.model.kinds.objects import answered
-from lacq.model.maths import single
 from lacq.model.outlines import Outlines
 from lacq.model.practice import Drill
+from lacq.model.sample import sample_of
 from lacq.model.size import lift_for_size
-from lacq.model.sketch import VIEWS, Belief, Sketches
+from lacq.model.sketch import VIEWS, RegionBelief, Sketches
 from lacq.model.study import Study
-from lacq.model.survey import survey_of
 from lacq.questions import Kinds
 from lacq.questions.query import Query, Verdict
-from lacq.scoring import LABEL_THRESHOLD
+from lacq.simulating.scoring import LABEL_THRESHOLD
 from lacq.strategy import Fit, Outlook, Problem, Proposal
 
 
@@ -34,7 +34,7 @@ class _Case:
     study: Study
     verdicts: Sequence[Verdict]
     members: Rows
-    belief: Belief
+    belief: RegionBelief
     drill: Drill
 
 
@@ -43,8 +43,8 @@ class Learner:
 
     def __init__(self, problem: Problem) -> None:
         self._items = problem.items
-        self._survey = survey_of(problem.items, problem.seed, problem.cache)
-        self._groundwork = groundwork = Groundwork(self._survey)
+        self._sample = sample_of(problem.items, problem.seed, problem.cache)
+        self._groundwork = groundwork = Groundwork(self._sample)
         self._studies = {t.name: Study(groundwork, t, problem.candidates.get(t.name, ())) for t in problem.targets}
         self._kinds = {
             name: {query: kind(study) for query, kind in KINDS.items()} for name, study in self._studies.items()
@@ -59,22 +59,22 @@ class Learner:
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
         offer = max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
         # Across classes, questions pay where it is still in doubt which cluster the class is.
-        doubt = 1 - float(np.square(belief.posterior[self._survey.chart.spans[0]]).sum())
+        doubt = 1 - float(np.square(belief.posterior[self._sample.chart.spans[0]]).sum())
         return offer and Proposal(offer.query, offer.gain * doubt)
 
     def outlook(self, target: str, verdicts: Sequence[Verdict]) -> Outlook:
         """From the working sample, without self-training, and with one drill for the whole run."""
-        survey, case = self._survey, self._case(target, verdicts, answered=True)
+        sample, case = self._sample, self._case(target, verdicts, answered=True)
         weights = np.tile(case.drill.first, (1, VIEWS, 1))
         (draft,) = self._drafts(
-            [case], Sketches.of(survey, [case.belief]), weights, Outlines.of(survey, [case.members])
+            [case], Sketches.of(sample, [case.belief]), weights, Outlines.of(sample, [case.members])
         )
-        chances = expit(draft.sampled) * survey.in_pool
-        chances[survey.positions(np.union1d(case.study.examples, answered(self._items, verdicts)[0]))] = 0
+        chances = expit(draft.sampled) * sample.in_pool
+        chances[sample.positions(np.union1d(case.study.examples, answered(self._items, verdicts)[0]))] = 0
         labelled = chances[chances >= LABEL_THRESHOLD]
         confirmed = len(np.setdiff1d(case.members, case.study.examples))
-        count = len(labelled) * survey.scale + confirmed
-        return Outlook(round(count), (float(labelled.sum()) * survey.scale + confirmed) / count if count else None)
+        count = len(labelled) * sample.scale + confirmed
+        return Outlook(round(count), (float(labelled.sum()) * sample.scale + confirmed) / count if count else None)
 
     def fit(self, verdicts: Sequence[Verdict]) -> Fit:
         about = {name: [verdict for verdict in verdicts if verdict.query.target == name] for name in self._studies}
@@ -98,48 +98,48 @@ class Learner:
         rows, agreement = answered(self._items, verdicts)
         return np.setdiff1d(np.union1d(self._studies[target].examples, rows), rows[agreement <= 0.5]).astype(int)
 
-    def _belief(self, target: str, members: Rows, verdicts: Sequence[Verdict]) -> Belief:
+    def _belief(self, target: str, members: Rows, verdicts: Sequence[Verdict]) -> RegionBelief:
         belief = self._studies[target].belief(members)
         for verdict in verdicts:
             if type(verdict.query) in KINDS:
-                belief = belief.given(self._survey, self._likelihood(verdict))
+                belief = belief.given(self._sample, self._likelihood(verdict))
         return belief
 
     def _likelihood_of(self, verdict: Verdict) -> Floats:
         return self._kinds[verdict.query.target][type(verdict.query)].likelihood(verdict)
 
     def _classifier(self, cases: Sequence[_Case]) -> ChartClassifier:
-        survey, sketches = self._survey, Sketches.of(self._survey, [case.belief for case in cases])
-        first = sketches.scores(survey.placed, single([case.drill.first for case in cases]))
-        chances = compete(first) * survey.in_pool[:, None]
+        sample, sketches = self._sample, Sketches.of(self._sample, [case.belief for case in cases])
+        first = sketches.scores(sample.placed, single([case.drill.first for case in cases]))
+        chances = exclusive_probabilities(first) * sample.in_pool[:, None]
         for column, case in enumerate(cases):
-            chances[survey.positions(case.members), column] = 0
-        sketches, weights = sketches.with_members(survey, chances), single([case.drill.views for case in cases])
-        outlines = Outlines.of(survey, [case.members for case in cases])
+            chances[sample.positions(case.members), column] = 0
+        sketches, weights = sketches.with_members(sample, chances), single([case.drill.views for case in cases])
+        outlines = Outlines.of(sample, [case.members for case in cases])
         directions, rules = [], []
         for case, draft in zip(cases, self._drafts(cases, sketches, weights, outlines), strict=True):
             directions.append(draft.direction)
             rules += [(case.study.rule(body), shift) for body, shift in draft.shifts.items() if shift]
         names = tuple(case.study.name for case in cases)
         return ChartClassifier(
-            names, self._items.arity, survey.chart, sketches, weights, single(directions), tuple(rules), outlines
+            names, self._items.arity, sample.chart, sketches, weights, single(directions), tuple(rules), outlines
         )
 
     def _drafts(
         self, cases: Sequence[_Case], sketches: Sketches, weights: Floats, outlines: Outlines
-    ) -> Iterator[Draft]:
+    ) -> Iterator[DraftOdds]:
         """Each class's log-odds, corrected for its size and by its answers."""
-        survey = self._survey
+        sample = self._sample
 
         def log_odds(rows: Rows, placed: Placed, column: int | slice) -> Floats:
             scores = sketches.log_odds(placed, weights)
             return (scores + outlines.scores(self._items, rows, placed.points, len(cases)))[:, column]
 
-        sampled = log_odds(survey.rows, survey.placed, slice(None))
+        sampled = log_odds(sample.rows, sample.placed, slice(None))
         for column, case in enumerate(cases):
-            draft = Draft(case.study, sampled[:, column], partial(log_odds, column=column))
+            draft = DraftOdds(case.study, sampled[:, column], partial(log_odds, column=column))
             examples = np.intersect1d(case.study.examples, case.members)  # those asked about are not typical
-            draft.lift(lift_for_size(case.study, examples, case.drill.first, draft.sampled[survey.in_pool]))
+            draft.lift(lift_for_size(case.study, examples, case.drill.first, draft.sampled[sample.in_pool]))
             for query, kind in self._kinds[case.study.name].items():
                 if own := [verdict for verdict in case.verdicts if type(verdict.query) is query]:
                     kind.correct(draft, own)

@@ -10,10 +10,10 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Graph, Mask, Rows
 from kgstore.rules.join import equal_keys
-from lacq.items import Items
-from lacq.model.maths import single
+from lacq.maths import single
+from lacq.model.sample import WorkingSample
 from lacq.model.space import Points
-from lacq.model.survey import Survey
+from lacq.tables.items import Items
 from rulelearn.box_patterns import BOX_LINKS, holding
 
 MIN_EXAMPLES, MAX_EXAMPLES = 10, 500
@@ -36,14 +36,14 @@ class Outlines:
     keys: Rows  # tell an example's scene when it is met again
 
     @classmethod
-    def of(cls, survey: Survey, examples: Sequence[Rows]) -> "Outlines":
+    def of(cls, sample: WorkingSample, examples: Sequence[Rows]) -> "Outlines":
         """From each class's examples, where there are enough of them and the items are objects without looks."""
-        items = survey.items
-        is_needed = items.arity == 1 and not survey.has_looks
+        items = sample.items
+        is_needed = items.arity == 1 and not sample.has_looks
         kept = [rows[: MAX_EXAMPLES if is_needed and len(rows) >= MIN_EXAMPLES else 0] for rows in examples]
         rows = np.concatenate(kept).astype(np.int64)
-        sampled = np.ma.masked_invalid(_shapes(items, survey.rows))
-        usual_links = _links(items, survey.rows[survey.in_pool] if len(rows) else rows)
+        sampled = np.ma.masked_invalid(_shapes(items, sample.rows))
+        usual_links = _links(items, sample.rows[sample.in_pool] if len(rows) else rows)
         return cls(
             single(sampled.mean(axis=0).filled(0)),
             single(sampled.std(axis=0).filled(1) + 1e-3),
@@ -51,7 +51,7 @@ class Outlines:
             np.repeat(np.arange(len(kept)), [len(own) for own in kept]),
             _shapes(items, rows),
             _links(items, rows),
-            survey.locate(rows).points.context,
+            sample.locate(rows).points.context,
             _scene_keys(items.graph, items.image_of[rows]),
         )
 

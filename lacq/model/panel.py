@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from kgstore.graph import Floats
-from lacq.items import Items
 from lacq.model.classifier import ChartClassifier, log_odds_of
 from lacq.strategy import Classifier
+from lacq.tables.items import Items
 
 _ROWS_AT_ONCE = 100_000
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
+from lacq.model.sample import THINNED
 from lacq.model.sketch import Sketches
 from lacq.model.study import Study
-from lacq.model.survey import THINNED
 
 MIN_EXAMPLES, FOLDS = 5, 5
 MIN_SHARE = 0.04  # smaller classes are left to practice
@@ -23,7 +23,7 @@ def lift_for_size(study: Study, examples: Rows, weights: Floats, log_odds: Float
     if len(examples) < MIN_EXAMPLES or len(log_odds) * MIN_SHARE < MIN_EXAMPLES:
         return 0.0
     room = 2 * float(np.median(_held_out_ranks(study, examples, weights)))
-    unnamed = study.groundwork.practice.unnamed.ratio * len(examples) / (len(log_odds) * study.survey.scale)
+    unnamed = study.groundwork.practice.unnamed.ratio * len(examples) / (len(log_odds) * study.sample.scale)
     thinned = log_odds[:: 1 + len(log_odds) // THINNED]
     share = max(_edge(thinned, near=room), min(unnamed, room))
     log_odds = log_odds if unnamed else thinned
@@ -33,9 +33,9 @@ def lift_for_size(study: Study, examples: Rows, weights: Floats, log_odds: Float
 
 def _held_out_ranks(study: Study, examples: Rows, weights: Floats) -> Floats:
     """For each example, the share of the pool that outscores it when the class is sketched without it."""
-    survey, fold_of = study.survey, np.arange(len(examples)) % FOLDS
-    sketches = Sketches.of(survey, [study.belief(examples[fold_of != fold]) for fold in range(FOLDS)])
-    others = sketches.scores(survey.thinned_pool, weights[None])
+    sample, fold_of = study.sample, np.arange(len(examples)) % FOLDS
+    sketches = Sketches.of(sample, [study.belief(examples[fold_of != fold]) for fold in range(FOLDS)])
+    others = sketches.scores(sample.thinned_pool, weights[None])
     own = sketches.scores(study.locate(examples), weights[None])
     return np.asarray((others[:, fold_of] > own[np.arange(len(examples)), fold_of]).mean(axis=0))
 

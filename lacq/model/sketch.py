@@ -8,11 +8,11 @@ from operator import matmul
 import numpy as np
 
 from kgstore.graph import Floats
+from lacq.maths import single, unit
 from lacq.model.chart import Placed
-from lacq.model.maths import single, unit
 from lacq.model.outlines import MIN_EXAMPLES
+from lacq.model.sample import WorkingSample
 from lacq.model.space import Points
-from lacq.model.survey import Survey
 
 FLOOR = 0.02  # no item is taken to be rarer in a class than this, relative to the pool
 MODESTY = 1.5  # the log-odds above which they grow only by their logarithm
@@ -36,7 +36,7 @@ PATTERN_CUES = [12, -1]  # the patterns against the examples, and the constant
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class RegionBelief:
     """The chance that a class is each region, by its examples and then by the answers too."""
 
     examples: Points
@@ -44,13 +44,13 @@ class Belief:
     posterior: Floats
 
     @classmethod
-    def of_examples(cls, survey: Survey, examples: Placed, eligible: Floats | float = 1.0) -> "Belief":
+    def of_examples(cls, sample: WorkingSample, examples: Placed, eligible: Floats | float = 1.0) -> "RegionBelief":
         """Each example has an equal vote, so that a wrong one can mislead only by its share."""
-        prior = survey.chart.normalised((examples.shares.sum(axis=0) + 0.01 * survey.sizes) * eligible)
+        prior = sample.chart.normalised((examples.shares.sum(axis=0) + 0.01 * sample.sizes) * eligible)
         return cls(examples.points, prior, prior)
 
-    def given(self, survey: Survey, likelihood: Floats) -> "Belief":
-        return replace(self, posterior=survey.chart.normalised(self.posterior * likelihood + 1e-20))
+    def given(self, sample: WorkingSample, likelihood: Floats) -> "RegionBelief":
+        return replace(self, posterior=sample.chart.normalised(self.posterior * likelihood + 1e-20))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,33 +63,33 @@ class Sketches:
     traits: Floats  # (classes, 3): how concentrated the posterior is in each atlas, and 1
 
     @classmethod
-    def of(cls, survey: Survey, beliefs: Sequence[Belief]) -> "Sketches":
+    def of(cls, sample: WorkingSample, beliefs: Sequence[RegionBelief]) -> "Sketches":
         """Without likely members, which `with_members` adds."""
-        spans = survey.chart.spans
+        spans = sample.chart.spans
         weights = single([(belief.prior, belief.posterior) for belief in beliefs])
         shown = single([np.hstack([b.examples.look, b.examples.context]).sum(axis=0) for b in beliefs])
-        charted = [weights[:, 1, span] @ survey.centres[span] for span in spans]
+        charted = [weights[:, 1, span] @ sample.centres[span] for span in spans]
         counts = single([(belief.examples.facts > 0).sum(axis=0) for belief in beliefs])
         totals = single([len(belief.examples) for belief in beliefs])
-        facts = _telling(survey, counts, totals)
-        if survey.items.arity == 1 and not survey.has_looks:
+        facts = _telling(sample, counts, totals)
+        if sample.items.arity == 1 and not sample.has_looks:
             for row in np.flatnonzero(totals >= MIN_EXAMPLES).tolist():
-                facts[row] = _sharpened(survey, beliefs[row].examples, facts[row], counts[row])
-        densities = weights / survey.sizes
+                facts[row] = _sharpened(sample, beliefs[row].examples, facts[row], counts[row])
+        densities = weights / sample.sizes
         focus = [np.log((weights * densities)[:, 1, span].sum(axis=1)) for span in spans]
         return cls(
-            _directions(survey, np.stack([shown, *charted, 0 * shown], axis=1)),
+            _directions(sample, np.stack([shown, *charted, 0 * shown], axis=1)),
             np.stack([facts, 0 * facts], axis=1),
             densities,
             single(np.column_stack([*focus, np.ones(len(beliefs))])),
         )
 
-    def with_members(self, survey: Survey, chances: Floats) -> "Sketches":
+    def with_members(self, sample: WorkingSample, chances: Floats) -> "Sketches":
         """One round of self-training from chances shaped (sample, classes). More rounds drift to look-alikes."""
-        points, centres, sure = survey.points, self.centres.copy(), chances.T**2
-        centres[:, -1] = _directions(survey, np.hstack([sure @ points.look, sure @ points.context]))
+        points, centres, sure = sample.points, self.centres.copy(), chances.T**2
+        centres[:, -1] = _directions(sample, np.hstack([sure @ points.look, sure @ points.context]))
         facts = self.facts.copy()
-        facts[:, -1] = _telling(survey, ((points.facts > 0).T @ chances).T, chances.sum(axis=0))
+        facts[:, -1] = _telling(sample, ((points.facts > 0).T @ chances).T, chances.sum(axis=0))
         return replace(self, centres=centres, facts=facts)
 
     @classmethod
@@ -142,22 +142,22 @@ def tempered(log_odds: Floats) -> Floats:
     return single(np.minimum(log_odds, 0) + MODESTY * np.log1p(np.maximum(log_odds, 0) / MODESTY))
 
 
-def _telling(survey: Survey, counts: Floats, totals: Floats, chance: float = CHANCE_COUNT) -> Floats:
+def _telling(sample: WorkingSample, counts: Floats, totals: Floats, chance: float = CHANCE_COUNT) -> Floats:
     """The log of how much commoner each pattern is in a class than in the sample, shrunk where it is rare."""
-    span = survey.chart.spans[0]
-    expected = totals[:, None] * (survey.sizes[span] @ survey.fact_rates[span])
+    span = sample.chart.spans[0]
+    expected = totals[:, None] * (sample.sizes[span] @ sample.fact_rates[span])
     return single(np.log((counts + chance) / (expected + chance)))
 
 
-def _sharpened(survey: Survey, examples: Points, telling: Floats, counts: Floats) -> Floats:
+def _sharpened(sample: WorkingSample, examples: Points, telling: Floats, counts: Floats) -> Floats:
     """Counting credits common patterns that repeat each other many times over. A linear discriminant does not."""
-    (common,) = _telling(survey, counts[None], single([len(examples)]), 4 * CHANCE_COUNT)
-    mean, covariance, inverse = survey.fact_moments
+    (common,) = _telling(sample, counts[None], single([len(examples)]), 4 * CHANCE_COUNT)
+    mean, covariance, inverse = sample.fact_moments
     discriminant = inverse @ (examples.facts.mean(axis=0) - mean)
     discriminant /= np.sqrt(discriminant @ covariance @ discriminant + 1e-6)
     return single(telling - common + 0.3 * discriminant)
 
 
-def _directions(survey: Survey, centres: Floats) -> Floats:
-    size = survey.points.look.shape[1]
+def _directions(sample: WorkingSample, centres: Floats) -> Floats:
+    size = sample.points.look.shape[1]
     return np.concatenate([unit(centres[..., :size]), unit(centres[..., size:])], axis=-1)

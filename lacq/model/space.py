@@ -12,8 +12,8 @@ from scipy.special import expit
 from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.join import equal_keys
 from kgstore.rules.rule import Body, Kind
-from lacq.items import Items
-from lacq.model.maths import TINY, fit_logistic, main_axes, moments, one_hot, residuals, single, unit
+from lacq.maths import TINY, fit_logistic, main_axes, moments, one_hot, residuals, single, unit
+from lacq.tables.items import Items
 from rulelearn.box_patterns import TOGETHER
 from rulelearn.patterns import Patterns
 

@@ -9,10 +9,10 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Rows, incidence
 from kgstore.rules.rule import Body, Kind, Rule
+from lacq.maths import single
 from lacq.model.chart import Placed
 from lacq.model.groundwork import Groundwork, Menu
-from lacq.model.maths import single
-from lacq.model.sketch import Belief, Sketches
+from lacq.model.sketch import RegionBelief, Sketches
 from rulelearn.task import Candidate, Target
 
 CANDIDATES = 16
@@ -25,7 +25,7 @@ class Study:
 
     def __init__(self, groundwork: Groundwork, target: Target, candidates: Sequence[Candidate]) -> None:
         self.groundwork = groundwork
-        self.survey = groundwork.survey
+        self.sample = groundwork.sample
         self.name = target.name
         self.examples = target.examples
         self._candidates = candidates
@@ -33,21 +33,21 @@ class Study:
         self.entry = cache(self._entry)
 
     def rule(self, body: Body) -> Rule:
-        return Rule(self.name, body, self.survey.items.arity)
+        return Rule(self.name, body, self.sample.items.arity)
 
-    def belief(self, examples: Rows) -> Belief:
+    def belief(self, examples: Rows) -> RegionBelief:
         """A region that a known class fills is unlikely to be a new one."""
-        return Belief.of_examples(self.survey, self.locate(examples), self.survey.pool_parts)
+        return RegionBelief.of_examples(self.sample, self.locate(examples), self.sample.pool_parts)
 
     def locate(self, rows: Rows) -> Placed:
         """The target's own examples are placed only once."""
         if np.isin(rows, self.examples).all():
             return self._placed[np.searchsorted(np.sort(self.examples), rows)]
-        return self.survey.locate(rows)
+        return self.sample.locate(rows)
 
     @cached_property
     def _placed(self) -> Placed:
-        return self.survey.locate(np.sort(self.examples))
+        return self.sample.locate(np.sort(self.examples))
 
     @cached_property
     def menus(self) -> list[Menu]:
@@ -59,18 +59,18 @@ class Study:
 
     @cached_property
     def first_chances(self) -> Floats:
-        """Of the survey's items, from the examples alone; 0 for those, and outside the pool."""
-        survey, weights = self.survey, self.groundwork.practice.drill(len(self.examples), answered=True).first
-        sketch = Sketches.of(survey, [self.belief(self.examples)])
-        chances = expit(sketch.scores(survey.placed, weights[None])[:, 0])
-        chances[survey.positions(self.examples)] = 0
-        return single(chances * survey.in_pool)
+        """Of the sample's items, from the examples alone; 0 for those, and outside the pool."""
+        sample, weights = self.sample, self.groundwork.practice.drill(len(self.examples), answered=True).first
+        sketch = Sketches.of(sample, [self.belief(self.examples)])
+        chances = expit(sketch.scores(sample.placed, weights[None])[:, 0])
+        chances[sample.positions(self.examples)] = 0
+        return single(chances * sample.in_pool)
 
     @cached_property
     def likely_size(self) -> float:
         """A first guess at the number of members: one cluster's worth, or the examples again."""
-        pool = self.survey.scale * int(self.survey.in_pool.sum())
-        return max(pool * float(np.median(self.survey.sizes[self.survey.chart.spans[0]])), len(self.examples), 3)
+        pool = self.sample.scale * int(self.sample.in_pool.sum())
+        return max(pool * float(np.median(self.sample.sizes[self.sample.chart.spans[0]])), len(self.examples), 3)
 
     def is_sensible(self, body: Body) -> bool:
         """Whether a person could judge the rule, and it does not lean on the target itself."""
@@ -79,7 +79,7 @@ class Study:
         return len(body) <= MAX_ATOMS and self.name not in names and not any(map(_SIDEWAYS.search, relations))
 
     def _covered(self, body: Body) -> Rows:
-        return self.survey.items.covered(self.rule(body))
+        return self.sample.items.covered(self.rule(body))
 
     def _entry(self, body: Body) -> Menu:
         """A menu of one rule, which may be any that a user states."""
@@ -90,10 +90,10 @@ class Study:
         return self._menu([body])
 
     def _menu(self, bodies: Sequence[Body]) -> Menu:
-        excerpt = self.survey.excerpt
+        excerpt = self.sample.excerpt
         covered = [excerpt.covered(self.rule(body)) for body in bodies]
-        inside = [self.survey.positions(rows) for rows in covered]
+        inside = [self.sample.positions(rows) for rows in covered]
         sets = np.repeat(np.arange(len(bodies)), [len(rows) for rows in inside])
-        covers = incidence(sets, np.concatenate(inside), (len(bodies), len(self.survey.rows))).astype(np.float32)
+        covers = incidence(sets, np.concatenate(inside), (len(bodies), len(self.sample.rows))).astype(np.float32)
         coverages = single([len(rows) * excerpt.scale for rows in covered])
-        return Menu(tuple(bodies), covers, self.survey.rates(covers), coverages)
+        return Menu(tuple(bodies), covers, self.sample.rates(covers), coverages)

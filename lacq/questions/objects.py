@@ -5,7 +5,7 @@ from typing import Self
 
 from kgstore.rules import english
 from lacq.questions.query import Choice, Query
-from lacq.witness import Witness
+from lacq.simulating.witness import Witness
 
 YES = Choice("y", "yes", 1.0, 1.0)
 NO = Choice("n", "no", 0.0, 0.0)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from lacq.witness import Witness
+from lacq.simulating.witness import Witness
 
 
 @dataclass(frozen=True)

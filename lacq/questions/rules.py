@@ -7,7 +7,7 @@ from kgstore.rules import english
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Rule
 from lacq.questions.query import Choice, Query
-from lacq.witness import Witness
+from lacq.simulating.witness import Witness
 
 LEVELS = (
     Choice("1", "always", 0.8, 1.0, "over 80%"),

@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lacq.questions.rules import LEVELS
-from lacq.reporting.facts import Comparison, Step
+from lacq.reporting.facts import CheckedAnswer, ReplayPoint
 from lacq.reporting.scene import draw_scene
-from lacq.scoring import Quality
+from lacq.simulating.scoring import Quality
+from lacq.storage.workspace import Workspace
 from lacq.text import plain
-from lacq.workspace import Workspace
 
 _BLUE, _ORANGE, _GREY = "#1864ab", "#d9480f", "#adb5bd"
 _MOST_NAMED_LINES = 10
@@ -28,7 +28,7 @@ def sample(workspace: Workspace, row: int) -> str:
     return _uri(figure, "jpeg")
 
 
-def progress_chart(steps: Sequence[Step], measure: str, label: str) -> str:
+def progress_chart(steps: Sequence[ReplayPoint], measure: str, label: str) -> str:
     """One measure against questions, and against seconds."""
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     by_questions, by_seconds = figure.subplots(1, 2, sharey=True)
@@ -64,7 +64,7 @@ def errors_chart(qualities: Mapping[str, Quality]) -> str:
     return _uri(figure)
 
 
-def agreement_chart(comparisons: Sequence[Comparison]) -> str:
+def agreement_chart(comparisons: Sequence[CheckedAnswer]) -> str:
     figure = Figure(figsize=(9, 3), layout="constrained")
     axes, places = _tidy(figure.subplots()), range(1, len(comparisons) + 1)
     axes.plot(places, [c.oracle for c in comparisons], color=_ORANGE, marker="_", label="Synthetic oracle")
@@ -75,7 +75,7 @@ def agreement_chart(comparisons: Sequence[Comparison]) -> str:
     return _uri(figure)
 
 
-def votes_chart(comparisons: Sequence[Comparison]) -> str:
+def votes_chart(comparisons: Sequence[CheckedAnswer]) -> str:
     """How people voted on the questions that most of them answered. The oracle's level is marked."""
     shown = sorted(comparisons, key=lambda comparison: -sum(comparison.votes))[:_MOST_DISTRIBUTIONS]
     rows = -(-len(shown) // 2)

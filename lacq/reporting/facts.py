@@ -8,20 +8,20 @@ import numpy as np
 
 from kgstore.progress import Progress
 from kgstore.records import Answer, Lesson
-from lacq.cohort import Cohort
-from lacq.course import Course
-from lacq.journal import verdicts_of
+from lacq.asking.journal import verdicts_of
+from lacq.fitting.cohort import Cohort
+from lacq.fitting.course import Course
 from lacq.labels import Labels
-from lacq.learning import witness_for
 from lacq.questions import BY_KIND, query_of
 from lacq.questions.rules import LEVELS, RuleQuery
-from lacq.summary import simulated_quality
+from lacq.teaching.learning import witness_for
+from lacq.teaching.summary import simulated_quality
 
 _MOST_STEPS = 7  # each is a refit
 
 
 @dataclass(frozen=True)
-class Step:
+class ReplayPoint:
     """A class's labels after its first few answers."""
 
     name: str
@@ -32,7 +32,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CheckedAnswer:
     """What people said to one rule question, beside what the withheld names say."""
 
     text: str
@@ -43,7 +43,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Timing:
+class AnswerTiming:
     """The measured time of people's answers of one kind."""
 
     kind: str
@@ -59,7 +59,9 @@ def seconds_of(answers: Sequence[Answer]) -> float:
     )
 
 
-def replay(course: Course, lessons: Sequence[Lesson], answers: Sequence[Answer], progress: Progress) -> list[Step]:
+def replay(
+    course: Course, lessons: Sequence[Lesson], answers: Sequence[Answer], progress: Progress
+) -> list[ReplayPoint]:
     """Refit each class as it stood along the way. `answers` are all that are in force."""
     cohorts = course.cohorts_of([lesson.name for lesson in lessons])
     by_class = {
@@ -76,14 +78,14 @@ def replay(course: Course, lessons: Sequence[Lesson], answers: Sequence[Answer],
                 labels = Labels.of(cohort.items, target, fit.probabilities[lesson.name], verdicts_of(given))
                 quality = simulated_quality(course.workspace.snapshot(), lesson, labels)
                 ranking = quality.average_precision if quality else None
-                steps[lesson.name, len(given)] = Step(
+                steps[lesson.name, len(given)] = ReplayPoint(
                     lesson.name, len(given), seconds_of(given), labels.labelled, ranking
                 )
         progress("Replaying the answers", done, len(plan))
     return list(steps.values())
 
 
-def comparisons(course: Course, lessons: Sequence[Lesson], answers: Sequence[Answer]) -> list[Comparison]:
+def comparisons(course: Course, lessons: Sequence[Lesson], answers: Sequence[Answer]) -> list[CheckedAnswer]:
     """People's rule answers that withheld names can check, from the oracle's highest to its lowest."""
     seeds = {lesson.name: lesson.seed for lesson in lessons if lesson.simulated}
     answers = [answer for answer in answers if answer.source == "person" and answer.target in seeds]
@@ -97,14 +99,14 @@ def comparisons(course: Course, lessons: Sequence[Lesson], answers: Sequence[Ans
             values = [answer.value for answer in answers if query_of(answer) == query]
             votes = tuple(values.count(each.value) for each in LEVELS)
             middles = (verdict.low + verdict.high) / 2, (level.low + level.high) / 2
-            found.append(Comparison(query.text, votes, *middles, LEVELS.index(level)))
+            found.append(CheckedAnswer(query.text, votes, *middles, LEVELS.index(level)))
     return sorted(found, key=lambda comparison: -comparison.oracle)
 
 
-def timings(answers: Sequence[Answer]) -> list[Timing]:
+def timings(answers: Sequence[Answer]) -> list[AnswerTiming]:
     timed = [(answer.kind, answer.seconds) for answer in answers if answer.source == "person"]
     by_kind = {kind: [seconds for of, seconds in timed if of == kind and seconds is not None] for kind in BY_KIND}
-    return [Timing(kind, len(times), fmean(times), pstdev(times)) for kind, times in by_kind.items() if times]
+    return [AnswerTiming(kind, len(times), fmean(times), pstdev(times)) for kind, times in by_kind.items() if times]
 
 
 def _counts(cohort: Cohort, by_class: dict[str, list[Answer]]) -> list[int]:

@@ -9,16 +9,16 @@ from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
 from kgstore.records import Answer, Lesson
 from kgstore.writers.destinations import write_file
-from lacq.course import Course
-from lacq.destinations import file_destination
-from lacq.executor import Executor
-from lacq.journal import in_force
+from lacq.asking.journal import in_force
+from lacq.fitting.course import Course
+from lacq.fitting.executor import Executor
+from lacq.inspecting.rulebook import list_rules
 from lacq.labels import MODEL, Labels
 from lacq.reporting import charts, facts
-from lacq.rulebook import list_rules
-from lacq.scoring import LABEL_THRESHOLD
-from lacq.summary import ClassSummary, summarise
-from lacq.workspace import Location, Workspace
+from lacq.simulating.scoring import LABEL_THRESHOLD
+from lacq.storage.destinations import file_destination
+from lacq.storage.workspace import Location, Workspace
+from lacq.teaching.summary import ClassSummary, summarise
 
 _SAMPLES = 8
 

@@ -14,11 +14,11 @@ from kgstore.graph import Floats, Graph
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import VARIABLES
 from kgstore.writers.destinations import write_file
-from lacq.destinations import PICTURE_MARK, file_destination
-from lacq.explaining import Explanation, Firing
-from lacq.photos import open_photo, photo_path
+from lacq.inspecting.explaining import Explanation, Firing
+from lacq.storage.destinations import PICTURE_MARK, file_destination
+from lacq.storage.photos import open_photo, photo_path
+from lacq.storage.workspace import Location, Workspace
 from lacq.text import plain
-from lacq.workspace import Location, Workspace
 
 FORMATS = ("png", "svg", "pdf", "jpg")
 _SUBJECT, _RELATED, _BYSTANDER = "#d9480f", "#1864ab", "#ced4da"

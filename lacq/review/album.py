@@ -10,8 +10,8 @@ import numpy as np
 
 from kgstore.errors import InputError
 from kgstore.graph import Graph, Mask, positions
-from lacq.photos import PhotoError, crop, open_photo, photo_path
-from lacq.workspace import Workspace
+from lacq.storage.photos import PhotoError, crop, open_photo, photo_path
+from lacq.storage.workspace import Workspace
 
 MAX_SIDE = 960  # pixels of a picture as it is sent
 

@@ -8,25 +8,25 @@ from functools import lru_cache
 from threading import Lock, RLock
 
 from kgstore.records import Answer, Lesson
-from lacq.appearance import load_appearance
-from lacq.budget import Budget
-from lacq.cohort import Cohort
-from lacq.course import Course
-from lacq.executor import Executor
-from lacq.items import Appearance
-from lacq.journal import in_force
+from lacq.asking.budget import Budget
+from lacq.asking.journal import in_force
+from lacq.asking.session import Question, Respondent, Session
+from lacq.fitting.appearance import load_appearance
+from lacq.fitting.cohort import Cohort
+from lacq.fitting.course import Course
+from lacq.fitting.executor import Executor
+from lacq.fitting.syllabus import Syllabus
+from lacq.fitting.view import View
 from lacq.labels import Labels
-from lacq.lifelong.syllabus import Syllabus
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
 from lacq.review.album import Album
 from lacq.review.lease import Lease, LeasedJournal
 from lacq.review.pictures import Gallery
-from lacq.session import Question, Respondent, Session
-from lacq.stored_features import features_version
+from lacq.storage.stored_features import features_version
+from lacq.storage.workspace import Workspace
 from lacq.strategy import Outlook
-from lacq.view import View
-from lacq.workspace import Workspace
+from lacq.tables.items import Appearance
 
 _SESSIONS = 128  # kept per class; one that is dropped loses only what it had worked out ahead
 _OUTLOOKS = 256
@@ -41,7 +41,7 @@ class Activity:
     total: int | None = None
 
 
-class Table:
+class ClassTable:
     """Where one class is taught. Whoever holds `lock` may read and change its answers."""
 
     def __init__(self, name: str, cohort: Cohort, lease: Lease, lessons: Sequence[Lesson]) -> None:
@@ -75,7 +75,7 @@ class Classroom:
         self.training = RLock()  # retraining deletes the files of earlier results, so their readers take it too
         self.enrolling = Lock()  # two new lessons must not take the same place in the order
         self._lock = RLock()
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[str, ClassTable] = {}
         self._album: Album | None = None
         self._album_of = lru_cache(maxsize=1)(lambda *key: Album(workspace, workspace.snapshot().nameless))
         self._gallery_of = lru_cache(maxsize=1)(self._build_gallery)
@@ -91,7 +91,7 @@ class Classroom:
         self.activity = Activity() if done == total else Activity(stage, done, total)
 
     @contextmanager
-    def table(self, name: str) -> Iterator[Table]:
+    def table(self, name: str) -> Iterator[ClassTable]:
         """A class's table, with its answers up to date, for this thread alone."""
         with self.lease:
             table = self._table(name)
@@ -127,13 +127,13 @@ class Classroom:
         with self.lease:
             return self._appearance_of(self.workspace.snapshot().version, features_version(self.workspace))
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str) -> ClassTable:
         """A table outlasts new answers about earlier classes, or each would hold up everyone at a later one."""
         with self._lock:
             self.course.lessons([name])
             basis, old = Syllabus(self.workspace).step_of[name].basis, self._tables.get(name)
             if old is None or replace(old.cohort.basis, earlier=basis.earlier) != basis:
-                table = Table(name, self.course.cohorts_of([name])[name], self.lease, self.course.lessons())
+                table = ClassTable(name, self.course.cohorts_of([name])[name], self.lease, self.course.lessons())
                 _ = table.cohort.inheritance  # while the earlier results are still there
                 table.lock = self._tables.get(name, table).lock  # someone may still be answering at the old one
                 self._tables[name] = table

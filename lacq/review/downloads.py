@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kgstore.errors import InputError
-from lacq.exporting import export
+from lacq.output.exporting import export
 from lacq.review.classroom import Classroom
-from lacq.workspace import Workspace
+from lacq.storage.workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from lacq.labels import EXAMPLE, MODEL, SOURCES
 from lacq.review.classroom import Classroom
 from lacq.review.pictures import Picture
 from lacq.review.search import OBJECTS_PER_PAGE, paged
-from lacq.scoring import LABEL_THRESHOLD
+from lacq.simulating.scoring import LABEL_THRESHOLD
 
 Part = Literal["labelled", "unlabelled", "given"]
 

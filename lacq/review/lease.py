@@ -7,7 +7,7 @@ from kgstore.errors import StoreError
 from kgstore.records import Answer, RuleRecord
 from kgstore.rules.rule import Rule
 from kgstore.stores import EMBEDDED
-from lacq.workspace import Workspace
+from lacq.storage.workspace import Workspace
 
 IDLE_SECONDS = 0.5  # a command waits 3 s for the embedded store
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kgstore.records import Answer
-from lacq.journal import verdicts_of
+from lacq.asking.journal import verdicts_of
+from lacq.asking.session import Respondent
 from lacq.questions import query_of
 from lacq.questions.query import Query
-from lacq.session import Respondent
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ Role = Literal["subject", "related", "context"]
 
 
 @dataclass(frozen=True)
-class Box:
+class DrawnBox:
     id: str
     role: Role
     name: str | None  # only where it is known
@@ -38,7 +38,7 @@ class Picture:
     image: str
     has_photo: bool
     frame: Frame | None
-    boxes: tuple[Box, ...]
+    boxes: tuple[DrawnBox, ...]
     facts: tuple[str, ...] = ()
 
 
@@ -100,10 +100,10 @@ class Gallery:
         facts = self._facts(subject[0], edges[:0] if has_photo else edges)  # a photograph shows the relations better
         return Picture(ids, graph.image_ids[image].as_py(), has_photo, frame, boxes, facts)
 
-    def _boxes(self, rows: Sequence[int], role: Role) -> tuple[Box, ...]:
+    def _boxes(self, rows: Sequence[int], role: Role) -> tuple[DrawnBox, ...]:
         graph = self.graph
         return tuple(
-            Box(graph.object_ids[row].as_py(), role, self._name(row), tuple(graph.boxes[row].tolist()))
+            DrawnBox(graph.object_ids[row].as_py(), role, self._name(row), tuple(graph.boxes[row].tolist()))
             for row in rows
             if self.boxed[row]
         )

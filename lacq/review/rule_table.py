@@ -11,12 +11,12 @@ from kgstore.graph import Rows
 from kgstore.rules.cypher import literal
 from kgstore.rules.parser import parse_rule
 from kgstore.stores import EMBEDDED
-from lacq.browsing import BrowserLink, browse_link
-from lacq.moving import preview_id
+from lacq.inspecting.browsing import BrowserLink, browse_link
+from lacq.inspecting.rulebook import RuleRow, list_rules
 from lacq.questions.rules import level_at
 from lacq.review.classroom import Classroom
 from lacq.review.opinions import Opinions, opinions
-from lacq.rulebook import RuleRow, list_rules
+from lacq.storage.moving import preview_id
 
 FOR, AGAINST, NEITHER = 1, -1, 0
 _SIDES = {"always": FOR, "usually": FOR, "sometimes": NEITHER, "rarely": AGAINST, "never": AGAINST}

@@ -7,14 +7,14 @@ import numpy as np
 from kgstore.graph import Rows
 from kgstore.rules import english, join
 from kgstore.rules.rule import Rule
-from lacq.cohort import Cohort
-from lacq.items import Items
+from lacq.fitting.cohort import Cohort
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.review.pictures import Gallery, Picture
-from lacq.simulation import draw_examples
+from lacq.simulating.draws import draw_examples
+from lacq.tables.items import Items
 
 MATCHES, MEMBERS = 8, 4
 _CONSIDERED = 2000  # a draw from this many is as good as one from a million

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from kgstore.errors import InputError
 from kgstore.graph import Floats, Graph, Mask, Rows
-from lacq.items import Appearance
 from lacq.review.pictures import Gallery, Picture
-from lacq.simulation import generator
+from lacq.simulating.draws import generator
+from lacq.tables.items import Appearance
 
 OBJECTS_PER_PAGE, SCENES_PER_PAGE = 24, 6
 MAX_WORDS = 8

@@ -17,15 +17,15 @@ from kgstore.errors import InputError
 from kgstore.files import atomic_write
 from kgstore.graph import Mask, Rows
 from kgstore.records import Answer
-from lacq.journal import verdicts_of
+from lacq.asking.journal import verdicts_of
 from lacq.labels import MODEL, Labels
 from lacq.questions import query_of
 from lacq.questions.objects import ObjectQuery
 from lacq.review.classroom import Classroom
 from lacq.review.pictures import Picture
-from lacq.scoring import LABEL_THRESHOLD
-from lacq.simulation import generator
-from lacq.workspace import digest
+from lacq.simulating.draws import generator
+from lacq.simulating.scoring import LABEL_THRESHOLD
+from lacq.storage.workspace import digest
 
 SIZE = 20
 CONFIDENCE = 0.95

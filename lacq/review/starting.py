@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgstore.errors import InputError
-from lacq.enrolment import plan_lessons
-from lacq.journal import in_force
-from lacq.learning import kinds_for
+from lacq.asking.journal import in_force
 from lacq.questions import MIXES
 from lacq.review.classroom import Classroom
 from lacq.review.downloads import formats_for
-from lacq.stored_features import features_version
-from lacq.workspace import Workspace
+from lacq.storage.stored_features import features_version
+from lacq.storage.workspace import Workspace
+from lacq.teaching.enrolment import plan_lessons
+from lacq.teaching.learning import kinds_for
 
 _SUGGESTIONS = 8
 

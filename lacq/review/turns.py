@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from kgstore.errors import InputError
 from kgstore.records import Answer
-from lacq.journal import verdicts_of
-from lacq.learning import kinds_for
+from lacq.asking.journal import verdicts_of
+from lacq.asking.session import Question, Respondent, Session
 from lacq.questions import query_of
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Choice, Query, Verdict
 from lacq.questions.rules import RuleQuery
-from lacq.review.classroom import Classroom, Table
+from lacq.review.classroom import Classroom, ClassTable
 from lacq.review.opinions import Opinions, awaiting, by_query, opinions_on
 from lacq.review.samples import Sample, samples_for
-from lacq.session import Question, Respondent, Session
-from lacq.workspace import digest
+from lacq.storage.workspace import digest
+from lacq.teaching.learning import kinds_for
 
 SECOND_OPINIONS = "others"  # beside the values of `--questions`: ask what others have answered
 WORTHWHILE = 0.02  # a minute of questions should put right at least this share of the labels
@@ -116,7 +116,7 @@ def _seated(room: Classroom, seat: Seat) -> Iterator["_Desk"]:
 class _Desk:
     """One request's view of a table."""
 
-    def __init__(self, room: Classroom, table: Table, seat: Seat) -> None:
+    def __init__(self, room: Classroom, table: ClassTable, seat: Seat) -> None:
         self.table = table
         self._room, self._gallery = room, room.gallery()
         self._is_checking = seat.questions == SECOND_OPINIONS
@@ -188,7 +188,7 @@ def _ticket(query: Query) -> str:
     return digest([query.kind, query.target, query.subject])
 
 
-def _work_ahead(table: Table, session: Session, question: Question, start: float) -> None:
+def _work_ahead(table: ClassTable, session: Session, question: Question, start: float) -> None:
     """It only fills caches, so it needs no lock. A failure recurs, and is reported, when the question is needed."""
     time.sleep(max(0, start - time.monotonic()))
     query, verdicts = question.query, verdicts_of(session.answers())

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats, Rows
-from lacq.model.maths import unit
+from lacq.maths import unit
 
 # The link between appearance and how alike people find two classes. Noise is relative to what appearance explains.
 OWN_NOISE = 0.6  # likeness to one anchor that appearance does not show

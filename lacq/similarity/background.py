@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgstore.graph import Rows
-from lacq.items import Appearance, Items
 from lacq.similarity.anchors import Anchors
 from lacq.similarity.comparisons import Comparer
-from lacq.similarity.pool import Pool, expected_share
+from lacq.similarity.pool import PoolSample, expected_share
 from lacq.similarity.practice import FOLDS, practise
-from lacq.similarity.space import Space, fit_spaces, principal_axes
-from lacq.simulation import generator
+from lacq.similarity.space import WhitenedSpace, fit_spaces, principal_axes
+from lacq.simulating.draws import generator
+from lacq.tables.items import Appearance, Items
 
 ANCHOR_SAMPLE, POOL_SAMPLE = 20_000, 10_000
 LEAST_PER_ANCHOR = 40  # kept however many anchors there are
@@ -24,9 +24,9 @@ ASSUMED_SHARE = 0.1  # where too few classes are known to judge it
 class Background:
     """`pool.points` are the items in `rows`, a random share `sampled` of the pool's items that have features."""
 
-    space: Space
+    space: WhitenedSpace
     comparer: Comparer
-    pool: Pool
+    pool: PoolSample
     rows: Rows
     sampled: float
 
@@ -57,7 +57,7 @@ def fit_background(items: Items, appearance: Appearance, targets: Collection[str
     return Background(
         space,
         comparer,
-        Pool(points, share, settings.calibration, settings.boldness),
+        PoolSample(points, share, settings.calibration, settings.boldness),
         rows,
         len(rows) / max(len(whole_pool), 1),
     )

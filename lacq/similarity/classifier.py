@@ -12,9 +12,9 @@ from safetensors.numpy import load, save
 from kgstore.errors import InputError
 from kgstore.files import atomic_write
 from kgstore.graph import Floats, Rows
-from lacq.items import Items
-from lacq.similarity.pool import Lines
-from lacq.similarity.space import Space
+from lacq.similarity.pool import LinearOdds
+from lacq.similarity.space import WhitenedSpace
+from lacq.tables.items import Items
 
 _CHUNK = 16_384
 
@@ -29,8 +29,8 @@ class SimilarityClassifier:
     """Judges by appearance alone. An item without features belongs to no class."""
 
     classes: tuple[str, ...]
-    space: Space
-    lines: Lines
+    space: WhitenedSpace
+    lines: LinearOdds
 
     def probabilities(self, items: Items, rows: Rows) -> Floats:
         if items.appearance is None:
@@ -58,8 +58,8 @@ class SimilarityClassifier:
         try:
             about = msgspec.json.decode((folder / "model.json").read_bytes(), type=_About)
             arrays = load((folder / "model.safetensors").read_bytes())
-            lines = Lines(arrays.pop("weights"), arrays.pop("biases"))
-            return cls(about.classes, Space(**arrays), lines)
+            lines = LinearOdds(arrays.pop("weights"), arrays.pop("biases"))
+            return cls(about.classes, WhitenedSpace(**arrays), lines)
         except (msgspec.DecodeError, SafetensorError, KeyError, TypeError) as error:
             raise InputError(f"the model in {folder} is damaged: {error}") from error
 

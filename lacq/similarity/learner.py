@@ -12,12 +12,12 @@ from lacq.questions import Kinds
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query, Verdict
 from lacq.questions.similarity import SimilarityQuery
-from lacq.scoring import LABEL_THRESHOLD
 from lacq.similarity.background import fit_background
 from lacq.similarity.belief import Belief
 from lacq.similarity.classifier import SimilarityClassifier
 from lacq.similarity.objects import Doubt, Stakes
-from lacq.similarity.pool import ROUNDS, Lines
+from lacq.similarity.pool import ROUNDS, LinearOdds
+from lacq.simulating.scoring import LABEL_THRESHOLD
 from lacq.strategy import Fit, Outlook, Problem, Proposal
 
 
@@ -113,7 +113,7 @@ class SimilarityLearner:
         belief = self._background.comparer.belief(self._points(members[self._appearance.present[members]]), verdicts)
         return _Evidence(belief, examples, rows, said)
 
-    def _lines(self, evidence: Sequence[_Evidence], rounds: int) -> Lines:
+    def _lines(self, evidence: Sequence[_Evidence], rounds: int) -> LinearOdds:
         """The lines from the beliefs and the pool, each then corrected by the answers about objects."""
         lines = self._background.pool.lines([known.belief for known in evidence], rounds)
         weights, biases = lines.weights.copy(), lines.biases.copy()
@@ -127,7 +127,7 @@ class SimilarityLearner:
                 change = doubt.correction(points, own - logsumexp(logits, axis=1), known.said[seen])
                 weights[index] += change.weights[0]
                 biases[index] += change.biases[0]
-        return Lines(weights, biases)
+        return LinearOdds(weights, biases)
 
     def _stakes(self, evidence: _Evidence, rounds: int) -> Stakes:
         background, lines = self._background, self._lines([evidence], rounds)

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
 from lacq.similarity.belief import Belief
-from lacq.similarity.pool import Lines
+from lacq.similarity.pool import LinearOdds
 
 WATCHED = 300  # the points whose labels are most in doubt
 BIAS_VARIANCE = 1.0
@@ -30,14 +30,14 @@ class Doubt:
         """The covariance of the log-odds at two sets of points."""
         return np.asarray((first * self.variances.astype(first.dtype)) @ second.T + BIAS_VARIANCE)
 
-    def correction(self, points: Floats, logits: Floats, said: Floats) -> Lines:
+    def correction(self, points: Floats, logits: Floats, said: Floats) -> LinearOdds:
         """The likeliest change to the line, given answers from 0 (no) to 1 (yes) at points with these log-odds."""
         covariance, pulls = self.between(points, points), np.zeros(len(points))
         for _ in range(12):  # Newton's method, with a floor on the curvature so that it cannot overshoot far
             chance = expit(logits + covariance @ pulls)
             curvature = np.maximum(chance * (1 - chance), 0.05)
             pulls += np.linalg.solve(np.eye(len(points)) + curvature[:, None] * covariance, said - chance - pulls)
-        return Lines((self.variances * (pulls @ points))[None], BIAS_VARIANCE * pulls.sum(keepdims=True))
+        return LinearOdds((self.variances * (pulls @ points))[None], BIAS_VARIANCE * pulls.sum(keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)

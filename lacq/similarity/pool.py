@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from kgstore.graph import Floats
-from lacq.model.maths import unit
+from lacq.maths import unit
 from lacq.similarity.anchors import Anchors
 from lacq.similarity.belief import Belief
 
@@ -30,7 +30,7 @@ class Calibration:
 
 
 @dataclass(frozen=True, eq=False)
-class Lines:
+class LinearOdds:
     """A linear log-odds for each class, against "none of these"."""
 
     weights: Floats  # (classes, dimensions)
@@ -45,7 +45,7 @@ class Lines:
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class PoolSample:
     """A sample of the unlabelled points, possibly empty, and the share of them that one class is expected to have."""
 
     points: Floats
@@ -58,7 +58,7 @@ class Pool:
         """Drawn toward the origin where the points are few."""
         return np.asarray(self.points.sum(axis=0) / (len(self.points) + HALF_WORTH))
 
-    def lines(self, beliefs: Sequence[Belief], rounds: int = ROUNDS) -> Lines:
+    def lines(self, beliefs: Sequence[Belief], rounds: int = ROUNDS) -> LinearOdds:
         """The classes compete for the pool, and each centre moves toward the points that it wins."""
         centres = believed = np.array([belief.centre for belief in beliefs])
         reaches = np.array([belief.reach for belief in beliefs])
@@ -73,11 +73,11 @@ class Pool:
             )
         return self._lines(centres, reaches, 1.0)
 
-    def _lines(self, centres: Floats, reaches: Floats, boldness: float) -> Lines:
+    def _lines(self, centres: Floats, reaches: Floats, boldness: float) -> LinearOdds:
         share = min(boldness * self.share, MOST_NAMED / len(centres))
         weights = boldness * self.calibration.slope * reaches[:, None] * unit(centres - self.mean)
         prior = np.log(share / (1 - share * len(centres)))
-        return Lines(weights, prior - boldness * self.calibration.bar * reaches**2 - weights @ self.mean)
+        return LinearOdds(weights, prior - boldness * self.calibration.bar * reaches**2 - weights @ self.mean)
 
 
 def expected_share(points: Floats, anchors: Anchors, of_known: float) -> float:

@@ -9,10 +9,10 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
 from kgstore.graph import Floats, Rows
-from lacq.model.maths import unit
+from lacq.maths import unit
 from lacq.similarity.anchors import Anchors, Spread
 from lacq.similarity.belief import Belief, believe
-from lacq.similarity.pool import ROUNDS, Calibration, Pool
+from lacq.similarity.pool import ROUNDS, Calibration, PoolSample
 from lacq.similarity.space import fit_spaces
 
 FOLDS, MOST_CLASSES, MOST_POINTS = 4, 60, 40
@@ -27,7 +27,7 @@ _SHARPNESSES = np.geomspace(0.2, 6, 9, dtype=np.float32)[:, None, None]
 
 
 @dataclass(frozen=True)
-class Settings:
+class Tuning:
     """The defaults stand where there are too few known classes to practise on."""
 
     shrinkage: float = 0.7
@@ -52,12 +52,12 @@ class _Drill:
             yield [believe(anchors, own) for own in examples], rest.reshape(len(target_of), -1), target_of
 
 
-def practise(vectors: Floats, class_of: Rows, axes: Floats, random: np.random.Generator) -> Settings:
+def practise(vectors: Floats, class_of: Rows, axes: Floats, random: np.random.Generator) -> Tuning:
     """Settings for the known classes' vectors, which are in random order. `axes` are as for `fit_spaces`."""
     counts = np.bincount(class_of)
     classes = random.permutation(np.flatnonzero(counts >= LEAST_POINTS))[:MOST_CLASSES]
     if len(classes) < 2 * FOLDS:
-        return Settings()
+        return Tuning()
     members = {known: np.flatnonzero(class_of == known)[:MOST_POINTS] for known in classes}
     by_shrinkage: dict[float, list[_Drill]] = {shrinkage: [] for shrinkage in SHRINKAGES}
     for targets in np.array_split(classes, FOLDS):
@@ -71,7 +71,7 @@ def practise(vectors: Floats, class_of: Rows, axes: Floats, random: np.random.Ge
     shrinkage = min(SHRINKAGES, key=lambda shrinkage: _loss(by_shrinkage[shrinkage], Spread()))
     drills = by_shrinkage[shrinkage]
     spread = min(SPREADS, key=lambda spread: _loss(drills, spread))
-    untrained, _ = _calibrated(drills, Settings(shrinkage, spread), rounds=0)
+    untrained, _ = _calibrated(drills, Tuning(shrinkage, spread), rounds=0)
     tried = [_calibrated(drills, replace(untrained, boldness=boldness), rounds=ROUNDS) for boldness in BOLDNESSES]
     least = min(loss for _, loss in tried)
     return next(settings for settings, loss in tried if loss <= NEAR_ENOUGH * least)
@@ -88,13 +88,13 @@ def _loss(drills: list[_Drill], spread: Spread) -> float:
     return total
 
 
-def _calibrated(drills: list[_Drill], settings: Settings, rounds: int) -> tuple[Settings, float]:
+def _calibrated(drills: list[_Drill], settings: Tuning, rounds: int) -> tuple[Tuning, float]:
     """Regress membership, with half of the targets learned and the rest unnamed in the pool; and give the loss."""
     inputs, priors, truths = [], [], []
     for drill in drills:
         for draw, (beliefs, points, target_of) in enumerate(drill.draws(settings.spread)):
             named = np.arange(draw % 2, len(beliefs), 2)
-            pool = Pool(points, 1 / max(len(beliefs), 3), settings.calibration, settings.boldness)
+            pool = PoolSample(points, 1 / max(len(beliefs), 3), settings.calibration, settings.boldness)
             directions = unit(pool.lines([beliefs[target] for target in named], rounds).weights)
             for target, direction in zip(named, directions, strict=True):
                 reach = beliefs[target].reach

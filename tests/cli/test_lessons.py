@@ -7,7 +7,8 @@ import pytest
 
 import lacq
 from kgstore.errors import StoreError
-from lacq import browsing, learning
+from lacq.inspecting import browsing
+from lacq.teaching import learning
 
 
 @pytest.fixture

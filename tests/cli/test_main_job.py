@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from lacq.scoring import average_precision
+from lacq.simulating.scoring import average_precision
 from tests.workspace_fixtures import CommandLine
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lacq
-from lacq.scoring import average_precision
+from lacq.simulating.scoring import average_precision
 from tests.kgstore.readers import samples
 
 

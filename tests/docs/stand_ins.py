@@ -8,8 +8,8 @@ import torch
 import transformers
 from PIL import Image
 
-from lacq.demo_data import HEIGHT, WIDTH, write_demo_data
 from lacq.embedding.recipe import DEFAULT_MODEL
+from lacq.intake.demo_data import HEIGHT, WIDTH, write_demo_data
 from tests.kgstore.readers import samples
 from tests.lacq.similarity.menagerie import write_menagerie
 

@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 
 import lacq
-from lacq.budget import Budget
-from lacq.course import Course
-from lacq.demo_data import write_demo_data
+from lacq.asking.budget import Budget
+from lacq.asking.session import Question, Respondent
+from lacq.fitting.course import Course
+from lacq.intake.demo_data import write_demo_data
 from lacq.questions import BY_KIND
-from lacq.session import Question, Respondent
-from lacq.stored_features import load_descriptions, load_features, save_descriptions
-from lacq.synonyms import load_synonyms
-from lacq.workspace import FORMAT
+from lacq.storage.stored_features import load_descriptions, load_features, save_descriptions
+from lacq.storage.synonyms import load_synonyms
+from lacq.storage.workspace import FORMAT
 
 HERE = Path(__file__).parent
 STORED = ("workspace.json", "features.arrow", "synonyms.json", "descriptions.json", "graph/graph.lbug*")

@@ -7,7 +7,7 @@ import pytest
 
 import lacq
 from lacq.questions import query_of
-from lacq.workspace import FORMAT
+from lacq.storage.workspace import FORMAT
 from tests.stored.make import HERE, described
 
 

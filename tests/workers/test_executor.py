@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 import lacq
-from lacq import rule_jobs
-from lacq.course import Course
-from lacq.stored_features import load_features
+from lacq.fitting import rule_jobs
+from lacq.fitting.course import Course
+from lacq.storage.stored_features import load_features
 from tests.lacq.bench.planted import write_planted
 from tests.lacq.similarity.menagerie import write_menagerie
 from tests.workers.rig import PASSWORD, until

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 import lacq
-from lacq.view import View
+from lacq.fitting.view import View
 from tests.workers.rig import PASSWORD, free_port, until
 from workers import dispatch
 from workers.broker import STORE_QUEUE
@@ -17,7 +17,7 @@ from workers.dispatch import Dispatcher
 from workers.executor import CeleryExecutor
 from workers.jobs import list_jobs
 from workers.records import Job
-from workers.specs import Benchmark, Rules
+from workers.specs import BenchmarkSpec, RulesSpec
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ def test_no_worker_is_said_and_nothing_is_queued(redis, demo_command_line):
 def test_a_wait_ends_when_no_worker_comes_back(redis, demo_command_line, monkeypatch):
     monkeypatch.setattr(dispatch, "WORKER_PATIENCE", 0.2)
     dispatcher = Dispatcher(redis.board(7), demo_command_line.path)
-    dispatcher.submit([("awa", Benchmark("awa", {}, "out", {}))], [dispatcher.ledger.queue()])
+    dispatcher.submit([("awa", BenchmarkSpec("awa", {}, "out", {}))], [dispatcher.ledger.queue()])
     assert "no worker that can run" in demo_command_line.error("--broker", redis.url(7), "jobs", "wait")
     assert [job["state"] for job in demo_command_line.json("jobs")["jobs"]] == ["queued"]
 
@@ -158,9 +158,9 @@ def test_a_worker_takes_no_path_and_no_address_from_the_broker(redis, start_work
     store = f"bolt://127.0.0.1:{free_port()}"
     worker = start_worker(redis.url(8), "worker", "--store", store, "--cache", cache)
     with socket.create_server(("127.0.0.1", 0)) as other:
-        rules = msgspec.to_builtins(Rules("w", "v", View((), False), (), {"car": [0]}, 0, {"car": str(bait)}))
+        rules = msgspec.to_builtins(RulesSpec("w", "v", View((), False), (), {"car": [0]}, 0, {"car": str(bait)}))
         specs = {
-            "benchmark": Benchmark("awa", {"path": str(tmp_path)}, str(bait), {}),
+            "benchmark": BenchmarkSpec("awa", {"path": str(tmp_path)}, str(bait), {}),
             "folder": rules | {"workspace_id": "../bait"},
             "version": rules | {"graph_version": "../../bait"},
             "address": rules | {"store": f"bolt://127.0.0.1:{other.getsockname()[1]}"},

@@ -16,12 +16,12 @@ from lacq.bench.speed import baselines
 from lacq.bench.speed.commands import command, run
 from lacq.bench.speed.inputs import Input
 from lacq.bench.speed.service import time_answers
-from lacq.course import Course
-from lacq.enrolment import DEFAULT_EXAMPLES
-from lacq.exporting import export
-from lacq.items import Items
-from lacq.simulation import draw_examples
-from lacq.workspace import Workspace
+from lacq.fitting.course import Course
+from lacq.output.exporting import export
+from lacq.simulating.draws import draw_examples
+from lacq.storage.workspace import Workspace
+from lacq.tables.items import Items
+from lacq.teaching.enrolment import DEFAULT_EXAMPLES
 from rulelearn.learn import learn_rules
 from rulelearn.task import Finder, Target
 

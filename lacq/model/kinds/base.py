@@ -8,10 +8,10 @@ import numpy as np
 
 from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Body
-from lacq.model.answers import BOUNDS, gains_of
-from lacq.model.draft import Draft
+from lacq.model.draft import DraftOdds
 from lacq.model.groundwork import Menu
-from lacq.model.sketch import Belief
+from lacq.model.replies import BOUNDS, gains_of
+from lacq.model.sketch import RegionBelief
 from lacq.model.study import Study
 from lacq.questions.query import Verdict
 from lacq.questions.rules import RuleQuery
@@ -23,10 +23,10 @@ class QuestionKind(ABC):
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.survey = study.survey
+        self.sample = study.sample
 
     @abstractmethod
-    def offers(self, belief: Belief, verdicts: Sequence[Verdict]) -> Iterator[Proposal]:
+    def offers(self, belief: RegionBelief, verdicts: Sequence[Verdict]) -> Iterator[Proposal]:
         """Every question that could be asked, best first, with gains from `gains_of`."""
 
     @abstractmethod
@@ -34,7 +34,7 @@ class QuestionKind(ABC):
         """The chance of this answer, were the class each region."""
 
     @abstractmethod
-    def correct(self, draft: Draft, verdicts: Sequence[Verdict]) -> None:
+    def correct(self, draft: DraftOdds, verdicts: Sequence[Verdict]) -> None:
         """Add what these answers say directly about the items that they name."""
 
 
@@ -48,16 +48,16 @@ class RuleKind(QuestionKind):
     def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
         """Shaped (replies, regions, bodies); by default for the five levels."""
 
-    def offers(self, belief: Belief, verdicts: Sequence[Verdict]) -> Iterator[Proposal]:
-        study, most = self.study, self.survey.items.arity + self.other_things
+    def offers(self, belief: RegionBelief, verdicts: Sequence[Verdict]) -> Iterator[Proposal]:
+        study, most = self.study, self.sample.items.arity + self.other_things
         bodies = [body for menu in study.menus for body in menu.bodies]
         gains = np.concatenate([self.gains(menu, belief, verdicts) for menu in study.menus])
         for index in np.argsort(-gains, kind="stable"):
             if study.is_sensible(bodies[index]) and (rule := study.rule(bodies[index])).variable_count <= most:
                 yield Proposal(self.query(study.name, rule), float(gains[index]))
 
-    def gains(self, menu: Menu, belief: Belief, verdicts: Sequence[Verdict]) -> Floats:
-        return gains_of(self.survey, belief, partial(self.chances, menu))
+    def gains(self, menu: Menu, belief: RegionBelief, verdicts: Sequence[Verdict]) -> Floats:
+        return gains_of(self.sample, belief, partial(self.chances, menu))
 
     def likelihood(self, verdict: Verdict) -> Floats:
         return self.chances(self.study.entry(body_of(verdict)), slice(None), (verdict.low, verdict.high))[0, :, 0]

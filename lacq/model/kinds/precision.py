@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from kgstore.graph import Floats, Rows
-from lacq.model.answers import BOUNDS, precision_chances
-from lacq.model.draft import Draft
+from lacq.maths import single
+from lacq.model.draft import DraftOdds
 from lacq.model.groundwork import Menu
 from lacq.model.kinds.base import RuleKind, body_of
-from lacq.model.maths import single
+from lacq.model.replies import BOUNDS, precision_chances
 from lacq.questions.query import Verdict
 from lacq.questions.rules import PrecisionQuery
 
@@ -28,11 +28,11 @@ class Precision(RuleKind):
     def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
         return precision_chances(single(self.study.likely_size * menu.rates[regions] / (menu.coverages + 1)), bounds)
 
-    def correct(self, draft: Draft, verdicts: Sequence[Verdict]) -> None:
+    def correct(self, draft: DraftOdds, verdicts: Sequence[Verdict]) -> None:
         for verdict in verdicts:
             body = body_of(verdict)
             covered = self.study.covered(body)
-            in_pool = covered[self.survey.items.pool[covered]]
+            in_pool = covered[self.sample.items.pool[covered]]
             if len(in_pool):
                 scores = draft.log_odds(in_pool[:: 1 + len(in_pool) // SCORED])
                 high = verdict.high * len(covered) / len(in_pool)

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Rows
-from lacq.model.answers import BOUNDS, recall_chances
-from lacq.model.draft import Draft
+from lacq.maths import TINY, single
+from lacq.model.draft import DraftOdds
 from lacq.model.groundwork import Menu
 from lacq.model.kinds.base import RuleKind, body_of
-from lacq.model.maths import TINY, single
-from lacq.model.sketch import Belief
+from lacq.model.replies import BOUNDS, recall_chances
+from lacq.model.sketch import RegionBelief
 from lacq.questions.query import Verdict
 from lacq.questions.rules import RecallQuery, RuleQuery
 
@@ -33,7 +33,7 @@ class Recall(RuleKind):
     def chances(self, menu: Menu, regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
         return recall_chances(menu.rates[regions], menu.ceilings, bounds)
 
-    def gains(self, menu: Menu, belief: Belief, verdicts: Sequence[Verdict]) -> Floats:
+    def gains(self, menu: Menu, belief: RegionBelief, verdicts: Sequence[Verdict]) -> Floats:
         """A rule is also worth asking if it splits the likeliest items, and the examples leave its rate in doubt."""
         chances = self.study.first_chances
         stakes = chances**2
@@ -46,11 +46,11 @@ class Recall(RuleKind):
         noise = (2 * NOISE) ** 2 / (rates * (1 - rates) + 0.05)
         return single(super().gains(menu, belief, verdicts) + DIRECT * split * (1 - split) * doubt**2 / (doubt + noise))
 
-    def correct(self, draft: Draft, verdicts: Sequence[Verdict]) -> None:
+    def correct(self, draft: DraftOdds, verdicts: Sequence[Verdict]) -> None:
         """Move part of the class into or out of each rule, keeping its size."""
         for verdict in verdicts:
             body = body_of(verdict)
-            masses = expit(draft.sampled) * self.survey.in_pool + TINY
+            masses = expit(draft.sampled) * self.sample.in_pool + TINY
             rate = masses[self.study.entry(body).covers.indices].sum() / masses.sum()
             rates = rate * np.exp(_SHIFTS) / (1 + rate * np.expm1(_SHIFTS))
             (fits,) = recall_chances(rates, self.study.entry(body).ceilings, (verdict.low, verdict.high), NOISE)
@@ -65,4 +65,4 @@ class Recall(RuleKind):
 
     @cached_property
     def _spread(self) -> float:
-        return SPREAD if self.survey.has_looks else SPREAD_WITHOUT_LOOKS
+        return SPREAD if self.sample.has_looks else SPREAD_WITHOUT_LOOKS

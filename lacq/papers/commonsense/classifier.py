@@ -12,9 +12,9 @@ import torch
 from kgstore.files import atomic_write
 from kgstore.graph import Floats, Rows
 from kgstore.rules.parser import parse_rule
-from lacq.items import Items
 from lacq.papers.commonsense.inputs import Inputs, Learner
 from lacq.papers.commonsense.network import Weights, logits
+from lacq.tables.items import Items
 
 _CHUNK = 4096  # rows held at once
 

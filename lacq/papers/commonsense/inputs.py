@@ -11,8 +11,8 @@ from scipy import sparse
 
 from kgstore.graph import Floats, Graph, Rows, incidence, positions
 from kgstore.rules.rule import Body, Rule
-from lacq.items import Items
-from lacq.model.maths import unit
+from lacq.maths import unit
+from lacq.tables.items import Items
 from rulelearn.task import Target
 
 Learner = Literal["MLP", "GCN"]

@@ -13,7 +13,7 @@ from lacq.papers.commonsense.network import Labelled
 
 
 @dataclass(frozen=True)
-class Practice:
+class LalSettings:
     """How the regressor's training data is simulated, and how large the forests are."""
 
     episodes: int = 80
@@ -65,7 +65,7 @@ class Forest:
 class Policy:
     """Trained by Monte Carlo on the known classes, in pools where `share` of the items are members."""
 
-    def __init__(self, known: Labelled, share: float, practice: Practice, random: np.random.Generator) -> None:
+    def __init__(self, known: Labelled, share: float, practice: LalSettings, random: np.random.Generator) -> None:
         self._practice, self._random = practice, random
         trials = [trial for _ in range(practice.episodes) for trial in self._episode(known, share)]
         features, gains = zip(*trials, strict=True)

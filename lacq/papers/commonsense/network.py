@@ -17,7 +17,7 @@ _CHECKS = 12  # how often in a run the validation set is consulted
 
 
 @dataclass(frozen=True)
-class Training:
+class NetworkSettings:
     """How a network is trained. docs/benchmarks/gqa.md says how these values were chosen."""
 
     hidden: tuple[int, ...] = (256,)
@@ -40,7 +40,7 @@ class Labelled:
         return len(self.classes)
 
 
-def new_body(width: int, training: Training, random: np.random.Generator) -> Weights:
+def new_body(width: int, training: NetworkSettings, random: np.random.Generator) -> Weights:
     """The hidden layers, with He's initial weights."""
     body: Weights = {}
     for layer, (before, after) in enumerate(pairwise((width, *training.hidden))):
@@ -71,7 +71,7 @@ def logits(weights: Mapping[str, Tensor], inputs: Tensor) -> Tensor:
 def train(
     start: Weights,
     members: Labelled,
-    training: Training,
+    training: NetworkSettings,
     random: np.random.Generator,
     *,
     refused: Labelled | None = None,
@@ -104,7 +104,11 @@ def target_accuracy(weights: Weights, labelled: Labelled) -> float:
 
 
 def _loss(
-    weights: Weights, members: Labelled, refused: Labelled | None, training: Training, random: np.random.Generator
+    weights: Weights,
+    members: Labelled,
+    refused: Labelled | None,
+    training: NetworkSettings,
+    random: np.random.Generator,
 ) -> Tensor:
     def draw(labelled: Labelled, count: int) -> tuple[Tensor, Tensor]:
         rows = random.integers(len(labelled), size=count)

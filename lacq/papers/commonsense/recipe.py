@@ -8,13 +8,13 @@ import numpy as np
 
 from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Rule
-from lacq.papers.commonsense.trainer import Labels, Trainer
+from lacq.papers.commonsense.trainer import Trainer, WonLabels
 from lacq.questions import Kinds
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query, Verdict
 from lacq.questions.rules import LEVELS, PrecisionQuery
-from lacq.scoring import LABEL_THRESHOLD
-from lacq.simulation import generator
+from lacq.simulating.draws import generator
+from lacq.simulating.scoring import LABEL_THRESHOLD
 from lacq.strategy import Fit, Outlook, Problem, Proposal
 
 # The paper's four-point scale, at the middles of "rarely" to "always". "Never" is 0 as well.
@@ -30,7 +30,7 @@ def acceptance(verdict: Verdict) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class PaperLearner:
     """Precision questions, then random objects; one MLP learns from the labels."""
 
     problem: Problem
@@ -60,7 +60,7 @@ class Recipe:
         """The pool without the target's examples."""
         return np.setdiff1d(np.flatnonzero(self.problem.items.pool), self._examples[target], assume_unique=True)
 
-    def labels(self, target: str, verdicts: Sequence[Verdict], hidden: Rows) -> Labels:
+    def labels(self, target: str, verdicts: Sequence[Verdict], hidden: Rows) -> WonLabels:
         """Each hidden item draws one lot, so further answers never take back what earlier ones accepted."""
         items = self.problem.items
         answered = [verdict for verdict in verdicts if isinstance(verdict.query, ObjectQuery)]
@@ -68,7 +68,7 @@ class Recipe:
         is_yes = np.array([verdict.low >= LABEL_THRESHOLD for verdict in answered], dtype=bool)
         is_accepted = generator(self.problem.seed, "acceptance", target).random(len(items)) < self.chances(verdicts)
         is_accepted[rows[rows >= 0]] = False
-        return Labels(rows[is_yes & (rows >= 0)], rows[~is_yes & (rows >= 0)], hidden[is_accepted[hidden]])
+        return WonLabels(rows[is_yes & (rows >= 0)], rows[~is_yes & (rows >= 0)], hidden[is_accepted[hidden]])
 
     def chances(self, verdicts: Iterable[Verdict]) -> Floats:
         """Each item's chance of acceptance, from the most precise rule that covers it."""

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from kgstore.graph import Rows
-from lacq.items import NO_CLASS, Items
 from lacq.papers.commonsense.classifier import PaperClassifier
 from lacq.papers.commonsense.inputs import Inputs, Learner
-from lacq.papers.commonsense.network import Labelled, Training, Weights, new_body, train, with_head, without_head
-from lacq.simulation import generator
+from lacq.papers.commonsense.network import Labelled, NetworkSettings, Weights, new_body, train, with_head, without_head
+from lacq.simulating.draws import generator
 from lacq.strategy import Fit
+from lacq.tables.items import NO_CLASS, Items
 from rulelearn.task import Target
 
 NOTHING: Rows = np.empty(0, dtype=np.int64)
@@ -21,7 +21,7 @@ _MOST_KNOWN = 30_000  # items that pre-training reads
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class WonLabels:
     """What questions have yielded for one target."""
 
     yes: Rows = field(default_factory=NOTHING.copy)
@@ -38,7 +38,7 @@ class Trainer:
     seed: int
     learner: Learner = "MLP"
     validation: Sequence[Rows] = ()
-    training: Training = field(default_factory=Training)
+    training: NetworkSettings = field(default_factory=NetworkSettings)
     body: Weights | None = None  # the hidden layers to start from, in place of the pre-trained ones
 
     @cached_property
@@ -61,7 +61,7 @@ class Trainer:
             return body
         return without_head(train(with_head(body, len(self.items.known)), self.known, self.training, random))
 
-    def fit(self, labels: Mapping[str, Labels]) -> Fit:
+    def fit(self, labels: Mapping[str, WonLabels]) -> Fit:
         """Examples and answered objects keep their labels; the rest of the pool gets the classifier's."""
         classifier = self.classifier(labels)
         pool = np.flatnonzero(self.items.pool)
@@ -72,7 +72,7 @@ class Trainer:
             row[labels[target.name].yes] = row[target.examples] = 1
         return Fit(dict(zip(classifier.classes, chances, strict=True)), classifier)
 
-    def classifier(self, labels: Mapping[str, Labels]) -> PaperClassifier:
+    def classifier(self, labels: Mapping[str, WonLabels]) -> PaperClassifier:
         """Train on the positives and the refusals, with as many background items as positives."""
         random = generator(self.seed, "training")
         own = [labels[target.name] for target in self.targets]

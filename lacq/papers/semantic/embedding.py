@@ -25,7 +25,7 @@ class Samples:
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding:
+class MarginEmbedding:
     """A vector belongs to the class whose prototype is nearest to its projection."""
 
     projection: Floats  # W, transposed: (features, DIMENSIONS)
@@ -54,7 +54,7 @@ class Penalties:
 class Reference:
     """The anchors' model, which stays fixed, and the samples that it was fitted to."""
 
-    embedding: Embedding
+    embedding: MarginEmbedding
     samples: Samples
 
     @cached_property
@@ -70,13 +70,13 @@ class Objective:
     penalties: Penalties
     reference: Reference | None = None
 
-    def start(self, random: np.random.Generator) -> Embedding:
+    def start(self, random: np.random.Generator) -> MarginEmbedding:
         """The reference's projection, or a random one, with each prototype at its class's mean."""
         size = self.samples.vectors.shape[1]
         projection = self._rest if self.reference else random.normal(0, DIMENSIONS**-0.5, (size, DIMENSIONS))
-        return Embedding(projection, class_means(self.samples.vectors, self.samples.labels) @ projection)
+        return MarginEmbedding(projection, class_means(self.samples.vectors, self.samples.labels) @ projection)
 
-    def solve(self, start: Embedding, triplets: Rows = NO_TRIPLETS, steps: int = 60) -> Embedding:
+    def solve(self, start: MarginEmbedding, triplets: Rows = NO_TRIPLETS, steps: int = 60) -> MarginEmbedding:
         """Descend from `start`. W leaves its resting place only within the span of the samples, so work there."""
         penalties, basis = self.penalties, self._basis
         stiffness = penalties.projection + penalties.transfer
@@ -102,7 +102,7 @@ class Objective:
         flat = np.vstack([basis.T @ (start.projection - self._rest) / scale, start.prototypes]).ravel()
         found = minimize(value_and_gradient, flat, jac=True, method="L-BFGS-B", options={"maxiter": steps, "maxcor": 4})
         change, prototypes = np.split(found.x.reshape(-1, DIMENSIONS), [basis.shape[1]])
-        return Embedding(self._rest + scale * basis @ change, prototypes)
+        return MarginEmbedding(self._rest + scale * basis @ change, prototypes)
 
     def triplet_terms(self, triplets: Rows) -> tuple[Floats, Floats, Floats]:
         """Eq. 4 is `weight * hinge(slope @ prototype + intercept)`, since the target's squared length cancels."""
@@ -115,7 +115,7 @@ class Objective:
         lengths = (anchors**2).sum(axis=1)
         return 2 * (anchors[far] - anchors[near]), lengths[near] - lengths[far], self.penalties.triplets * sigma
 
-    def moved_prototypes(self, embedding: Embedding, held: Rows, candidates: Rows) -> Floats:
+    def moved_prototypes(self, embedding: MarginEmbedding, held: Rows, candidates: Rows) -> Floats:
         """For each candidate triplet, where its target's prototype would go if it alone were added to `held`.
 
         One Newton step from the present optimum, with all else fixed, takes the place of a refit for each.
@@ -129,7 +129,7 @@ class Objective:
             moved[own] -= np.clip((breach + SMOOTHING) / (relief + 2 * SMOOTHING), 0, 1)[:, None] * steps
         return moved
 
-    def _curvatures(self, embedding: Embedding, held: Rows) -> list[Floats]:
+    def _curvatures(self, embedding: MarginEmbedding, held: Rows) -> list[Floats]:
         """The Gauss-Newton Hessian of the objective in each prototype."""
         points, labels = self.samples.vectors @ embedding.projection, self.samples.labels
         bends = _bend(margins(embedding.scores(self.samples.vectors), labels))

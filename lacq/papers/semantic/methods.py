@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 
 from kgstore.graph import Floats, Rows
-from lacq.papers.semantic.embedding import NO_TRIPLETS, Embedding, Objective, Penalties, Reference, Samples
-from lacq.papers.semantic.queries import POOL_PER_TARGET, Stage
-from lacq.simulation import generator
+from lacq.papers.semantic.embedding import NO_TRIPLETS, MarginEmbedding, Objective, Penalties, Reference, Samples
+from lacq.papers.semantic.queries import POOL_PER_TARGET, TargetModel
+from lacq.simulating.draws import generator
 
 BATCH_SCORERS = ("Random", "Entropy", "Active-Regression", "Active")
 INTERACTIVE, UPPER_BOUND = "Interactive", "Interactive-UB"
@@ -45,15 +45,15 @@ class Experiment:
     confirm: Confirm
     seed: int
 
-    def lme(self) -> Embedding:
+    def lme(self) -> MarginEmbedding:
         objectives = [Objective(self.examples, penalties) for penalties in LME_PENALTIES]
         fitted = [objective.solve(objective.start(generator(self.seed, "lme"))) for objective in objectives]
         return max(fitted, key=lambda embedding: embedding.accuracy(self.validation))
 
-    def lme_transfer(self) -> Embedding:
+    def lme_transfer(self) -> MarginEmbedding:
         return self._transferred.embedding
 
-    def with_feedback(self, scorer: str, totals: Sequence[int]) -> list[Embedding]:
+    def with_feedback(self, scorer: str, totals: Sequence[int]) -> list[MarginEmbedding]:
         """The model after each of these rising numbers of questions, counted over all targets."""
         return [stage.embedding for stage in self._stages(self._weighted, scorer, totals)]
 
@@ -62,19 +62,19 @@ class Experiment:
         return self.test if scorer == UPPER_BOUND else self.validation
 
     @cached_property
-    def _transferred(self) -> Stage:
+    def _transferred(self) -> TargetModel:
         stages = []
         for reference, penalties in product(self.references, TRANSFER_PENALTIES):
             objective = Objective(self.examples, penalties, reference)
             embedding = objective.solve(objective.start(generator(self.seed, "transfer")))
-            stages.append(Stage(objective, reference, embedding, NO_TRIPLETS))
+            stages.append(TargetModel(objective, reference, embedding, NO_TRIPLETS))
         return max(stages, key=lambda stage: stage.embedding.accuracy(self.validation))
 
     @cached_property
-    def _weighted(self) -> Stage:
+    def _weighted(self) -> TargetModel:
         """The transferred model under the triplet weight that serves the Active scorer best."""
 
-        def accuracy(start: Stage) -> float:
+        def accuracy(start: TargetModel) -> float:
             (end,) = self._stages(start, "Active", [_TRIAL_QUESTIONS])
             return end.embedding.accuracy(self.validation)
 
@@ -82,7 +82,7 @@ class Experiment:
         weighted = (replace(objective.penalties, triplets=weight) for weight in TRIPLET_WEIGHTS)
         return max((replace(stage, objective=replace(objective, penalties=each)) for each in weighted), key=accuracy)
 
-    def _stages(self, stage: Stage, scorer: str, totals: Sequence[int]) -> Iterator[Stage]:
+    def _stages(self, stage: TargetModel, scorer: str, totals: Sequence[int]) -> Iterator[TargetModel]:
         """A batch scorer orders the pool once. An interactive one mines and orders it anew for each mini-batch."""
         fixed = self._ordered(stage, scorer, NO_TRIPLETS) if scorer in BATCH_SCORERS else None
         asked = NO_TRIPLETS
@@ -97,13 +97,13 @@ class Experiment:
                 asked, stage = np.vstack([asked, batch]), self._refit(stage, batch)
             yield stage
 
-    def _ordered(self, stage: Stage, scorer: str, asked: Rows) -> Rows:
+    def _ordered(self, stage: TargetModel, scorer: str, asked: Rows) -> Rows:
         candidates, scores = stage.mine(POOL_PER_TARGET, asked)
         if len(candidates) and scorer != "Entropy":
             scores = self._scores(stage, scorer, candidates)
         return candidates[np.argsort(-scores, kind="stable")]
 
-    def _scores(self, stage: Stage, scorer: str, candidates: Rows) -> Floats:
+    def _scores(self, stage: TargetModel, scorer: str, candidates: Rows) -> Floats:
         random = generator(self.seed, scorer)
         if scorer == "Random":
             return random.random(len(candidates))
@@ -111,7 +111,7 @@ class Experiment:
             return stage.predicted_accuracies(candidates, self.validation, random)
         return stage.accuracies(candidates, self.judge(scorer))
 
-    def _refit(self, stage: Stage, batch: Rows) -> Stage:
+    def _refit(self, stage: TargetModel, batch: Rows) -> TargetModel:
         """Only what is answered "yes" becomes a constraint."""
         confirmed = np.vstack([stage.confirmed, batch[[self.confirm(*triplet) for triplet in batch.tolist()]]])
         embedding = stage.objective.solve(stage.embedding, confirmed, _WARM_STEPS)

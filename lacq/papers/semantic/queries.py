@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import entr, softmax
 
 from kgstore.graph import Floats, Rows
-from lacq.papers.semantic.embedding import Embedding, Objective, Reference, Samples
+from lacq.papers.semantic.embedding import MarginEmbedding, Objective, Reference, Samples
 from lacq.similarity.anchors import class_means
 
 POOL_PER_TARGET = 120
@@ -14,12 +14,12 @@ REGRESSION_SHARE = 0.2  # of the candidates, whose accuracy is measured in order
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class TargetModel:
     """The targets' model as it stands, with the triplets that were confirmed so far."""
 
     objective: Objective
     reference: Reference
-    embedding: Embedding
+    embedding: MarginEmbedding
     confirmed: Rows
 
     def mine(self, count: int, asked: Rows) -> tuple[Rows, Floats]:
@@ -65,11 +65,11 @@ class Stage:
         return np.asarray(table @ np.linalg.lstsq(table[measured], self.accuracies(candidates[measured], judged_on))[0])
 
     def _entropies(self) -> tuple[Floats, Floats]:
-        of_anchors = Embedding(self.embedding.projection, self.reference.embedding.prototypes)
+        of_anchors = MarginEmbedding(self.embedding.projection, self.reference.embedding.prototypes)
         return _confusion(self.embedding, self.objective.samples), _confusion(of_anchors, self.reference.samples)
 
 
-def _confusion(embedding: Embedding, samples: Samples) -> Floats:
+def _confusion(embedding: MarginEmbedding, samples: Samples) -> Floats:
     """For each class, the entropy of the labels that the model gives to its training samples."""
     given = class_means(softmax(embedding.scores(samples.vectors), axis=1), samples.labels)
     return np.asarray(entr(given).sum(axis=1))

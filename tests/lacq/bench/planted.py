@@ -11,9 +11,9 @@ from kgstore.matrices import snapshot_of
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from lacq.bench.baselines import Baselines
 from lacq.bench.trial import Corpus
-from lacq.papers.commonsense.lal import Practice
+from lacq.papers.commonsense.lal import LalSettings
 from lacq.papers.commonsense.maml import MetaTraining
-from lacq.papers.commonsense.network import Training
+from lacq.papers.commonsense.network import NetworkSettings
 
 KNOWN = [f"known{index}" for index in range(50)]
 STANDS_ON = {"cup": "known0", "hat": "known1", "fox": "known2", "owl": "known3"}
@@ -67,4 +67,6 @@ def write_planted(folder):
 
 
 def quick_baselines(arena, budgets):
-    return Baselines(arena, budgets, Training(hidden=(32,), steps=24), MetaTraining(episodes=5), Practice(episodes=2))
+    return Baselines(
+        arena, budgets, NetworkSettings(hidden=(32,), steps=24), MetaTraining(episodes=5), LalSettings(episodes=2)
+    )

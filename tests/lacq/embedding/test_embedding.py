@@ -15,14 +15,14 @@ from sklearn.metrics import average_precision_score
 
 import lacq
 from kgstore.errors import InputError
-from lacq.additions import origin_of, versions_of
 from lacq.embedding import encoder, jobs, shards
 from lacq.embedding.recipe import recipe_for
 from lacq.embedding.run import embed
-from lacq.exporting import label_table
-from lacq.predicting import load_model
-from lacq.saved_model import save_model
-from lacq.stored_features import load_features
+from lacq.output.exporting import label_table
+from lacq.output.predicting import load_model
+from lacq.output.saved_model import save_model
+from lacq.storage.additions import origin_of, versions_of
+from lacq.storage.stored_features import load_features
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 TINY_VIT = TINY | {"image_size": 16, "patch_size": 8}
@@ -179,7 +179,7 @@ def test_a_killed_run_resumes_with_the_same_result(workspace, photos, models):
 def test_a_job_survives_json_and_may_run_twice(workspace, photos, models):
     def twice(folder, queued, advance):
         for job in queued:
-            received = msgspec.json.decode(msgspec.json.encode(job), type=jobs.Job)
+            received = msgspec.json.decode(msgspec.json.encode(job), type=jobs.EmbeddingJob)
             shards.embed_into(folder, msgspec.structs.replace(received, pictures=received.pictures[:2]), advance)
             shards.embed_into(folder, received, advance)
         return []

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import lacq
-from lacq.demo_data import KNOWN
+from lacq.intake.demo_data import KNOWN
 
 
 @pytest.fixture

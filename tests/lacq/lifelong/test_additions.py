@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import lacq
-from lacq import training
-from lacq.course import Course
-from lacq.executor import InProcess
+from lacq.fitting import training
+from lacq.fitting.course import Course
+from lacq.fitting.executor import InProcess
 
 
 class Counting(InProcess):

@@ -6,7 +6,7 @@ import pytest
 import lacq
 from kgstore.rules.join import covered
 from kgstore.rules.parser import parse_rule
-from lacq.course import Course
+from lacq.fitting.course import Course
 
 
 def labelled(workspace, name, **options):

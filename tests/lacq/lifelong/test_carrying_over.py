@@ -5,14 +5,14 @@ import pytest
 import lacq
 from kgstore.records import Lesson
 from kgstore.rules.parser import parse_rule
-from lacq.budget import Budget
-from lacq.course import Course
-from lacq.journal import MemoryJournal
+from lacq.asking.budget import Budget
+from lacq.asking.journal import MemoryJournal
+from lacq.asking.session import Question, Respondent, Session
+from lacq.fitting.course import Course
 from lacq.lifelong.precedents import with_precedents
 from lacq.questions import ALL_KINDS
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import PrecisionQuery, RecallQuery
-from lacq.session import Question, Respondent, Session
 from lacq.strategy import Proposal
 
 

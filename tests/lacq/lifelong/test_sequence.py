@@ -11,14 +11,14 @@ import pytest
 import lacq
 from kgstore.comparing import with_columns
 from kgstore.errors import RuleError
-from lacq.course import Course
-from lacq.demo_data import write_demo_data
-from lacq.enrolment import plan_lessons
-from lacq.executor import InProcess
-from lacq.exporting import label_table
-from lacq.predicting import load_model
-from lacq.saved_model import save_model
-from lacq.view import View
+from lacq.fitting.course import Course
+from lacq.fitting.executor import InProcess
+from lacq.fitting.view import View
+from lacq.intake.demo_data import write_demo_data
+from lacq.output.exporting import label_table
+from lacq.output.predicting import load_model
+from lacq.output.saved_model import save_model
+from lacq.teaching.enrolment import plan_lessons
 
 NEAR_CAR = "traffic(X) <- box_same_image(X,Y), car(Y), on(X,Z), road(Z)"
 

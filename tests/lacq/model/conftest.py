@@ -10,15 +10,15 @@ from kgstore.features import Features
 from kgstore.graph import Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
-from lacq.budget import Budget
-from lacq.items import Appearance, Items, object_items
-from lacq.journal import MemoryJournal, verdicts_of
+from lacq.asking.budget import Budget
+from lacq.asking.journal import MemoryJournal, verdicts_of
+from lacq.asking.oracle import SyntheticOracle, interview
+from lacq.asking.session import Session
 from lacq.model.learner import Learner
-from lacq.oracle import SyntheticOracle, interview
-from lacq.scoring import quality_of
-from lacq.session import Session
+from lacq.simulating.scoring import quality_of
+from lacq.simulating.witness import Witness
 from lacq.strategy import Problem
-from lacq.witness import Witness
+from lacq.tables.items import Appearance, Items, object_items
 from rulelearn.patterns import object_patterns
 from rulelearn.task import Target
 

@@ -5,10 +5,10 @@ import pytest
 from scipy import sparse
 
 from kgstore.rules.parser import parse_rule
-from lacq.model import survey
+from lacq.maths import moments
+from lacq.model import sample
 from lacq.model.classifier import ChartClassifier
 from lacq.model.learner import Learner
-from lacq.model.maths import moments
 from lacq.model.panel import Panel
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
@@ -98,7 +98,7 @@ def test_the_outlook_is_near_the_result(make_world):
 
 
 def test_answered_objects_are_settled_wherever_they_are(world, monkeypatch):
-    monkeypatch.setattr(survey, "POOL_SAMPLE", 300)
+    monkeypatch.setattr(sample, "POOL_SAMPLE", 300)
     example, *members = world.members("c0")[:20]
     yes, no = [*members, world.members("c29")[0]], [example, *world.members("c1")[:20]]
     verdicts = [*(said(world, "c0", row, 1) for row in yes), *(said(world, "c0", row, 0) for row in no)]

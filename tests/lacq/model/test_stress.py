@@ -2,12 +2,12 @@ import numpy as np
 
 from kgstore.features import Features
 from kgstore.rules.rule import Rule
+from lacq.asking.oracle import SyntheticOracle
+from lacq.asking.session import Question
 from lacq.bench.stress import SlippingOracle, common_sense, stress_rows
 from lacq.bench.trial import Corpus
-from lacq.oracle import SyntheticOracle
 from lacq.questions.rules import RecallQuery
-from lacq.session import Question
-from lacq.witness import Witness
+from lacq.simulating.witness import Witness
 
 
 def test_the_recorded_answers_are_five_for_each_of_twenty_classes():

@@ -5,6 +5,7 @@ import pytest
 
 import lacq
 from kgstore.errors import InputError
+from lacq.asking.session import Question
 from lacq.questions.objects import ObjectQuery
 from lacq.review import turns
 from lacq.review.classroom import Classroom
@@ -12,7 +13,6 @@ from lacq.review.grid import grid
 from lacq.review.opinions import opinions
 from lacq.review.starting import start
 from lacq.review.turns import Seat, StaleError
-from lacq.session import Question
 
 ANA, BEN = Seat("car", "ana", "rules"), Seat("car", "ben", "rules")
 

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 
 from kgstore.errors import InputError
+from lacq.asking.budget import Budget
+from lacq.asking.journal import MemoryJournal, verdicts_of
+from lacq.asking.oracle import SyntheticOracle, interview
+from lacq.asking.session import Session
 from lacq.bench.awa_methods import Careless
-from lacq.budget import Budget
-from lacq.items import NO_CLASS, Appearance
-from lacq.journal import MemoryJournal, verdicts_of
-from lacq.oracle import SyntheticOracle, interview
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Verdict
 from lacq.questions.similarity import SimilarityQuery
-from lacq.scoring import average_precision
-from lacq.session import Session
 from lacq.similarity.classifier import SimilarityClassifier
 from lacq.similarity.learner import SimilarityLearner
+from lacq.simulating.scoring import average_precision
+from lacq.tables.items import NO_CLASS, Appearance
 from rulelearn.task import Target
 from tests.lacq.similarity.menagerie import menagerie
 

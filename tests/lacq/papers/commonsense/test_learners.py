@@ -3,11 +3,19 @@ import torch
 
 from lacq.bench.trial import Trial
 from lacq.papers.commonsense import lal, maml
-from lacq.papers.commonsense.network import Labelled, Training, logits, new_body, target_accuracy, train, with_head
-from lacq.papers.commonsense.trainer import Labels, Trainer
+from lacq.papers.commonsense.network import (
+    Labelled,
+    NetworkSettings,
+    logits,
+    new_body,
+    target_accuracy,
+    train,
+    with_head,
+)
+from lacq.papers.commonsense.trainer import Trainer, WonLabels
 from tests.lacq.bench.planted import planted_corpus
 
-QUICK = Training(hidden=(32,), steps=60, batch=64, rate=0.01)
+QUICK = NetworkSettings(hidden=(32,), steps=60, batch=64, rate=0.01)
 
 
 def seeded():
@@ -24,7 +32,7 @@ def clusters(classes, count, random):
 
 def test_the_gcn_gains_from_the_graph():
     trial = Trial.of(planted_corpus(), 0)
-    targets, labels = trial.targets(10), dict.fromkeys(trial.names, Labels())
+    targets, labels = trial.targets(10), dict.fromkeys(trial.names, WonLabels())
     mlp, gcn = (trial.score(Trainer(trial.items, targets, 0, kind).fit(labels), targets) for kind in ("MLP", "GCN"))
     assert mlp.top1 == mlp.top1_graph
     assert gcn.map > mlp.map + 0.05
@@ -56,7 +64,7 @@ def test_maml_learns_a_start_from_which_new_classes_are_learned_better():
     settings = maml.MetaTraining(episodes=150, ways=8, shots=2, outer_rate=0.01)
     learned = maml.meta_train(start, clusters(40, 30, random), settings, random)
     shots = Labelled(new.inputs[::50], new.classes[::50])
-    few_steps = Training(hidden=(32,), steps=5, noise=0)
+    few_steps = NetworkSettings(hidden=(32,), steps=5, noise=0)
     before, after = (
         target_accuracy(train(with_head(body, 9), shots, few_steps, random), new) for body in (start, learned)
     )
@@ -65,6 +73,6 @@ def test_maml_learns_a_start_from_which_new_classes_are_learned_better():
 
 def test_lal_learns_to_prefer_candidates_that_are_more_often_members():
     known, new = clusters(20, 60, seeded()), clusters(10, 100, np.random.default_rng(1))
-    policy = lal.Policy(known, 0.1, lal.Practice(episodes=20), seeded())
+    policy = lal.Policy(known, 0.1, lal.LalSettings(episodes=20), seeded())
     gains = policy.gains(new.inputs[::25], new.classes[::25] == 0, new.inputs)
     assert gains[new.classes == 0].mean() > gains[new.classes != 0].mean()

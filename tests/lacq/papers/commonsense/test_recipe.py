@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from kgstore.rules.parser import parse_rule
+from lacq.asking.budget import Budget
 from lacq.bench.trial import Trial
-from lacq.budget import Budget
 from lacq.papers.commonsense.classifier import PaperClassifier
-from lacq.papers.commonsense.network import Training
-from lacq.papers.commonsense.recipe import Recipe, acceptance
-from lacq.papers.commonsense.trainer import Labels, Trainer
+from lacq.papers.commonsense.network import NetworkSettings
+from lacq.papers.commonsense.recipe import PaperLearner, acceptance
+from lacq.papers.commonsense.trainer import Trainer, WonLabels
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Verdict
@@ -29,7 +29,7 @@ def cups(*, features=True, seed=0):
     target = next(target for target in trial.targets(5) if target.name == "cup")
     votes = {WIDE: 0, ON_ANYTHING: 1, ON_SUPPORT: 4}
     candidates = [Candidate(rule, 1, 1, 1.0, ("differentiable",), count) for rule, count in votes.items()]
-    return trial, Recipe(Problem(trial.items, (target,), {"cup": candidates}, seed))
+    return trial, PaperLearner(Problem(trial.items, (target,), {"cup": candidates}, seed))
 
 
 def exactly(rule, precision):
@@ -84,15 +84,15 @@ def test_a_precise_rule_improves_one_class(features):
 def test_a_class_with_no_example_and_no_answer_labels_nothing():
     trial, recipe = cups()
     target = replace(recipe.problem.targets[0], examples=np.empty(0, dtype=np.int64))
-    assert Recipe(Problem(trial.items, (target,), {})).fit([]).probabilities["cup"].mean() < 0.05
+    assert PaperLearner(Problem(trial.items, (target,), {})).fit([]).probabilities["cup"].mean() < 0.05
 
 
 @pytest.mark.parametrize("learner", ["MLP", "GCN"])
 @pytest.mark.parametrize("features", [True, False])
 def test_a_saved_classifier_predicts_the_same_on_other_scenes(tmp_path, learner, features):
     trial = Trial.of(planted_corpus(features=features), 0)
-    trainer = Trainer(trial.items, trial.targets(5), 0, learner, training=Training(steps=20))
-    classifier = trainer.classifier(dict.fromkeys(trial.names, Labels()))
+    trainer = Trainer(trial.items, trial.targets(5), 0, learner, training=NetworkSettings(steps=20))
+    classifier = trainer.classifier(dict.fromkeys(trial.names, WonLabels()))
     classifier.save(tmp_path)
     loaded = PaperClassifier.load(tmp_path)
     assert json.loads((tmp_path / "model.json").read_text())["kind"] == "paper"

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lacq.papers.semantic.embedding import NO_TRIPLETS, SMOOTHING, Embedding, Objective, Penalties, Samples
+from lacq.papers.semantic.embedding import NO_TRIPLETS, SMOOTHING, MarginEmbedding, Objective, Penalties, Samples
 from lacq.papers.semantic.methods import SCORERS, UPPER_BOUND, Experiment, fit_references
-from lacq.papers.semantic.queries import Stage
+from lacq.papers.semantic.queries import TargetModel
 
 ANCHORS, TARGETS = 8, 3
 RANDOM = np.random.default_rng(0)
@@ -35,7 +35,7 @@ def references():
 @pytest.fixture(scope="module")
 def stage(references):
     objective = Objective(EXAMPLES, PENALTIES, references[0])
-    return Stage(objective, references[0], objective.solve(objective.start(RANDOM), steps=300), NO_TRIPLETS)
+    return TargetModel(objective, references[0], objective.solve(objective.start(RANDOM), steps=300), NO_TRIPLETS)
 
 
 def equation_2(embedding, reference, triplets):
@@ -64,7 +64,7 @@ def test_the_solution_is_a_minimum_of_the_papers_objective(stage):
     least = equation_2(found, stage.reference, triplets)
     assert least < equation_2(stage.embedding, stage.reference, triplets) - 0.1
     for _ in range(20):
-        nudged = Embedding(*(part + 1e-3 * RANDOM.normal(size=part.shape) for part in vars(found).values()))
+        nudged = MarginEmbedding(*(part + 1e-3 * RANDOM.normal(size=part.shape) for part in vars(found).values()))
         assert equation_2(nudged, stage.reference, triplets) > least
 
 

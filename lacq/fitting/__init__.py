@@ -1,0 +1,1 @@
+"""Keeping labels in line with the examples and answers."""

@@ -1,0 +1,1 @@
+"""Looking at what a workspace holds and has learned."""

@@ -1,0 +1,1 @@
+"""Labels and models out of a workspace."""

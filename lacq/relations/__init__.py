@@ -1,1 +1,0 @@
-"""Relations, learned as classes of pairs of objects."""

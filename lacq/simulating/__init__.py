@@ -1,0 +1,1 @@
+"""Withheld names: draws, the witness and scores."""

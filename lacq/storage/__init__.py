@@ -1,0 +1,1 @@
+"""A workspace's folder and the files in it."""

@@ -1,0 +1,1 @@
+"""What a learner may know, a row per object or pair."""

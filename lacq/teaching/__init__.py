@@ -1,0 +1,1 @@
+"""Starting lessons, and giving, stating or taking back answers."""

@@ -1,0 +1,100 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from lacq.storage.photos import PhotoError, crop, open_photo, photo_path
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
+UPRIGHT = Image.fromarray(PIXELS)
+AS_STORED = {3: Image.Transpose.ROTATE_180, 6: Image.Transpose.ROTATE_90, 8: Image.Transpose.ROTATE_270}
+
+
+def turned(folder, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    UPRIGHT.transpose(AS_STORED[orientation]).save(folder / "turned.png", exif=exif)
+    return folder / "turned.png"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for place in ("photos/7.JPG", "photos/train/a.png", "photos/b.png", "private.jpg"):
+        (tmp_path / place).parent.mkdir(exist_ok=True)
+        (tmp_path / place).touch()
+    (tmp_path / "photos/link.jpg").symlink_to(tmp_path / "private.jpg")
+    (tmp_path / "photos/up").symlink_to(tmp_path)
+    (tmp_path / "photos/loop.jpg").symlink_to("loop.jpg")
+    return tmp_path / "photos"
+
+
+@pytest.mark.parametrize(
+    ("image_id", "file", "place"),
+    [
+        ("7", None, "7.JPG"),
+        ("7", "gone.jpg", "7.JPG"),
+        ("7", "train/a.png", "train/a.png"),
+        ("1", "train\\a.png", "train/a.png"),
+        ("1", "C:\\data\\b.png", "b.png"),
+        ("b.png", None, "b.png"),
+    ],
+)
+def test_a_photograph_is_found_by_file_or_by_id(folder, image_id, file, place):
+    assert photo_path([folder / "absent", folder], image_id, file) == folder / place
+
+
+@pytest.mark.parametrize(
+    "name", ["../private", "up/private", "link", "loop", "{}/private", "a\0b", "x" * 5000, "train"]
+)
+def test_no_name_leads_out_of_the_folder(folder, name):
+    name = name.format(folder.parent)
+    assert photo_path([folder], name, None) is None
+    assert photo_path([folder], "1", f"{name}.jpg") is None
+
+
+@pytest.mark.parametrize("orientation", AS_STORED)
+def test_a_photograph_is_turned_upright(tmp_path, orientation):
+    photo = open_photo(turned(tmp_path, orientation), (60, 40))
+    assert np.array_equal(crop(photo, (10, 5, 20, 15)), PIXELS[5:20, 10:30])
+
+
+def test_boxes_drawn_before_the_turn_give_the_same_upright_crop(tmp_path):
+    photo = open_photo(turned(tmp_path, 6), (40, 60))
+    assert np.array_equal(crop(photo, (5, 30, 15, 20), (40, 60)), PIXELS[5:20, 10:30])
+
+
+def test_a_box_follows_a_resized_photograph():
+    assert np.array_equal(crop(UPRIGHT, (40, 20, 80, 60), (240, 160)), PIXELS[5:20, 10:30])
+    assert np.array_equal(crop(UPRIGHT, (10, 10, 20, 10), (math.nan, None), padding=0.5), PIXELS[5:25, 0:40])
+
+
+@given(st.tuples(st.floats(), st.floats(), st.floats(min_value=0), st.floats(min_value=0)), st.sampled_from([0, 0.1]))
+def test_a_crop_is_never_empty_or_larger_than_the_photograph(box, padding):
+    part = crop(UPRIGHT, box, padding=padding)
+    assert part is None or (0 < part.width <= 60 and 0 < part.height <= 40)
+
+
+def test_sixteen_bit_grey_keeps_its_shades(tmp_path):
+    Image.fromarray(np.array([[0, 0x8000, 0xFFFF]], np.uint16)).save(tmp_path / "deep.png")
+    assert np.asarray(open_photo(tmp_path / "deep.png"))[0, :, 0].tolist() == [0, 128, 255]
+
+
+@pytest.mark.parametrize("kept", [0, 10, 900])
+def test_a_cut_off_file_is_refused_by_name(tmp_path, kept):
+    UPRIGHT.save(tmp_path / "cut.jpg")
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:kept])
+    with pytest.raises(PhotoError, match=r"cut\.jpg"):
+        open_photo(tmp_path / "cut.jpg")
+
+
+def test_a_subfolder_serves_only_where_there_is_no_doubt(tmp_path):
+    for place in ("train/a.jpg", "train/b.jpg", "val/b.jpg", "val/c.jpg"):
+        (tmp_path / place).parent.mkdir(exist_ok=True)
+        (tmp_path / place).touch()
+    assert photo_path([tmp_path], "7", "a.jpg") == photo_path([tmp_path], "a") == tmp_path / "train/a.jpg"
+    assert photo_path([tmp_path], "7", "val/b.jpg") == tmp_path / "val/b.jpg"
+    assert photo_path([tmp_path], "7", "b.jpg") is None
+    assert photo_path([tmp_path], "7", "train/c.jpg") is None
