@@ -139,7 +139,8 @@ class LocalServer:
         self._configure(bolt_port, http_port, page_cache=min(max(memory // 12, 256), 2048))
         if not self.password_file.exists():
             self._set_password(java)
-        options = [f"-Xmx{min(max(memory // 8, 512), 3072)}m", *_JAVA_OPTIONS]
+        heap = min(max(memory // 8, 512), 3072)
+        options = [f"-Xms{heap}m", f"-Xmx{heap}m", *_JAVA_OPTIONS]
         server = ["org.neo4j.server.CommunityEntryPoint", f"--home-dir={self.home}", f"--config-dir={self.home}/conf"]
         with self._log.open("wb") as log:
             process = psutil.Popen(

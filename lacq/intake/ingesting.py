@@ -3,6 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from kgstore.matrices import snapshot_of
 from kgstore.progress import Progress, silent
 from kgstore.scenes import Scenes
 from kgstore.snapshots import MATRICES, write_snapshot
+from kgstore.stores import EMBEDDED
 from lacq.embedding.provenance import recipe_of
 from lacq.intake.ingest_plan import Holdings, IngestReport, Plan, Request, plan
 from lacq.storage.additions import origin_of, record_addition, versions_of
@@ -132,11 +134,14 @@ def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progre
 
 def _load(workspace: Workspace, planned: Plan, version: str, progress: Progress) -> None:
     """The scenes are at hand, so the matrices are cached now and the first lesson need not export them."""
-    snapshot = snapshot_of(planned.scenes, version)  # before the store takes its memory
-    pa.default_memory_pool().release_unused()
-    workspace.store.load(planned.delta, known=planned.known, progress=progress, version=version)
+    with ThreadPoolExecutor(1) as aside:
+        indexing = aside.submit(snapshot_of, planned.scenes, version)
+        if workspace.manifest.store == EMBEDDED:  # which loads in this process, and needs the memory
+            indexing.result()
+            pa.default_memory_pool().release_unused()
+        workspace.store.load(planned.delta, known=planned.known, progress=progress, version=version)
     with suppress(OSError):  # the ingest has succeeded, and a cache can be made later
-        write_snapshot(snapshot, workspace.path / MATRICES)
+        write_snapshot(indexing.result(), workspace.path / MATRICES)
 
 
 def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) -> None:
