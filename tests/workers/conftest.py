@@ -42,6 +42,10 @@ class Farm:
 
         return until(held)
 
+    @property
+    def alive(self):
+        return [worker for worker in self.workers if worker.process.poll() is None]
+
     def add_worker(self):
         folder = self.traps.parent / f"worker-{len(self.workers)}"
         folder.mkdir()
@@ -74,13 +78,9 @@ def farm(shared_farm, demo_template):
     for entry in set(shared_farm.here.path.iterdir()) - {shared_farm.here.path / "jobs"}:
         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
     shutil.copytree(demo_template, shared_farm.here.path, dirs_exist_ok=True)
-
-    def alive():
-        return [worker for worker in shared_farm.workers if worker.process.poll() is None]
-
-    while len(alive()) < 2:
+    while len(shared_farm.alive) < 2:
         shared_farm.add_worker()
-    names = {worker.name for worker in alive()}
+    names = {worker.name for worker in shared_farm.alive}
     until(lambda: {worker.name for worker in shared_farm.redis.board().workers()} == names)
     yield shared_farm
     for trap in shared_farm.traps.iterdir():

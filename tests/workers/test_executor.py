@@ -154,7 +154,7 @@ def test_benchmarks_run_on_a_worker(farm, tmp_path, monkeypatch):
 
 def test_a_workers_own_process_never_loads_torch(farm):
     farm(*farm.learning("bus", "bike"))
-    for worker in farm.workers[-2:]:
+    for worker in farm.alive:
         parent = psutil.Process(worker.process.pid)
         has_torch = [any("libtorch" in m.path for m in each.memory_maps()) for each in (parent, *parent.children())]
         assert has_torch[:2] == [False, True]

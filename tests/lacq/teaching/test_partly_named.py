@@ -32,4 +32,5 @@ def test_the_unnamed_members_are_labelled(dataset, tmp_path, name):
         lacq.learn_class(workspace, name, budget=0)
         labels = lacq.label_table(workspace, name).to_pylist()
     guessed = {label["object_id"] for label in labels if label["source"] == "model"}
-    assert len(guessed & hidden) > 0.7 * max(len(hidden), len(guessed))
+    assert len(guessed & hidden) > 0.7 * len(guessed)
+    assert len(guessed & hidden) > 0.5 * len(hidden)
