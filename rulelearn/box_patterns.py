@@ -13,7 +13,6 @@ from kgstore.rules.join import distinct, runs, spans
 from kgstore.rules.rule import Atom, Kind
 from rulelearn.threads import thread_count
 
-TOGETHER = Atom(Kind.BOX, "box_same_image", (0, 1))
 BOX_LINKS = tuple(
     Atom(Kind.BOX, name, variables)
     for name, box in BOX_PREDICATES.items()

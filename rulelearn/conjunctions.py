@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kgstore.graph import Floats, Mask, Rows
-from kgstore.rules.rule import MAX_ATOMS, VARIABLES, Body, Kind
-from rulelearn.box_patterns import TOGETHER
+from kgstore.rules.rule import MAX_ATOMS, TOGETHER, VARIABLES, Body, Kind
 from rulelearn.evidence import Bits, Evidence, Finding, count
 from rulelearn.scoring import ease, joint_ease
 

@@ -9,8 +9,8 @@ from scipy import sparse
 from kgstore.graph import Graph, Mask, Rows, incidence
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.join import boxes_at, spans
-from kgstore.rules.rule import Atom, Kind, canonical
-from rulelearn.box_patterns import BOX_LINKS, TOGETHER, holding
+from kgstore.rules.rule import TOGETHER, Atom, Kind, canonical
+from rulelearn.box_patterns import BOX_LINKS, holding
 from rulelearn.patterns import Block, Patterns, X, Y, compacted
 
 _PAIRS = 1 << 17  # tested at once

@@ -11,8 +11,8 @@ from scipy import sparse
 from kgstore.graph import Graph, Mask, Rows, incidence
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.join import boxes_at
-from kgstore.rules.rule import Atom, Body, Kind
-from rulelearn.box_patterns import BOX_LINKS, TOGETHER, classes_in_scene, linked_classes
+from kgstore.rules.rule import TOGETHER, Atom, Body, Kind
+from rulelearn.box_patterns import BOX_LINKS, classes_in_scene, linked_classes
 from rulelearn.threads import in_order, thread_count
 
 X, Y = 0, 1

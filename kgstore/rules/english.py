@@ -7,11 +7,9 @@ from itertools import groupby
 from kgstore.rules import phrases
 from kgstore.rules.nouns import Noun
 from kgstore.rules.phrases import Phrase
-from kgstore.rules.rule import Atom, Kind, Rule
+from kgstore.rules.rule import TOGETHER, Atom, Kind, Rule
 
 _ORDINALS = ("first", "second", "third", "fourth")
-
-_TOGETHER = Atom(Kind.BOX, "box_same_image", (0, 1))
 
 
 def precision_question(rule: Rule) -> str:
@@ -102,7 +100,7 @@ class _Telling:
     def call_the_pair_by_order(self) -> None:
         """They are related already, so that they share a scene goes without saying."""
         self._fixed = {0: _Mention("the first"), 1: _Mention("the second")}
-        self._untold = [atom for atom in self._untold if atom != _TOGETHER] or self._untold
+        self._untold = [atom for atom in self._untold if atom != TOGETHER] or self._untold
 
     def pair_clauses(self) -> list[_Clause]:
         """The links between X and Y, each from its own subject, and then what else is said of either."""

@@ -41,6 +41,8 @@ class Atom:
 
 Body = tuple[Atom, ...]
 
+TOGETHER = Atom(Kind.BOX, "box_same_image", (0, 1))
+
 
 @dataclass(frozen=True, order=True)
 class Rule:

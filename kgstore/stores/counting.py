@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kgstore.rules.cypher import Clauses, Matcher, node_of
-from kgstore.rules.rule import Atom, Kind, Rule
+from kgstore.rules.rule import TOGETHER, Atom, Kind, Rule
 from kgstore.stores.queries import VISIBLE
 from kgstore.stores.tallies import SHAPES, token
 
 _X, _Y = 0, 1
 _ANYTHING = "i.objects", "true"
-_TOGETHER = Atom(Kind.BOX, "box_same_image", (_X, _Y))
 
 
 def is_slow(rule: Rule) -> bool:
     """Whether a count compares the boxes in each image, or has no class or relation to start from."""
-    compares = any(a.kind is Kind.BOX and len(a.variables) == 2 and a.name != _TOGETHER.name for a in rule.body)
+    compares = any(a.kind is Kind.BOX and len(a.variables) == 2 and a.name != TOGETHER.name for a in rule.body)
     return compares or (len(rule.body) > 1 and not rule.names(Kind.CLASS) and not rule.names(Kind.RELATION))
 
 
@@ -23,7 +22,7 @@ class Counter(Matcher):
     """Counts from the images' tallies where they suffice, and otherwise uses them to choose where to start."""
 
     def count(self, rule: Rule) -> str:
-        about_x = [atom for atom in rule.body if _X in atom.variables and atom != _TOGETHER]
+        about_x = [atom for atom in rule.body if _X in atom.variables and atom != TOGETHER]
         is_tallied = all(a.kind is Kind.ATTRIBUTE or (a.kind is Kind.BOX and a.name in SHAPES) for a in about_x)
         if rule.arity > 1 or rule.variable_count > 2 or len(about_x) > 1 or not is_tallied:
             return super().count(rule)

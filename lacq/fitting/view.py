@@ -55,9 +55,10 @@ class View:
         if self.arity == 2:
             items = pair_items(graph, patterns)
         else:
-            is_unnamed = snapshot.name_of == UNNAMED
-            pool = None if self.simulated else is_unnamed if snapshot.has_unnamed else ~is_unnamed
-            items = object_items(graph, patterns, appearance, pool, may_hide_known=snapshot.has_unnamed)
+            has_unnamed = snapshot.has_unnamed
+            own_pool = (snapshot.name_of == UNNAMED) | (not has_unnamed)  # every object, if all are named
+            pool = None if self.simulated else own_pool
+            items = object_items(graph, patterns, appearance, pool, may_hide_known=has_unnamed)
         if self.overlapped:
             is_overlapped = [name in self.overlapped for name in items.known]
             items = replace(items, pool=items.pool | np.isin(items.known_of, np.flatnonzero(is_overlapped)))

@@ -11,10 +11,9 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.join import equal_keys
-from kgstore.rules.rule import Body, Kind
+from kgstore.rules.rule import TOGETHER, Body, Kind
 from lacq.maths import TINY, fit_logistic, main_axes, moments, one_hot, residuals, single, unit
 from lacq.tables.items import Items
-from rulelearn.box_patterns import TOGETHER
 from rulelearn.patterns import Patterns
 
 LOOK_SIZE, CONTEXT_SIZE = 128, 48
