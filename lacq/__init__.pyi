@@ -5,6 +5,7 @@ from .bench.gqa import bench_gqa as bench_gqa
 from .embedding.run import embed as embed
 from .inspecting.browsing import browse_link as browse_link
 from .inspecting.explaining import explain as explain
+from .inspecting.objects import list_objects as list_objects
 from .inspecting.overview import status as status
 from .inspecting.rulebook import check_rule as check_rule
 from .inspecting.rulebook import list_rules as list_rules
@@ -27,6 +28,7 @@ from .teaching.learning import learn_relation as learn_relation
 from .teaching.preparing import prepare_class as prepare_class
 from .teaching.questionnaire import read_survey as read_survey
 from .teaching.questionnaire import write_survey as write_survey
+from .teaching.renaming import rename as rename
 from .teaching.rule_files import add_saved_rules as add_saved_rules
 from .teaching.rule_files import rules_as_cypher as rules_as_cypher
 from .teaching.rule_files import saved_rules as saved_rules

@@ -16,6 +16,8 @@ from rulelearn.task import Target
 
 SOURCES = ("model", "answer", "example")
 MODEL, ANSWER, EXAMPLE = range(len(SOURCES))
+TIE = 0.5  # the share of "yes" when people are evenly split
+_AFTER_TIE = 0.49  # just short of a label
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +30,14 @@ class Labels:
 
     @classmethod
     def of(cls, items: Items, target: Target, probabilities: Floats, verdicts: Sequence[Verdict]) -> "Labels":
-        """What the user said about an object stands, whatever the model makes of it."""
+        """What the user said about an object stands, whatever the model makes of it. A tie is no label."""
         probabilities = probabilities.astype(np.float32)
         sources = np.where(items.pool, MODEL, -1).astype(np.int8)
         probabilities[target.examples], sources[target.examples] = 1, EXAMPLE
         said = {v.query.ids: (v.low + v.high) / 2 for v in verdicts if isinstance(v.query, ObjectQuery)}
         for row, probability in zip(items.rows_of(list(said)), said.values(), strict=True):
             if row >= 0 and (sources[row] != EXAMPLE or probability < 1):
-                probabilities[row], sources[row] = probability, ANSWER
+                probabilities[row], sources[row] = _AFTER_TIE if probability == TIE else probability, ANSWER
         rows = np.flatnonzero(sources >= 0)
         return cls(items.objects[rows].astype(np.int32), probabilities[rows], sources[rows])
 

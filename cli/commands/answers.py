@@ -1,4 +1,4 @@
-"""`lacq answers`, `lacq undo` and `lacq forget`."""
+"""`lacq answers`, `lacq undo`, `lacq forget` and `lacq rename`."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def undo(settings: Settings, classes: tuple[str, ...], by: str | None, as_json: 
 def forget(settings: Settings, name: str, as_json: bool) -> None:
     """Remove a learned class or relation.
 
-    Its rules and labels go, and its answers are withdrawn. Names that came with the data stay.
+    Its rules, labels and spot check go, and its answers are withdrawn. Names that came with the data stay.
 
     \b
     Example:
@@ -81,6 +81,32 @@ def forget(settings: Settings, name: str, as_json: bool) -> None:
         output.say(f"Forgot {name}, and withdrew {counted(len(withdrawn), 'answer')}.")
 
 
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@click.option("--merge", is_flag=True, help="Join it with NEW, which exists already. This cannot be undone.")
+@json_option
+@click.pass_obj
+def rename(settings: Settings, old: str, new: str, merge: bool, as_json: bool) -> None:
+    """Rename a class or a learned relation.
+
+    Its annotations, examples, answers and rules follow, and so does data that is ingested later.
+
+    \b
+    Example:
+      lacq rename automobile car
+      lacq rename Car car --merge
+    """
+    from cli import output
+
+    with output.progress() as progress:
+        lacq.rename(settings.open(), old, new, merge=merge, executor=settings.executor(), progress=progress)
+    if as_json:
+        output.print_json({"old": old, "new": new})
+    else:
+        output.say(f"{old!r} is now {new!r}.")
+
+
 def document_of(answer: Answer) -> dict[str, object]:
     shared = ("number", "kind", "subject", "text", "low", "high", "by", "source", "at", "seconds")
     return {"class": answer.target, "answer": answer.value} | {field: getattr(answer, field) for field in shared}
@@ -94,4 +120,4 @@ def _who(answer: Answer) -> str:
     return f"{answer.by} (program)" if answer.source == "program" else answer.by
 
 
-COMMANDS = [answers, undo, forget]
+COMMANDS = [answers, undo, forget, rename]

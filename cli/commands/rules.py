@@ -127,12 +127,14 @@ def export(settings: Settings, classes: tuple[str, ...], form: str, output: str 
     Example:
       lacq rules export car -o rules.txt
     """
+    from kgstore.writers.checksums import recorded
     from kgstore.writers.destinations import write_file
     from lacq.storage.destinations import file_destination
 
     workspace, to = settings.open(), destination(output, as_json=False)
     path = None if to is None else file_destination(workspace.path, to)
-    write_file(path, [(lacq.saved_rules if form == "text" else lacq.rules_as_cypher)(workspace, *classes).encode()])
+    text = (lacq.saved_rules if form == "text" else lacq.rules_as_cypher)(workspace, *classes)
+    write_file(path, recorded(path, [text.encode()]))
 
 
 COMMANDS = [rules]

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from lacq.lifelong.names import MAX_NAME_LENGTH
 from lacq.review.grid import Part
 from lacq.review.search import Search
 from lacq.review.spot_check import SIZE
 from lacq.review.turns import Seat
-from lacq.teaching.enrolment import MAX_NAME_LENGTH
 
 MAX_EXAMPLES = 1000
 

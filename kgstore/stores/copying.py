@@ -56,10 +56,8 @@ def copy_sample(source: CypherStore, destination: CypherStore, names: Collection
 
 
 def _add_answers(source: CypherStore, destination: CypherStore, answers: list[Answer], progress: Progress) -> None:
-    rules = source.asked_rules()
-    for done, answer in enumerate(answers):
-        progress("Copying answers", done, len(answers))
-        destination.add_answer(answer, rules.get(answer.number))
+    progress("Copying answers", 0, len(answers))
+    destination.revise(add=answers, rules=source.asked_rules())
 
 
 def _around(scenes: Scenes, object_ids: Iterable[str]) -> Scenes:

@@ -2,9 +2,10 @@
 
 import hashlib
 import uuid
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -22,6 +23,8 @@ from kgstore.stores.counting import Counter, is_slow
 from kgstore.stores.database import Database, Run, table_of
 
 T = TypeVar("T")
+
+_ANSWERS_PER_QUERY = 5000
 
 
 class _State(NamedTuple):
@@ -102,16 +105,10 @@ class CypherStore:
         self._write(lambda run: _put_lessons(run, lessons))
 
     def forget(self, name: str) -> None:
-        def work(run: Run) -> None:
-            _unpublish(run, name)
-            for query in (queries.WITHDRAW_ALL, queries.RETIRE_RULES, queries.DELETE_RULES, queries.FORGET_LESSON):
-                run(query, name=name)
-
-        self._write(work)
+        self.revise(forget=[name])
 
     def answers(self) -> list[Answer]:
-        rows = self.database.read(queries.ANSWERS)
-        return [Answer(target, kind, tuple(subject), *rest) for target, kind, subject, *rest in rows]
+        return _answers(self.database.read)
 
     def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
         key = uuid.uuid4().hex  # lets a second try see that the first was committed
@@ -119,21 +116,42 @@ class CypherStore:
         def work(run: Run) -> int:
             if committed := run(queries.ANSWER_NUMBER, key=key):
                 return int(committed[0][0])
-            number = int(run(queries.NEXT_NUMBER)[0][0])
-            fields = asdict(answer) | {"number": number, "subject": list(answer.subject)}
             if not answer.withdrawn:
-                run(queries.SUPERSEDE, who=answer.by, **fields)
-            run(queries.ADD_ANSWER, key=key, who=answer.by, moment=answer.at, **fields)
-            if rule is None:
-                _add_classes(run, [answer.target])
-                run(queries.LINK_ANSWER_TO_CLASS, key=key, name=answer.target)
-                return number
-            run(queries.LINK_ANSWER_TO_RULE, key=key, rule=self._put_rule(run, rule, rank=None))
-            if answer.withdrawn:
-                run(queries.RETIRE_RULES, name=rule.rule.head)
-            return number
+                run(queries.SUPERSEDE, **_fields(answer))
+            return self._append(run, [answer], [key], {answer.number: rule} if rule else {})
 
         return replace(answer, number=self._write(work))
+
+    def revise(
+        self,
+        *,
+        withdraw: Collection[int] = (),
+        forget: Collection[str] = (),
+        lessons: Sequence[Lesson] = (),
+        add: Sequence[Answer] = (),
+        rules: Mapping[int, RuleRecord] | None = None,
+    ) -> None:
+        keys = [uuid.uuid4().hex for _ in add]
+        latest = {_question_and_respondent(answer): at for at, answer in enumerate(add) if not answer.withdrawn}
+        add = [replace(a, withdrawn=latest.get(_question_and_respondent(a)) != at) for at, a in enumerate(add)]
+
+        def work(run: Run) -> None:
+            if keys and run(queries.ANSWER_NUMBER, key=keys[0]):
+                return
+            superseded = (a.number for a in (_answers(run) if latest else ()) if _question_and_respondent(a) in latest)
+            if numbers := sorted({*withdraw, *superseded}):
+                for name in {name for (name,) in run(queries.WITHDRAW_MANY, numbers=numbers)}:
+                    run(queries.RETIRE_RULES, name=name)
+            for name in forget:
+                _unpublish(run, name)
+                for query in (queries.WITHDRAW_ALL, queries.RETIRE_RULES, queries.DELETE_RULES, queries.FORGET_LESSON):
+                    run(query, name=name)
+            _put_lessons(run, lessons)
+            if add:
+                self._append(run, add, keys, rules or {})
+
+        if withdraw or forget or lessons or add:
+            self._write(work)
 
     def withdraw(self, number: int) -> None:
         def work(run: Run) -> None:
@@ -147,7 +165,6 @@ class CypherStore:
         return [_rule_record(row) for row in self.database.read(queries.RULES)]
 
     def asked_rules(self) -> dict[int, RuleRecord]:
-        """The rule that each answer is about, by the answer's number."""
         return {number: _rule_record(row) for number, *row in self.database.read(queries.ASKED_RULES)}
 
     def publish(self, outcome: Outcome) -> None:
@@ -218,6 +235,28 @@ class CypherStore:
 
         return self.database.write(in_turn)
 
+    def _append(self, run: Run, answers: Sequence[Answer], keys: list[str], rules: Mapping[int, RuleRecord]) -> int:
+        """Number the answers, and link each to its rule or else to its class. Returns the last number."""
+        last = int(run(queries.TAKE_NUMBERS, count=len(answers))[0][0])
+        rows = [
+            _fields(answer) | {"key": key, "number": number}
+            for number, (answer, key) in enumerate(zip(answers, keys, strict=True), start=last - len(answers) + 1)
+        ]
+        for start in range(0, len(rows), _ANSWERS_PER_QUERY):
+            run(queries.ADD_ANSWERS, rows=rows[start : start + _ANSWERS_PER_QUERY])
+        by_class = defaultdict(list)
+        for answer, key in zip(answers, keys, strict=True):
+            if rule := rules.get(answer.number):
+                run(queries.LINK_ANSWER_TO_RULE, key=key, rule=self._put_rule(run, rule, rank=None))
+                if answer.withdrawn:
+                    run(queries.RETIRE_RULES, name=rule.rule.head)
+            else:
+                by_class[answer.target].append(key)
+        _add_classes(run, by_class)
+        for name, own in by_class.items():
+            run(queries.LINK_ANSWERS_TO_CLASS, keys=own, name=name)
+        return last
+
     def _put_rule(self, run: Run, record: RuleRecord, rank: int | None) -> str:
         text, head, used = str(record.rule), record.rule.head, record.rule.names(Kind.CLASS)
         key = f"{self.database.workspace}:{hashlib.sha256(text.encode()).hexdigest()[:32]}"
@@ -238,6 +277,18 @@ def _take_turn(run: Run) -> None:
     ((has_moved,),) = run(queries.LOCK)
     if has_moved:
         raise StoreError("this workspace has moved to another store; start the command again")
+
+
+def _answers(run: Run) -> list[Answer]:
+    return [Answer(target, kind, tuple(subject), *rest) for target, kind, subject, *rest in run(queries.ANSWERS)]
+
+
+def _fields(answer: Answer) -> dict[str, object]:
+    return vars(answer) | {"subject": list(answer.subject), "who": answer.by, "moment": answer.at}
+
+
+def _question_and_respondent(answer: Answer) -> tuple[object, ...]:
+    return answer.target, answer.kind, answer.subject, answer.by, answer.source
 
 
 def _lessons(run: Run) -> list[Lesson]:

@@ -38,17 +38,21 @@ _ANSWER = """a.target, a.kind, a.subject, a.text, a.value, a.low, a.high, a.`by`
 ANSWERS = f"MATCH (a:Answer {{workspace: $workspace}}) RETURN {_ANSWER} ORDER BY a.number"
 ANY_ANSWER = "MATCH (a:Answer) RETURN a.number LIMIT 1"
 ANSWER_NUMBER = "MATCH (a:Answer {lacq_key: $key}) RETURN a.number"
-NEXT_NUMBER = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.answers = w.answers + 1 RETURN w.answers"
-ADD_ANSWER = """
-CREATE (:Answer {lacq_key: $key, workspace: $workspace, title: $value, target: $target, kind: $kind,
-    subject: $subject, text: $text, value: $value, low: $low, high: $high, `by`: $who, source: $source, `at`: $moment,
-    seconds: $seconds, number: $number, withdrawn: $withdrawn})"""
+TAKE_NUMBERS = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.answers = w.answers + $count RETURN w.answers"
+ADD_ANSWERS = """
+UNWIND $rows AS r
+CREATE (:Answer {lacq_key: r.key, workspace: $workspace, title: r.value, target: r.target, kind: r.kind,
+    subject: r.subject, text: r.text, value: r.value, low: r.low, high: r.high, `by`: r.who, source: r.source,
+    `at`: r.moment, seconds: r.seconds, number: r.number, withdrawn: r.withdrawn})"""
 LINK_ANSWER_TO_RULE = "MATCH (a:Answer {lacq_key: $key}), (r:Rule {lacq_key: $rule}) CREATE (a)-[:ANSWERS]->(r)"
-LINK_ANSWER_TO_CLASS = f"{_CLASS} MATCH (a:Answer {{lacq_key: $key}}) CREATE (a)-[:ABOUT]->(c)"
+LINK_ANSWERS_TO_CLASS = f"""
+UNWIND $keys AS key MATCH (a:Answer {{lacq_key: key}}) WITH a {_CLASS} CREATE (a)-[:ABOUT]->(c)"""
 SUPERSEDE = """
 MATCH (a:Answer {workspace: $workspace, target: $target, kind: $kind, `by`: $who, source: $source, withdrawn: false})
 WHERE a.subject = $subject SET a.withdrawn = true"""
 WITHDRAW = "MATCH (a:Answer {workspace: $workspace, number: $number}) SET a.withdrawn = true RETURN a.target"
+WITHDRAW_MANY = """
+MATCH (a:Answer {workspace: $workspace}) WHERE a.number IN $numbers SET a.withdrawn = true RETURN a.target"""
 WITHDRAW_ALL = "MATCH (a:Answer {workspace: $workspace, target: $name}) SET a.withdrawn = true"
 WITHDRAW_SYNTHETIC = (
     "MATCH (a:Answer {workspace: $workspace, target: $name, source: 'synthetic'}) SET a.withdrawn = true"

@@ -1,6 +1,6 @@
 """The interface that both stores implement."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from kgstore.progress import Progress, silent
@@ -60,6 +60,23 @@ class Store(Protocol):
         """
 
     def withdraw(self, number: int) -> None: ...
+
+    def revise(
+        self,
+        *,
+        withdraw: Collection[int] = (),
+        forget: Collection[str] = (),
+        lessons: Sequence[Lesson] = (),
+        add: Sequence[Answer] = (),
+        rules: Mapping[int, RuleRecord] | None = None,
+    ) -> None:
+        """`withdraw`, `forget`, `put_lessons` and `add_answer`, in this order, for any number, in one commit.
+
+        `rules` holds the rule that an answer is about, by the number that the answer comes with.
+        """
+
+    def asked_rules(self) -> dict[int, RuleRecord]:
+        """The rule that each answer is about, by the answer's number."""
 
     def rules(self) -> list[RuleRecord]:
         """The rules of published outcomes and of answers in force."""

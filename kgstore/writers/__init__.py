@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kgstore.errors import InputError, did_you_mean
 from kgstore.writers import coco, csv, gqa, jsonl, yolo
+from kgstore.writers.checksums import recorded
 from kgstore.writers.destinations import Member, check_destination, write_file, write_folder
 from kgstore.writers.labelling import Labelling
 
@@ -21,7 +22,7 @@ class FileWriter:
             check_destination(to, is_folder=False)
 
     def write(self, labelling: Labelling, to: Path | None) -> None:
-        write_file(to, self.chunks(labelling))
+        write_file(to, recorded(to, self.chunks(labelling)))
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """Oracles, and running a session against one."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import Protocol
 
 from lacq.asking.session import SKIP_KEY, Question, Respondent, Session
+from lacq.questions.objects import ObjectLocation, ObjectQuery
 from lacq.simulating.witness import Witness
 
 UNDO_KEY = "u"
@@ -48,9 +49,13 @@ class SyntheticPanel:
         return self.oracles[question.query.target].ask(question)
 
 
-def interview(session: Session, oracle: Oracle) -> None:
+def interview(
+    session: Session, oracle: Oracle, locate: Callable[[Sequence[str]], tuple[ObjectLocation, ...]] | None = None
+) -> None:
     """Ask until the session has no more questions or the oracle stops."""
     while question := session.next_question():
+        if locate and isinstance(question.query, ObjectQuery) and oracle.respondent.source != "synthetic":
+            question = replace(question, objects=locate(question.query.ids))
         start = time.monotonic()
         key = _ask_a_person(session, oracle, question) if oracle.respondent.source == "person" else oracle.ask(question)
         if key == STOP_KEY:

@@ -46,6 +46,7 @@ class ProgramOracle:
             "text": query.text,
             "rule": question.rule and str(question.rule),
             "subject": query.subject,
+            "objects": question.objects,
             "coverage": question.coverage,
             "choices": query.choices,
         }

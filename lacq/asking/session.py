@@ -12,7 +12,9 @@ from kgstore.rules.rule import Rule
 from lacq.asking.budget import Budget
 from lacq.asking.journal import Journal, in_force, verdicts_of
 from lacq.asking.settled import is_settled
+from lacq.lifelong.choices import replaced_by
 from lacq.questions import Kinds, query_of
+from lacq.questions.objects import ObjectLocation
 from lacq.questions.query import Choice, Query, Verdict
 from lacq.questions.rules import RuleQuery
 from lacq.strategy import Outlook, Proposal, Strategy
@@ -36,6 +38,7 @@ class Question:
     query: Query
     coverage: int | None = None  # of its rule, over the whole graph
     gain: float = 0.0
+    objects: tuple[ObjectLocation, ...] = ()  # those that an object question is about
 
     @property
     def text(self) -> str:
@@ -104,6 +107,8 @@ class Session:
         rule = question.rule
         record = RuleRecord(rule, english.precision_question(rule), self._coverage(rule)) if rule else None
         added = self._journal.add_answer(answer, record)
+        for other in replaced_by([added], self._journal.answers(), self._lessons) if query.kind == "object" else ():
+            self._journal.withdraw(other.number)
         self.given = [*(other for other in self.given if other not in earlier), added]
         return self.given[-1]
 

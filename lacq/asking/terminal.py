@@ -5,13 +5,10 @@ import sys
 from collections import deque
 
 import click
-import numpy as np
 
 from kgstore.errors import InputError
-from kgstore.graph import Graph
 from lacq.asking.oracle import STOP_KEY, UNDO_KEY
 from lacq.asking.session import SKIP_KEY, Question, Respondent
-from lacq.questions.objects import ObjectQuery
 from lacq.text import plain
 
 _COMMANDS = {SKIP_KEY: "skip", UNDO_KEY: "undo", STOP_KEY: "quit"}
@@ -28,20 +25,11 @@ def current_user() -> str:
         return "user"
 
 
-def whereabouts(graph: Graph, object_id: str) -> str:
-    """Where to look for an object, for someone who is shown no picture."""
-    (row,) = graph.rows_of([object_id])
-    place = f"object {object_id} in image {graph.image_ids[int(graph.image_of[row])]}"
-    x, y, w, h = box = graph.boxes[row]
-    return place if np.isnan(box).any() else f"{place}, {w:g} x {h:g} at ({x:g}, {y:g})"
-
-
 class TerminalOracle:
     """Shows questions on stderr. Reads single keys from a terminal, and keys or words from a pipe."""
 
-    def __init__(self, graph: Graph, name: str | None = None) -> None:
+    def __init__(self, name: str | None = None) -> None:
         self.respondent = Respondent(name or current_user())
-        self._graph = graph
         self._pending: deque[str] = deque()
         self._has_replied = False
 
@@ -64,8 +52,7 @@ class TerminalOracle:
         lines = ["", click.style(plain(question.text), bold=True)]
         if question.rule:
             lines.append(plain(f"  {question.rule}   covers {question.coverage:,}"))
-        if isinstance(query, ObjectQuery):
-            lines += [plain(f"  {whereabouts(self._graph, object_id)}") for object_id in query.ids]
+        lines += [plain(f"  {location}") for location in question.objects]
         options = [f"[{choice.key}] {choice.label}" for choice in query.choices]
         lines.append(plain("  " + "  ".join(options)))
         lines.append("  " + "  ".join(f"[{key}] {word}" for key, word in _COMMANDS.items()))

@@ -21,6 +21,7 @@ from lacq.fitting.syllabus import Step, Syllabus
 from lacq.fitting.training import relabel
 from lacq.fitting.view import View
 from lacq.labels import Labels
+from lacq.lifelong.choices import displaced_by_examples
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
 from lacq.storage.workspace import Workspace, digest
@@ -54,15 +55,18 @@ class Course:
     def trying(self, lessons: Sequence[Lesson]) -> Iterator[None]:
         """Enrol lessons for a run. If it fails before any answer, the workspace has the lessons that it had."""
         store, before = self.workspace.store, {lesson.name: lesson for lesson in self.lessons()}
+        others, withdrawn = displaced_by_examples(lessons, list(before.values()), store.answers())
+        lessons = [*others, *lessons]
         changed = {lesson.name for lesson in lessons if lesson != before.get(lesson.name)}
         heard = len(store.answers())
         self.enrol(lessons)
+        store.revise(withdraw=[answer.number for answer in withdrawn])
         try:
             yield
         except Exception:
             with suppress(StoreError, OSError):  # the first failure is the one to report
                 if changed and not any(answer.target in changed for answer in store.answers()[heard:]):
-                    store.put_lessons([before[name] for name in sorted(changed & before.keys())])
+                    store.revise(lessons=[before[name] for name in sorted(changed & before.keys())], add=withdrawn)
                     for name in sorted(changed - before.keys()):
                         self.forget(name)
             raise

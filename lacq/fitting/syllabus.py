@@ -10,6 +10,7 @@ from kgstore.records import Answer, Lesson
 from lacq.asking.journal import in_force, verdicts_of
 from lacq.fitting.cohort import Basis
 from lacq.fitting.view import View
+from lacq.lifelong.choices import with_implied
 from lacq.lifelong.contest import Entrant, compete
 from lacq.lifelong.dependencies import mentions
 from lacq.questions.query import Verdict
@@ -67,7 +68,7 @@ class Syllabus:
         self._origin = origin_of(workspace, self._versions)
         self._known, self._is_simulated = frozenset(workspace.known()), store.known() is not None
         self._answers: dict[str, list[Answer]] = defaultdict(list)
-        for answer in in_force(store.answers()):
+        for answer in with_implied(in_force(store.answers()), self._lessons):
             self._answers[answer.target].append(answer)
         self._secrets = [
             each for each in self._lessons if each.simulated and (each.arity > 1 or each.name in self._known)

@@ -17,6 +17,7 @@ from kgstore.readers import Dataset, read_dataset, read_features
 from kgstore.renaming import by_frequency, renamed
 from kgstore.scenes import Counts, Scenes
 from lacq.intake import withholding
+from lacq.lifelong.names import spelling_notices
 from lacq.storage.stored_features import merged_features, without
 from lacq.storage.synonyms import extended
 from lacq.storage.workspace import Location
@@ -30,7 +31,7 @@ class Request:
     features: Location | None
     images: Location | None
     known: Location | None
-    synonyms: Location | None
+    synonyms: Location | Mapping[str, str] | None
     replace: bool
     dry_run: bool
 
@@ -43,7 +44,6 @@ class Holdings:
     known: withholding.Known = None
     features: Features | None = None
     synonyms: Mapping[str, str] = field(default_factory=dict)
-    taught: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Plan:
 def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
     if request.images is not None and not Path(request.images).is_dir():
         raise InputError(f"--images {request.images}: no such folder")
-    synonyms = _synonyms(request, held)
+    synonyms = held.synonyms if request.synonyms is None else extended(held.synonyms, request.synonyms)
     stored = renamed(held.scenes, synonyms)
     dataset = _read(request, stored, synonyms, progress)
     try:
@@ -124,7 +124,11 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
         known_names=len(names) - withheld,
         withheld_names=withheld,
         left_out=dataset.left_out,
-        notes=(*dataset.notes, *_unmatched(request, names, known, synonyms)),
+        notes=(
+            *dataset.notes,
+            *_unmatched(request, names, known, synonyms),
+            *spelling_notices(names if known is None else known),
+        ),
         dry_run=request.dry_run,
     )
     folders = tuple(str(Path(folder).resolve()) for folder in (request.images, dataset.photographs) if folder)
@@ -138,16 +142,6 @@ def _only_adds_images(stored: Scenes, delta: Scenes, known: withholding.Known) -
     """Where every object had a name, all of them were the pool, and the first without one make another pool."""
     starts_pool = known is None and not stored.objects["name"].null_count and delta.objects["name"].null_count
     return bool(len(stored.images)) and not starts_pool and not among(delta.images["id"], stored.images["id"]).any()
-
-
-def _synonyms(request: Request, held: Holdings) -> Mapping[str, str]:
-    if request.synonyms is None:
-        return held.synonyms
-    synonyms = extended(held.synonyms, Path(request.synonyms))
-    for name in held.taught:
-        if name in synonyms and name not in held.synonyms:
-            raise InputError(f"{request.synonyms}: {name!r} is being taught, so it must come first in its line")
-    return synonyms
 
 
 def _unmatched(request: Request, names: list[str], known: withholding.Known, synonyms: Mapping[str, str]) -> list[str]:

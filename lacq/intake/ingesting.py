@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +20,7 @@ from kgstore.stores import EMBEDDED
 from lacq.embedding.provenance import recipe_of
 from lacq.intake.ingest_plan import Holdings, IngestReport, Plan, Request, plan
 from lacq.storage.additions import origin_of, record_addition, versions_of
+from lacq.storage.renaming import carry_over
 from lacq.storage.stored_features import (
     FEATURES,
     features_lock,
@@ -43,7 +44,7 @@ def ingest(
     features: Location | None = None,
     images: Location | None = None,
     known: Location | None = None,
-    synonyms: Location | None = None,
+    synonyms: Location | Mapping[str, str] | None = None,
     replace: bool = False,
     dry_run: bool = False,
     progress: Progress = silent,
@@ -94,8 +95,7 @@ def _ingest(workspace: Workspace, request: Request, progress: Progress) -> Inges
             scenes = store.scenes()
             pa.default_memory_pool().release_unused()
         lessons = store.lessons()
-        taught = tuple(lesson.name for lesson in lessons)
-        held = Holdings(scenes, store.known(), load_features(workspace), load_synonyms(workspace), taught)
+        held = Holdings(scenes, store.known(), load_features(workspace), load_synonyms(workspace))
         planned = plan(request, held, progress)
         if len(planned.delta.images) and (relations := [lesson.name for lesson in lessons if lesson.arity == 2]):
             check_growth(planned.scenes, relations[0])
@@ -103,6 +103,7 @@ def _ingest(workspace: Workspace, request: Request, progress: Progress) -> Inges
             _refuse_mixing(workspace, held, planned)
         if not request.dry_run:
             _apply(workspace, held, planned, progress)
+            carry_over(workspace, planned.synonyms)
     return planned.report
 
 

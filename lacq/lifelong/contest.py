@@ -1,20 +1,20 @@
 """How classes that were fitted apart share the objects that several of them claim. Nothing is retrained."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats, Rows
 from kgstore.records import Lesson
-from lacq.labels import MODEL, Labels
+from lacq.labels import ANSWER, EXAMPLE, MODEL, Labels
 from lacq.lifelong.background import Learned
 from lacq.simulating.scoring import LABEL_THRESHOLD
 
 CLAIM = 0.05  # a class has no say about an object that it finds less likely than this
 _TIE = 1.001  # keeps two classes that are equally sure below 0.5, whatever the rounding
-_DOUBT, _CERTAIN = 1e-6, 1e12  # the least doubt that a model has, and the odds of what the user said
+_DOUBT = 1e-6  # the least doubt that a model has
 
 
 @dataclass(frozen=True)
@@ -53,20 +53,32 @@ class Contest:
         self._claims = {entrant.name: labels for entrant, labels in claims.items()}
         self._entrants = {entrant.name: entrant for entrant in claims}
         self._classes = [entrant for entrant in claims if entrant.arity == 1]
-        self._odds = _odds_table([claims[entrant] for entrant in self._classes])
+        own = [claims[entrant] for entrant in self._classes]
+        self._odds = _table(own, [_odds(labels) for labels in own])
+        self._given = _table(own, [self._precedence(e.name, claims[e]) for e in self._classes])
 
     def settle(self, name: str, labels: Labels) -> Labels:
-        """Any of a class's own labels, after its rivals have had their say. What the user said stands."""
+        """Any of a class's own labels, after its rivals have had their say. What a person chose outranks any guess."""
         me = self._entrants[name]
-        is_rival = np.array([compete(me, other) and other.fit != me.fit for other in self._classes])
-        if not is_rival.any():
+        rivals = np.flatnonzero([compete(me, other) for other in self._classes])
+        if not len(rivals):
             return labels
-        rows, own = labels.objects[:, 0], labels.probabilities
-        at = np.flatnonzero((labels.sources == MODEL) & (rows < self._odds.shape[0]))
-        rivals, doubt = (self._odds @ is_rival)[rows[at]], np.maximum(1 - own[at].astype(float), _DOUBT)
+        rows, own, sources = labels.objects[:, 0], labels.probabilities, labels.sources
+        at = np.flatnonzero((sources == MODEL) & (rows < self._odds.shape[0]))
+        is_apart = np.array([compete(me, other) and other.fit != me.fit for other in self._classes])
+        odds, doubt = (self._odds @ is_apart)[rows[at]], np.maximum(1 - own[at].astype(float), _DOUBT)
         probabilities = own.copy()
-        probabilities[at] = own[at] / (1 + _TIE * rivals * doubt)
-        return replace(labels, probabilities=probabilities)
+        probabilities[at] = own[at] / (1 + _TIE * odds * doubt)
+        given = self._given[:, rivals].tocoo()
+        at = np.flatnonzero(np.isin(rows, given.row))
+        strongest = np.zeros(given.shape[0])
+        np.maximum.at(strongest, given.row, given.data)
+        lost = at[strongest[rows[at]] > self._precedence(name, labels)[at]]
+        probabilities[lost] = 0
+        if len(overruled := lost[sources[lost] == EXAMPLE]):
+            sources = sources.copy()
+            sources[overruled] = ANSWER
+        return Labels(labels.objects, probabilities, sources)
 
     def won(self, name: str) -> Labels:
         """The labels that are stored."""
@@ -76,15 +88,24 @@ class Contest:
         """What a later lesson builds on."""
         return tuple(Learned.of(name, self.won(name).objects) for name in self._entrants)
 
+    def _precedence(self, name: str, labels: Labels) -> Floats:
+        """Zero unless a person gave the label. An answer outranks an example, and a later class an earlier one."""
+        ranked = sorted(self._classes, key=lambda entrant: (entrant.order, entrant.name))
+        place = np.float32(1 + ranked.index(self._entrants[name]))
+        is_given = (labels.sources != MODEL) & (labels.probabilities >= LABEL_THRESHOLD)
+        return np.asarray(is_given * place + (is_given & (labels.sources == ANSWER)) * np.float32(len(ranked)))
 
-def _odds_table(claims: list[Labels]) -> sparse.csr_array:
+
+def _table(claims: list[Labels], values: list[Floats]) -> sparse.csc_array:
     """Shaped (objects, claims), up to the last object that is claimed."""
     rows: Rows = np.concatenate([np.zeros(0, np.int32), *(labels.objects[:, 0] for labels in claims)])
     columns = np.repeat(np.arange(len(claims)), [len(labels.objects) for labels in claims])
-    odds = np.concatenate([np.zeros(0), *map(_odds, claims)])
-    return sparse.csr_array((odds, (rows, columns)), shape=(rows.max(initial=0) + 1, len(claims)))
+    shape = rows.max(initial=0) + 1, len(claims)
+    table = sparse.csc_array((np.concatenate([np.zeros(0), *values]), (rows, columns)), shape=shape)
+    table.eliminate_zeros()
+    return table
 
 
 def _odds(labels: Labels) -> Floats:
     chances = labels.probabilities.astype(float)
-    return np.where((labels.sources != MODEL) & (chances == 1), _CERTAIN, chances / np.maximum(1 - chances, _DOUBT))
+    return np.asarray(chances / np.maximum(1 - chances, _DOUBT))

@@ -12,6 +12,23 @@ NO = Choice("n", "no", 0.0, 0.0)
 
 
 @dataclass(frozen=True)
+class ObjectLocation:
+    """Where to look for an object."""
+
+    object_id: str
+    image_id: str
+    file: str | None  # the photograph's name in the dataset
+    photograph: str | None  # its path, if it is found
+    box: tuple[float, ...] | None  # x, y, w, h, in pixels of the annotated image size
+
+    def __str__(self) -> str:
+        parts = [f"object {self.object_id} in image {self.image_id}", self.photograph or self.file]
+        if self.box:
+            parts.append("{2:g} x {3:g} at ({0:g}, {1:g})".format(*self.box))
+        return ", ".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
 class ObjectQuery(Query):
     """Is this a kite?"""
 

@@ -25,7 +25,7 @@ from lacq.review.classroom import Classroom
 from lacq.review.pictures import Picture
 from lacq.simulating.draws import generator
 from lacq.simulating.scoring import LABEL_THRESHOLD
-from lacq.storage.workspace import digest
+from lacq.storage.spot_checks import spot_check_file
 
 SIZE = 20
 CONFIDENCE = 0.95
@@ -128,4 +128,4 @@ def _state(room: Classroom, name: str, draw: Draw, answers: list[Answer]) -> Spo
 
 
 def _file(room: Classroom, name: str) -> Path:
-    return room.workspace.path / "checks" / f"{digest(name)}.json"
+    return spot_check_file(room.workspace, name)

@@ -8,6 +8,7 @@ from kgstore.errors import InputError
 from kgstore.readers import READERS, photographs, sheets
 from kgstore.readers.source import File, Source
 from kgstore.writers import coco, gqa
+from kgstore.writers.checksums import is_unchanged, was_exported
 from kgstore.writers.destinations import check_destination
 from lacq.storage.workspace import Location, is_own
 
@@ -15,12 +16,14 @@ PICTURE_MARK = "Drawn by lacq explain"  # in a picture's metadata
 SURVEY_COLUMNS = ("answer", "key")
 
 _DATA_SUFFIXES = (".json", ".zip", ".npz", ".h5", ".mat", ".parquet", ".yaml", ".yml", *photographs.SUFFIXES)
-_OUR_OPENINGS = (
+_OPENING_BYTES = 2048
+_LABELS = (
+    rb"(?i:.*object.id.*probability.*source)",  # also as a spreadsheet saves it
     re.escape(coco.OPENING),
     re.escape(gqa.OPENING),
-    rb"(object_id,image_id,class|subject_id,relation,object_id),probability,source\n",
-    rb'\{"(object|subject)_id":.*,"probability":[^,]+,"source":"\w+"\}\n',
-    rb"# .* \((estimated|simulated|answered)\)\n",
+)
+_RULES = (rb"(?s:.*?)(?m:^(recall )?(always|usually|sometimes|rarely|never): .* <- )",)
+_NEVER_EDITED = (
     rb"(?s:<!doctype html>.{,400}<title>lacq report</title>)",
     rb"(?s:(\x89PNG|\xff\xd8).{,400}%s)" % PICTURE_MARK.encode(),
 )
@@ -37,14 +40,25 @@ def file_destination(workspace: Path | None, to: Location, *, is_survey: bool = 
     """The path, unless a file cannot go there, or would take the place of the workspace's or the user's data."""
     path = outside(workspace, to)
     check_destination(path, is_folder=False)
-    if not path.is_file() or not (file := File.at(path)).head or re.match(b"|".join(_OUR_OPENINGS), file.head):
+    if not path.is_file() or not (file := File.at(path)).head or _opens_as(_NEVER_EDITED, file) or is_unchanged(path):
         return path
+    edited = f"{path} is not as lacq wrote it, and the edits would be lost"
     if _is_survey(file):
         if not is_survey:
             raise InputError(f"{path} is a survey, and its answers would be lost; choose another name")
+    elif _opens_as(_RULES, file):
+        raise InputError(f"{edited}; `lacq rules add` records them. Choose another name, or delete the file")
+    elif _opens_as(_LABELS, file) or (was_exported(path) and _is_data(file)):
+        raise InputError(f"{edited}; `lacq correct` records them. Choose another name, or delete the file")
+    elif was_exported(path):
+        raise InputError(f"{edited}; choose another name, or delete the file")
     elif _is_data(file):
         raise InputError(f"{path} holds data that lacq did not write, and it would be lost; choose another name")
     return path
+
+
+def _opens_as(patterns: tuple[bytes, ...], file: File) -> bool:
+    return any(re.match(pattern, file.head[:_OPENING_BYTES]) for pattern in patterns)
 
 
 def _is_survey(file: File) -> bool:

@@ -9,7 +9,7 @@ from kgstore.errors import InputError
 from kgstore.files import atomic_write
 from kgstore.readers.name_lists import read_groups
 from kgstore.readers.source import existing_file
-from lacq.storage.workspace import Workspace
+from lacq.storage.workspace import Location, Workspace
 
 SYNONYMS = "synonyms.json"
 
@@ -28,8 +28,20 @@ def save_synonyms(workspace: Workspace, synonyms: Mapping[str, str]) -> None:
         stream.write(msgspec.json.format(msgspec.json.encode(synonyms, order="deterministic")))
 
 
-def extended(synonyms: Mapping[str, str], path: Path) -> dict[str, str]:
-    """`synonyms` with the groups of a file, each merged into its first name."""
+def extended(synonyms: Mapping[str, str], more: Location | Mapping[str, str]) -> dict[str, str]:
+    """`synonyms` with the groups of a file, each merged into its first name, or with new names for old ones."""
+    if isinstance(more, Mapping):  # a class may get a former name back
+        merged, listed = {name: first for name, first in synonyms.items() if more.get(first) != name}, more
+    else:
+        merged, listed = dict(synonyms), _listed(Path(more))
+    for name, first in listed.items():
+        old, new = _final(merged, name), _final(merged, first)
+        if old != new:
+            merged[old] = new
+    return {name: _final(merged, name) for name in merged}
+
+
+def _listed(path: Path) -> dict[str, str]:
     file = existing_file(path)
     groups = read_groups(file)
     if not groups:
@@ -39,12 +51,7 @@ def extended(synonyms: Mapping[str, str], path: Path) -> dict[str, str]:
         for name in others:
             if name != first and listed.setdefault(name, first) != first:
                 raise file.error(f"{name!r} is listed under both {listed[name]!r} and {first!r}; keep one")
-    merged = dict(synonyms)
-    for name, first in listed.items():
-        old, new = _final(merged, name), _final(merged, first)
-        if old != new:
-            merged[old] = new
-    return {name: _final(merged, name) for name in merged}
+    return listed
 
 
 def _final(synonyms: Mapping[str, str], name: str) -> str:

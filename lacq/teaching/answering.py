@@ -9,6 +9,7 @@ from lacq.fitting.executor import Executor
 from lacq.lifelong.dependencies import mentions
 from lacq.questions import query_of
 from lacq.questions.similarity import SimilarityQuery
+from lacq.storage.spot_checks import spot_check_file
 from lacq.storage.workspace import Workspace
 
 
@@ -37,7 +38,7 @@ def undo(
 def forget(
     workspace: Workspace, name: str, *, executor: Executor | None = None, progress: Progress = silent
 ) -> list[Answer]:
-    """Remove a learned class or relation with its rules and labels. Returns its answers, which are now withdrawn."""
+    """Remove a learned class or relation with its rules, labels and spot check. Returns its withdrawn answers."""
     course = Course(workspace, executor=executor, progress=progress)
     (lesson,) = course.lessons([name])
     later = {other.name for other in course.lessons() if other.order > lesson.order}
@@ -48,6 +49,7 @@ def forget(
             raise InputError(
                 f"an answer about {answer.target!r} mentions {name!r}; undo that answer, or forget that class first"
             )
+    spot_check_file(workspace, name).unlink(missing_ok=True)
     course.forget(name)
     course.results()
     return [answer for answer in answers if answer.target == name]

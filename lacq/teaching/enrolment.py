@@ -11,15 +11,16 @@ from kgstore.graph import Snapshot
 from kgstore.records import Lesson
 from lacq.asking.journal import in_force
 from lacq.fitting.appearance import load_appearance
+from lacq.lifelong.names import check_name, check_spelling
 from lacq.simulating.draws import draw_examples, oracle_images
 from lacq.simulating.witness import bearing
+from lacq.storage.synonyms import load_synonyms
 from lacq.storage.workspace import Workspace
 from lacq.strategies import DEFAULT, WITHOUT_SCENES, check_strategy
 from lacq.tables.pairs import check_size
 from lacq.teaching.pair_examples import DEFAULT_PAIRS, Pair, drawn_pairs, given_pairs
 
 DEFAULT_EXAMPLES = 25
-MAX_NAME_LENGTH = 200
 
 log = logging.getLogger("lacq")
 
@@ -58,8 +59,12 @@ def plan_lessons(
     )
     overlaps = [overlaps] if isinstance(overlaps, str) else overlaps
     _check_overlaps(overlaps, [*names, *stored, *workspace.known()])
-    planned = []
-    for name in dict.fromkeys(map(_checked_name, names)):
+    planned: list[Lesson] = []
+    for name in dict.fromkeys(names):
+        check_name(name, load_synonyms(workspace) if name not in stored and new.arity == 1 else {})
+        if name not in stored and new.arity == 1:
+            in_data = [name] if name in workspace.snapshot().names else []  # no other withheld name may be revealed
+            check_spelling(name, [*stored, *workspace.known(), *in_data, *(each.name for each in planned)], overlaps)
         before = stored.get(name) or replace(new, name=name)
         if arity not in (None, before.arity):
             kind = "class" if before.arity == 1 else "relation"
@@ -88,12 +93,6 @@ def has_scenes(snapshot: Snapshot) -> bool:
     """Whether there is anything for a rule to mention."""
     graph = snapshot.nameless
     return bool(graph.relations or graph.attributes or len(graph.image_ids) < len(graph) or (graph.boxes > 0).any())
-
-
-def _checked_name(name: str) -> str:
-    if not name.strip() or len(name) > MAX_NAME_LENGTH:
-        raise InputError(f"a class needs a name of 1 to {MAX_NAME_LENGTH} characters")
-    return name
 
 
 def _check_overlaps(overlaps: Sequence[str], classes: Sequence[str]) -> None:

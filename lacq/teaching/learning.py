@@ -14,6 +14,7 @@ from lacq.asking.session import Session
 from lacq.asking.terminal import NoInputError, TerminalOracle
 from lacq.fitting.course import Course
 from lacq.fitting.executor import Executor
+from lacq.inspecting.objects import locate
 from lacq.questions import MIXES, Kinds
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
@@ -72,7 +73,7 @@ def learn_class(
     if oracle == "synthetic":
         oracle = _synthetic_oracle(workspace, lessons)
     elif oracle == "terminal":
-        oracle = TerminalOracle(workspace.snapshot().nameless, by)
+        oracle = TerminalOracle(by)
     elif isinstance(oracle, str):
         raise InputError(f"there is no oracle {oracle!r}; choose terminal or synthetic")
     if arity == 1 and not features_version(workspace):
@@ -81,7 +82,7 @@ def learn_class(
 
     def run(oracle: Oracle) -> Session:
         session = course.session(names, oracle.respondent, kinds, limits)
-        interview(session, oracle)
+        interview(session, oracle, lambda ids: locate(workspace, ids))
         return session
 
     with course.trying(lessons):

@@ -19,10 +19,10 @@ from kgstore.writers.destinations import write_file
 from lacq.asking.budget import Budget
 from lacq.asking.journal import MemoryJournal, in_force
 from lacq.asking.session import SKIP_KEY, SKIPPED, Question, Respondent, Session
-from lacq.asking.terminal import whereabouts
 from lacq.fitting.cohort import Cohort
 from lacq.fitting.course import Course
 from lacq.fitting.executor import Executor
+from lacq.inspecting.objects import locate
 from lacq.questions import BY_KIND, query_of
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query
@@ -138,10 +138,7 @@ def _batch(
 
 
 def _row(workspace: Workspace, query: Query) -> dict[str, str]:
-    graph = workspace.snapshot().nameless
-    places = (
-        [f" ({whereabouts(graph, object_id)})" for object_id in query.ids] if isinstance(query, ObjectQuery) else []
-    )
+    places = [f" ({place})" for place in locate(workspace, query.ids)] if isinstance(query, ObjectQuery) else []
     return {
         "question": "".join([query.text, *places]),
         "choices": " / ".join(choice.label for choice in query.choices),

@@ -140,6 +140,23 @@ def test_answers_are_numbered_and_withdrawing_one_retires_its_rule(store):
         store.withdraw(9)
 
 
+def test_a_revision_does_in_one_commit_what_single_writes_do(store, connect):
+    skip = {"value": "skip", "low": None, "high": None}
+    many = [answer(kind="object", subject=(str(at % 40),), **(skip if at % 3 == 0 else {})) for at in range(60)]
+    added = [*many, answer(number=-1, seconds=1.5), answer(target="bus", kind="object", subject=("c2",))]
+    single = connect("embedded")
+    for each in (store, single):
+        teach(each)
+    store.revise(withdraw=[3], forget=["near"], lessons=[Lesson("bus", ())], add=added, rules={-1: WHEELED})
+    single.withdraw(3)
+    single.forget("near")
+    single.put_lessons([Lesson("bus", ())])
+    for each in added:
+        single.add_answer(each, WHEELED if each.number < 0 else None)
+    assert contents(store)[1:] == contents(single)[1:]
+    assert sum(not each.withdrawn for each in store.answers()) == 42
+
+
 def test_publishing_replaces_the_last_outcome_and_keeps_asked_rules(store):
     store.load(STREET, known=None)
     fitted = replace(WHEELED, precision=0.9)

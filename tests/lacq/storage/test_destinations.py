@@ -50,3 +50,32 @@ def test_a_picture_replaces_an_earlier_one_and_never_a_photograph(taught, tmp_pa
     assert photograph.read_bytes() == before
     for _ in range(2):
         taught("explain", car, "-o", photograph.with_stem("why"))
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "remedy"),
+    [
+        (["export"], "labels.csv", "`lacq correct`"),
+        (["export"], "labels.jsonl", "`lacq correct`"),
+        (["export", "--format", "coco"], "labels.json", "`lacq correct`"),
+        (["rules", "export"], "rules.txt", "`lacq rules add`"),
+        (["rules", "export", "--format", "cypher"], "rules.cypher", "choose another name"),
+    ],
+)
+def test_an_export_that_was_edited_is_not_replaced(taught, tmp_path, command, name, remedy):
+    path = tmp_path / name
+    for _ in range(2):
+        taught(*command, "-o", path)
+    written = path.read_bytes()
+    for edited in (written.replace(b"e", b"E", 1), written + b"# checked\n"):
+        path.write_bytes(edited)
+        message = taught.error(*command, "-o", path)
+        assert "edits would be lost" in message and remedy in message
+        assert path.read_bytes() == edited
+    path.unlink()
+    taught(*command, "-o", path)
+
+
+def test_an_edited_copy_of_an_export_is_not_replaced(taught, tmp_path):
+    (tmp_path / "copy.csv").write_text(taught("export").stdout.replace(",", ";"))
+    assert "`lacq correct`" in taught.error("export", "-o", tmp_path / "copy.csv")

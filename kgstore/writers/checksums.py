@@ -1,0 +1,55 @@
+"""The checksum of an exported file, kept in a hidden file beside it, so that a later export can tell an edit."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from kgstore.files import atomic_write
+
+_SUFFIX = ".lacq-export"
+_LONGEST_NAME = 200  # bytes
+
+
+def recorded(path: Path | None, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The chunks that are to replace `path`. The checksum is stored first, so a kill leaves either version known."""
+    checksum = 0
+    for chunk in chunks:
+        checksum = zlib.crc32(chunk, checksum)
+        yield chunk
+    if path is not None and (path.is_file() or not path.exists()):
+        _store(path, {checksum, *([_checksum(path)] if path.exists() else [])})
+
+
+def accept(path: Path) -> None:
+    """Let an export replace an edited file, since its edits are now kept elsewhere."""
+    with suppress(OSError):  # in a read-only folder, nothing will replace it anyway
+        _store(path, {_checksum(path)})
+
+
+def was_exported(path: Path) -> bool:
+    return _beside(path).exists()
+
+
+def is_unchanged(path: Path) -> bool:
+    return was_exported(path) and b"%d" % _checksum(path) in _beside(path).read_bytes().split()
+
+
+def _store(path: Path, checksums: set[int]) -> None:
+    with atomic_write(_beside(path)) as stream:
+        stream.writelines(b"%d\n" % checksum for checksum in sorted(checksums))
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as stream:
+        for chunk in iter(partial(stream.read, 1 << 20), b""):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def _beside(path: Path) -> Path:
+    path = path.resolve()
+    name = bytes(Path(path.name))[:_LONGEST_NAME].decode(errors="ignore")
+    return path.with_name(f".{name}{_SUFFIX}")
