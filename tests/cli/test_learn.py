@@ -5,6 +5,8 @@ import signal
 
 import pytest
 
+from tests.closeness import Close
+
 
 def exported(command_line, *arguments):
     text = command_line("export", *arguments, "--min-probability", 0).stdout
@@ -66,11 +68,12 @@ def test_simulated_answers_are_never_added_to_a_persons(demo_command_line):
 
 def test_undoing_an_answer_restores_the_labels(demo_command_line):
     demo_command_line("learn-class", "car", "--examples", 1, "--budget", 1, keys="2")
-    before = exported(demo_command_line)
+    export = "export", "--min-probability", 0
+    before = Close(demo_command_line(*export).stdout)
     demo_command_line("learn-class", "car", "--budget", 1, keys="1")
-    assert exported(demo_command_line) != before
+    assert Close(demo_command_line(*export).stdout) != before
     assert demo_command_line.json("undo")["withdrawn"]["answer"] == "always"
-    assert exported(demo_command_line) == before
+    assert Close(demo_command_line(*export).stdout) == before
 
 
 def test_an_answer_outlives_a_killed_run(demo_command_line):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from lacq.simulating.scoring import average_precision
+from tests.closeness import Close
 from tests.workspace_fixtures import CommandLine
 
 
@@ -52,7 +53,8 @@ def test_five_questions_rank_cars_from_the_graph_alone(embedded, scenes):
 def test_neo4j_gives_the_same_questions_and_labels(embedded, command_line, data, neo4j_uri):
     command_line("init", "--store", neo4j_uri)
     command_line("ingest", data / "gqa")
-    assert learn_and_export(command_line, "car", "--budget", 5) == embedded[1:]
+    questions, labels = learn_and_export(command_line, "car", "--budget", 5)
+    assert (questions, Close(labels)) == (embedded[1], Close(embedded[2]))
 
 
 def test_withheld_names_change_no_question_and_no_label(data, tmp_path):

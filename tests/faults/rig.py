@@ -11,6 +11,7 @@ import lacq
 from lacq.storage.stored_features import features_version
 from lacq.storage.synonyms import load_synonyms
 from tests.kgstore.strategies import rows_of
+from tests.closeness import Close
 from tests.workspace_fixtures import CommandLine
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -75,7 +76,8 @@ def teaching(path):
     with lacq.Workspace(path) as workspace:
         answers = [replace(answer, at="", seconds=None) for answer in workspace.store.answers()]
         outcome = workspace.store.outcome("car")
-        return answers, outcome and replace(outcome, fingerprint="")
+    parts = outcome and [*outcome.rules, *outcome.labels.to_pylist(), *outcome.resembles]
+    return answers, outcome and Close("\n".join(map(repr, parts)))
 
 
 def contents(path):

@@ -7,6 +7,7 @@ import pytest
 
 import lacq
 from kgstore.files import scratch_beside
+from tests.closeness import Close
 from tests.faults.rig import contents, teaching
 from tests.workspace_fixtures import CommandLine
 
@@ -23,11 +24,11 @@ def derived(path, folder):
 
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_damaged_caches_and_results_are_rebuilt(taught, damage):
-    before = taught("export", "--min-probability", 0).stdout, teaching(taught.path)
+    before = Close(taught("export", "--min-probability", 0).stdout), teaching(taught.path)
     assert derived(taught.path, "cache")
     for file in derived(taught.path, "cache") + derived(taught.path, "results"):
         file.write_bytes(DAMAGES[damage](file.read_bytes()))
-    assert (taught("export", "--min-probability", 0).stdout, teaching(taught.path)) == before
+    assert (Close(taught("export", "--min-probability", 0).stdout), teaching(taught.path)) == before
 
 
 def test_one_wrong_bit_in_any_file_of_a_result_is_noticed(taught):

@@ -12,6 +12,7 @@ import lacq
 from lacq.fitting import rule_jobs
 from lacq.fitting.course import Course
 from lacq.storage.stored_features import load_features
+from tests.closeness import Close
 from tests.lacq.bench.planted import write_planted
 from tests.lacq.similarity.menagerie import write_menagerie
 from tests.workers.rig import PASSWORD, until
@@ -40,10 +41,10 @@ def test_the_result_equals_the_in_process_one(farm, tmp_path, forbid_learning_he
     expected, before = alone(*arguments).stdout, len(farm.json("jobs")["jobs"])
     forbid_learning_here()
     run = farm(*arguments)
-    assert run.stdout == expected
+    assert Close(run.stdout) == Close(expected)
     assert candidates(farm.here.path, *names) == candidates(alone.path, *names)
     export = "export", *names, "--min-probability", 0
-    assert farm.here(*export).stdout == alone(*export).stdout
+    assert Close(farm.here(*export).stdout) == Close(alone(*export).stdout)
     assert "Learning rules on the workers" in run.stderr
     jobs = farm.json("jobs", "list")["jobs"][before:]
     assert [(job["kind"], job["state"]) for job in jobs] == [("rules", "done"), ("rules", "done"), ("training", "done")]

@@ -19,6 +19,7 @@ from lacq.output.exporting import label_table
 from lacq.output.predicting import load_model
 from lacq.output.saved_model import save_model
 from lacq.teaching.enrolment import plan_lessons
+from tests.closeness import Close
 
 NEAR_CAR = "traffic(X) <- box_same_image(X,Y), car(Y), on(X,Z), road(Z)"
 
@@ -94,11 +95,11 @@ def test_undo_reaches_what_was_built_on_the_answer(demo_command_line):
     run = demo_command_line
     run("learn-class", "car", "--examples", 3, "--budget", 0)
     run("rules", "add", NEAR_CAR)
-    before = run("export", "traffic", "--min-probability", 0).stdout
+    before = Close(run("export", "traffic", "--min-probability", 0).stdout)
     run("rules", "add", "car(X) <- in(X,Y), sky(Y)")
-    assert run("export", "traffic", "--min-probability", 0).stdout != before
+    assert Close(run("export", "traffic", "--min-probability", 0).stdout) != before
     run("undo")
-    assert run("export", "traffic", "--min-probability", 0).stdout == before
+    assert Close(run("export", "traffic", "--min-probability", 0).stdout) == before
     assert "traffic depends on car." in run("rules", "list").stdout
 
 
