@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import IO
@@ -85,9 +85,14 @@ class ZippedFile(File):
         self._archive, self._member = archive, member
         self._unpacked = scratch / str(member.header_offset)  # never a name that the zip chose
 
+    @cached_property
+    def head(self) -> bytes:
+        with _damage_of(self.root):
+            return super().head
+
     def path(self) -> Path:
         if not self._unpacked.exists():
-            with self.open() as packed, self._unpacked.open("wb") as unpacked:
+            with _damage_of(self.root), self.open() as packed, self._unpacked.open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked, 1 << 20)
         return self._unpacked
 
@@ -131,11 +136,11 @@ def existing_file(path: Path) -> File:
 @contextmanager
 def open_source(path: Path) -> Iterator[Source]:
     if path.is_dir():
-        yield Source(path, _walk(path))
+        with ExitStack() as opened:
+            yield Source(path, _with_zipped_json(_walk(path), opened))
     elif path.suffix.lower() == ".zip":
-        with open_zip(existing_file(path)) as archive, tempfile.TemporaryDirectory(prefix="lacq-") as scratch:
-            members = [ZippedFile(archive, member, Path(scratch)) for member in archive.infolist()]
-            yield Source(path, [file for file in members if not any(map(_is_hidden, file.place.split("/")))])
+        with _members(existing_file(path)) as members:
+            yield Source(path, members)
     else:
         yield Source(path, [existing_file(path)], is_file=True)
 
@@ -144,17 +149,44 @@ def open_source(path: Path) -> Iterator[Source]:
 def open_zip(file: File) -> Iterator[zipfile.ZipFile]:
     """A zip whose listing is within the limits. `zipfile` never yields more than a member's listed size."""
     file.require_content()
-    try:
-        with zipfile.ZipFile(file.path()) as archive:
-            _check_listing(file, archive.infolist())
-            yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise file.error(f"the archive is damaged or cut off ({error})") from error
+    with _damage_of(str(file)), zipfile.ZipFile(file.path()) as archive:
+        _check_listing(file, archive.infolist())
+        yield archive
 
 
 def expansion_limit(packed: int) -> int:
     """The most bytes that this many may unpack to."""
     return min(MAX_EXPANDED, max(ALWAYS_EXPANDED, MAX_EXPANSION * packed))
+
+
+@contextmanager
+def _damage_of(archive: str) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise File.at(Path(archive)).error(f"the archive is damaged or cut off ({error})") from error
+
+
+@contextmanager
+def _members(file: File) -> Iterator[list[File]]:
+    with open_zip(file) as archive, tempfile.TemporaryDirectory(prefix="lacq-") as scratch:
+        members = [ZippedFile(archive, member, Path(scratch)) for member in archive.infolist()]
+        yield [member for member in members if not any(map(_is_hidden, member.place.split("/")))]
+
+
+def _with_zipped_json(files: list[File], opened: ExitStack) -> list[File]:
+    """Visual Genome is downloaded as `objects.json.zip` and the like. Each counts as unpacked where it lies."""
+    zips = [file for file in files if file.name.endswith(".json.zip")]
+    if not zips:
+        return files
+    places = {file.place for file in files}
+    zips = [file for file in zips if file.place[: -len(".zip")] not in places]
+    files = [file for file in files if file not in zips]
+    for file in zips:
+        for member in opened.enter_context(_members(file)):
+            member.folder = file.folder
+            files.append(member)
+    return files
 
 
 def _check_listing(file: File, members: list[zipfile.ZipInfo]) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from kgstore.errors import InputError
 from kgstore.readers import read_dataset
-from tests.kgstore.readers.samples import STREET, dump, gqa
+from tests.kgstore.readers.samples import STREET, dump, genome_files, gqa
 
 
 def zipped(path, name, content, compression=zipfile.ZIP_DEFLATED):
@@ -64,3 +64,19 @@ def test_other_data_in_the_folder_is_mentioned_and_links_do_not_loop(tmp_path):
     dataset = read_dataset(tmp_path)
     assert dataset.notes == ("Not read: features.npz (--features adds features).",)
     assert (dataset.features, dataset.left_out) == (None, {})
+
+
+def test_visual_genomes_zips_are_read_as_they_are_downloaded(tmp_path):
+    genome_files(tmp_path, STREET)
+    unpacked = read_dataset(tmp_path)
+    for file in list(tmp_path.glob("*.json")):
+        with zipfile.ZipFile(f"{file}.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.write(file, file.name)
+        assert read_dataset(tmp_path).scenes == unpacked.scenes
+        file.unlink()
+    assert read_dataset(tmp_path) == unpacked
+    damaged = bytearray((tmp_path / "objects.json.zip").read_bytes())
+    damaged[60] ^= 0xFF
+    (tmp_path / "objects.json.zip").write_bytes(damaged)
+    with pytest.raises(InputError, match=r"objects\.json\.zip: the archive is damaged"):
+        read_dataset(tmp_path)

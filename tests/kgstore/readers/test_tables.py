@@ -50,6 +50,30 @@ def test_only_ids_are_required_and_they_stay_text(tmp_path):
     assert dataset.notes == ("Columns of objects.csv that were not read: label.",)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"","object_id","image_id","name","x","y","w","h"\n"1",1,"a","car",1,2,3,4\n"2",2,"a",NA,1,2,30,40\n',
+        "object_id,image_id,name,x,y,width,height\n1,a,car,1,2,3,4\n2,a,,1,2,30,40\n",
+        "object_id,image_id,label,xmin,ymin,xmax,ymax\n1,a,car,1,2,4,6\n2,a,,1,2,31,42\n",
+        "object_id,image_id,width,height,Class,x1,y1,x2,y2\n1,a,640,480,car,1,2,4,6\n2,a,640,480,,1,2,31,42\n",
+        "object_id,image_id,name,x,y,w,h,attributes\n1,a,car,1,2,3,4,red\n2,a,NA,1,2,30,40\n",
+        "Title\n\nobject_id,image_id,x,y,w,h,name,note\n\n,\n1,a,1,2,3,4,car\n\n2,a,1,2,30,40,,",
+    ],
+    ids=["from R", "width and height", "corners", "image sizes", "short last row", "short first row"],
+)
+def test_other_tools_columns(text, tmp_path):
+    objects = read_text(tmp_path, text).scenes.objects.select(["id", "name", "x", "y", "w", "h"])
+    assert [tuple(row.values()) for row in objects.to_pylist()] == [("1", "car", 1, 2, 3, 4), ("2", None, 1, 2, 30, 40)]
+
+
+def test_a_quoted_na_is_a_name_and_a_scored_label_is_not(tmp_path):
+    assert read_text(tmp_path, 'object_id,image_id,name\n1,a,"NA"\n').scenes.objects["name"].to_pylist() == ["NA"]
+    dataset = read_text(tmp_path, "object_id,image_id,label,score\n1,a,car,0.9\n")
+    assert dataset.scenes.objects["name"].to_pylist() == [None]
+    assert dataset.notes == ("Columns of objects.csv that were not read: label, score.",)
+
+
 def test_decimal_commas_and_missing_numbers(tmp_path):
     dataset = read_text(tmp_path, "object_id;image_id;x;y;w;h\n1;1;1,5;1,250;3;4\n2;1;NA;NA;;\n")
     assert dataset.scenes.objects.select(["x", "y"]).to_pydict() == {"x": [1.5, None], "y": [1.25, None]}
@@ -87,6 +111,9 @@ def test_parquet_that_expands_without_bound_is_refused(tmp_path):
         ("object_id,image_id\n", "no image or object"),
         ("id,picture\n1,2\n", "no header has object_id and image_id"),
         ("object_id,image_id,name\n1,1,car\n2,1", "row 3 has 2 cells, and the header 3"),
+        ("object_id,image_id,name,x,y,w,h\n1,1,2,3,4,5\n", "row 2 has 6 cells, and the header 7"),
+        ("object_id,image_id,name,attributes\n1,1,a\n\n2,1,b,c\n3,,a\n", r"row 3 under the header \(object '3'\)"),
+        ('object_id,image_id,name,attributes\n1,1,"car\n2,1,bus\n', "not quoted"),
         ('object_id,image_id,name\n1,1,"car\n2,1,bus\n', "quote"),
         ("object_id,image_id,name,Name\n1,1,a,b\n", "two columns named 'name'"),
         ("object_id,image_id\n1,1\n2,\n", r"row 2 under the header \(object '2'\) has no image_id"),
