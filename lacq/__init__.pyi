@@ -2,6 +2,7 @@ from .asking.program_oracle import ProgramOracle as ProgramOracle
 from .asking.session import Respondent as Respondent
 from .bench.awa import bench_awa as bench_awa
 from .bench.gqa import bench_gqa as bench_gqa
+from .corrections.correcting import correct as correct
 from .embedding.run import embed as embed
 from .inspecting.browsing import browse_link as browse_link
 from .inspecting.explaining import explain as explain
@@ -23,6 +24,7 @@ from .storage.workspace import Workspace as Workspace
 from .teaching.answering import forget as forget
 from .teaching.answering import list_answers as list_answers
 from .teaching.answering import undo as undo
+from .teaching.answering import undo_batch as undo_batch
 from .teaching.learning import learn_class as learn_class
 from .teaching.learning import learn_relation as learn_relation
 from .teaching.preparing import prepare_class as prepare_class

@@ -39,9 +39,10 @@ def answers(settings: Settings, classes: tuple[str, ...], as_json: bool) -> None
 @click.command()
 @click.argument("classes", nargs=-1, metavar="[CLASS]")
 @click.option("--by", metavar="NAME", help="Withdraw this respondent's last answer.")
+@click.option("--batch", is_flag=True, help="Withdraw all that the last `lacq correct` recorded with it.")
 @json_option
 @click.pass_obj
-def undo(settings: Settings, classes: tuple[str, ...], by: str | None, as_json: bool) -> None:
+def undo(settings: Settings, classes: tuple[str, ...], by: str | None, batch: bool, as_json: bool) -> None:
     """Withdraw the last answer. The labels follow.
 
     \b
@@ -50,6 +51,14 @@ def undo(settings: Settings, classes: tuple[str, ...], by: str | None, as_json: 
     """
     from cli import output
 
+    if batch:
+        with output.progress() as progress:
+            gone = lacq.undo_batch(settings.open(), *classes, by=by, executor=settings.executor(), progress=progress)
+        if as_json:
+            output.print_json({"withdrawn": [document_of(answer) for answer in gone]})
+        else:
+            output.say(f"Withdrew {counted(len(gone), 'answer')} by {_who(gone[0])}.")
+        return
     with output.progress() as progress:
         answer = lacq.undo(settings.open(), *classes, by=by, executor=settings.executor(), progress=progress)
     if as_json:

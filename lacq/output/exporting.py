@@ -19,6 +19,7 @@ from kgstore.writers.labelling import Labelling, Ranking
 from lacq.fitting.course import Course
 from lacq.fitting.executor import Executor
 from lacq.labels import SOURCES, Labels
+from lacq.output.history import recording
 from lacq.simulating.scoring import LABEL_THRESHOLD
 from lacq.storage.destinations import file_destination, outside
 from lacq.storage.photos import photo_path
@@ -52,7 +53,9 @@ def export(
     """
     output = Output.checked(format, to, min_probability, for_training, workspace.path)
     course = Course(workspace, executor=executor, progress=progress)
-    return output.write(_labelling(course, classes, min_probability, for_training, output.writer.round_trips), progress)
+    labelling = _labelling(course, classes, min_probability, for_training, output.writer.round_trips)
+    with recording(workspace, labelling, output.format, output.path, min_probability) as recorded:
+        return output.write(recorded, progress)
 
 
 def label_table(workspace: Workspace, *classes: str, min_probability: float = LABEL_THRESHOLD) -> pa.Table:

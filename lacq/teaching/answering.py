@@ -15,8 +15,10 @@ from lacq.storage.workspace import Workspace
 
 def list_answers(workspace: Workspace, *classes: str) -> list[Answer]:
     """The answers in force about these classes, or about all, oldest first."""
-    names = {lesson.name for lesson in Course(workspace).lessons(classes)}
-    return [answer for answer in in_force(workspace.store.answers()) if answer.target in names]
+    answers = in_force(workspace.store.answers())
+    answered = {answer.target for answer in answers}  # a correction may be about a class that is only annotated
+    Course(workspace).lessons([name for name in classes if name not in answered])
+    return [answer for answer in answers if not classes or answer.target in classes]
 
 
 def undo(
@@ -27,12 +29,25 @@ def undo(
     progress: Progress = silent,
 ) -> Answer:
     """Withdraw the last answer, or the last from one respondent, and bring the labels in line."""
-    answers = [answer for answer in list_answers(workspace, *classes) if by in (None, answer.by)]
-    if not answers:
-        raise InputError("there is no answer to withdraw")
-    workspace.store.withdraw(answers[-1].number)
+    last = _to_undo(workspace, classes, by)[-1]
+    workspace.store.withdraw(last.number)
     Course(workspace, executor=executor, progress=progress).results()
-    return answers[-1]
+    return last
+
+
+def undo_batch(
+    workspace: Workspace,
+    *classes: str,
+    by: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> list[Answer]:
+    """Like `undo`, for all the answers that one run of `correct` recorded with the last."""
+    answers = _to_undo(workspace, classes, by)
+    batch = [answer for answer in answers if (answer.by, answer.at) == (answers[-1].by, answers[-1].at)]
+    workspace.store.revise(withdraw=[answer.number for answer in batch])
+    Course(workspace, executor=executor, progress=progress).results()
+    return batch
 
 
 def forget(
@@ -53,3 +68,9 @@ def forget(
     course.forget(name)
     course.results()
     return [answer for answer in answers if answer.target == name]
+
+
+def _to_undo(workspace: Workspace, classes: tuple[str, ...], by: str | None) -> list[Answer]:
+    if answers := [answer for answer in list_answers(workspace, *classes) if by in (None, answer.by)]:
+        return answers
+    raise InputError("there is no answer to withdraw")

@@ -10,8 +10,8 @@ from pathlib import Path
 import lacq
 from lacq.storage.stored_features import features_version
 from lacq.storage.synonyms import load_synonyms
-from tests.kgstore.strategies import rows_of
 from tests.closeness import Close
+from tests.kgstore.strategies import rows_of
 from tests.workspace_fixtures import CommandLine
 
 _FORKS = multiprocessing.get_context("forkserver")

@@ -1,0 +1,1 @@
+"""Corrections from outside the loop: lists of ids, and exports that were edited."""
