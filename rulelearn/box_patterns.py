@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from kgstore.graph import Floats, Graph, Rows
+from kgstore.rules.box_index import box_index
 from kgstore.rules.geometry import BOX_PREDICATES, Box, reach
-from kgstore.rules.join import distinct, runs, spans
+from kgstore.rules.join import distinct, equal_keys, runs, spans
 from kgstore.rules.rule import Atom, Kind
 from rulelearn.threads import thread_count
 
@@ -21,6 +22,7 @@ BOX_LINKS = tuple(
 )
 
 _PAIRS = 1 << 16  # tested at once by one thread
+_NEAR = 64  # a guess at the boxes near one in a crowded image
 _ALL_FOUR = 0x01010101  # four true booleans, read as one number
 
 
@@ -37,7 +39,7 @@ def linked_classes(graph: Graph) -> sparse.csr_array:
     """Shaped (objects, links * classes), with the classes of each of BOX_LINKS together."""
     scan = _Scan(graph)
     with ThreadPoolExecutor(thread_count()) as threads:
-        lengths, columns = zip(*threads.map(scan.entries, runs(scan.stops - scan.starts, _PAIRS)), strict=True)
+        lengths, columns = zip(*threads.map(scan.entries, runs(scan.costs, _PAIRS)), strict=True)
     indices = np.concatenate(columns)
     starts = np.concatenate([[0], *lengths]).cumsum(dtype=sparse.get_index_dtype(maxval=len(indices)))
     return sparse.csr_array((np.ones(len(indices), dtype=bool), indices, starts), shape=(len(graph), scan.width))
@@ -58,7 +60,7 @@ def holding(here: Floats, there: Floats) -> Iterator[Rows]:
 
 
 class _Scan:
-    """Object `i` is tested against the known objects from `starts[i]` up to `stops[i]`."""
+    """Object `i` is tested against the known objects from `starts[i]` to `stops[i]`, or in a crowd those near it."""
 
     def __init__(self, graph: Graph) -> None:
         self._classes = len(graph.classes)
@@ -66,17 +68,28 @@ class _Scan:
         self._named, self._class_of = graph.members.tocsr().nonzero()
         first_named = self._named.searchsorted(graph.image_starts)
         self.starts, self.stops = first_named[graph.image_of], first_named[graph.image_of + 1]
+        self._index = box_index(graph)
+        is_crowded = self._index.is_crowded[graph.image_of]
+        self.stops[is_crowded] = self.starts[is_crowded]
+        self.costs = self.stops - self.starts + _NEAR * is_crowded
         self._sides = np.ascontiguousarray(graph.boxes.T)
 
     def entries(self, rows: slice) -> tuple[Rows, Rows]:
         """How many entries each of these rows has, and their columns."""
-        here, there, class_of = self._close_pairs(rows)
+        here, there, class_of = map(np.concatenate, zip(self._close_pairs(rows), *self._near_pairs(rows), strict=True))
         size = rows.stop - rows.start
         base = (here * self.width + class_of).astype(sparse.get_index_dtype(maxval=size * self.width))
         tests = holding(self._sides.take(here + rows.start, axis=1), self._sides.take(there, axis=1))
         keys = distinct(np.concatenate([base[pairs] + index * self._classes for index, pairs in enumerate(tests)]))
         row = keys // max(self.width, 1)
         return np.bincount(row, minlength=size), (keys - row * self.width).astype(np.int32, copy=False)
+
+    def _near_pairs(self, rows: slice) -> Iterator[tuple[Rows, Rows, Rows]]:
+        """As `_close_pairs`, for the crowded images."""
+        for here, there in self._index.near(np.arange(rows.start, rows.stop)):
+            for pair, member in equal_keys(there, self._named):
+                is_other = here[pair] + rows.start != there[pair]
+                yield here[pair[is_other]], there[pair[is_other]], self._class_of[member[is_other]]
 
     def _close_pairs(self, rows: slice) -> tuple[Rows, Rows, Rows]:
         """The pairs whose reaches overlap: a position in `rows`, a known object, and its class."""

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Graph, Mask, Rows
+from kgstore.rules.box_index import box_index
 from kgstore.rules.geometry import BOX_PREDICATES, Box
-from kgstore.rules.rule import Atom, Body, Kind, Rule
+from kgstore.rules.rule import TOGETHER, Atom, Body, Kind, Rule
 
 Bindings = dict[int, Rows]
 
@@ -47,7 +48,7 @@ def covered(graph: Graph, rule: Rule) -> Rows:
 def satisfying(graph: Graph, body: Body) -> Mask:
     """Which objects X satisfy a body, which need not be canonical."""
     hit = np.zeros(len(graph), dtype=bool)
-    for bound in _bindings(graph, body):
+    for bound in _bindings(graph, body, only_x=True):
         hit[bound[0]] = True
     return hit
 
@@ -105,15 +106,24 @@ def expand(matrix: sparse.csr_array, rows: Rows) -> Iterator[tuple[Rows, Rows]]:
         yield position, matrix.indices[entry]
 
 
-def _bindings(graph: Graph, body: Body, among: Rows | None = None) -> Iterator[Bindings]:
-    """The join starts from the variable with the fewest objects that could stand in it."""
+def _bindings(graph: Graph, body: Body, among: Rows | None = None, *, only_x: bool = False) -> Iterator[Bindings]:
+    """The join starts from the variable with the fewest objects that could stand in it.
+
+    With `only_x`, it finds every X, but not every way to bind the other variables.
+    """
     allowed = {variable: np.ones(len(graph), dtype=bool) for atom in body for variable in atom.variables}
     if among is not None:
         allowed[0] = _mask(graph, among)
     for atom in sorted(body, key=lambda atom: atom.kind is Kind.BOX):
         _narrow(graph, atom, allowed)
-    start = min(sorted(allowed), key=lambda variable: np.count_nonzero(allowed[variable]))
     links = sorted(atom for atom in body if len(atom.variables) == 2)
+    tied = {0, *(variable for link in links if not _is_together(link) for variable in link.variables)}
+    if only_x and box_index(graph).is_crowded.any():
+        for variable in allowed.keys() - tied:  # any will do, so long as the other variables cannot take them all
+            rows = np.flatnonzero(allowed[variable])
+            images = graph.image_of[rows]
+            allowed[variable] = _mask(graph, rows[np.arange(len(rows)) - images.searchsorted(images) < len(allowed)])
+    start = min(sorted(allowed), key=lambda variable: np.count_nonzero(allowed[variable]))
     return _extend(graph, {start: np.flatnonzero(allowed[start])}, links, allowed)
 
 
@@ -164,19 +174,39 @@ def _edges(graph: Graph, relation: str, *, forward: bool) -> _Edges:
     return kept[relation, forward]
 
 
+def _is_together(link: Atom) -> bool:
+    return (link.kind, link.name) == (TOGETHER.kind, TOGETHER.name)
+
+
 def _is_dense(ends: Rows, objects: int) -> bool:
     return len(ends) * _DENSE > objects
 
 
 def _within_images(graph: Graph, link: Atom, old: int, rows: Rows, allowed: Mask) -> Iterator[tuple[Rows, Rows]]:
     """In chunks: a position in `rows`, which stand for the variable `old`, and an object that the link holds with."""
-    images = graph.image_of[rows]
-    for position, found in spans(graph.image_starts[images], graph.image_starts[images + 1]):
+    for position, found in _neighbours(graph, rows, allowed) if _is_together(link) else _near(graph, rows):
         if not (usable := allowed[found]).all():
             position, found = position.compress(usable), found.compress(usable)
         ends = {variable: rows[position] if variable == old else found for variable in link.variables}
         linked = np.flatnonzero(_holds(graph, link, ends))
         yield position[linked], found[linked]
+
+
+def _neighbours(graph: Graph, rows: Rows, allowed: Mask) -> Iterator[tuple[Rows, Rows]]:
+    """Every allowed object of each row's image."""
+    images = graph.image_of[rows]
+    if not box_index(graph).is_crowded[images].any():
+        return spans(graph.image_starts[images], graph.image_starts[images + 1])
+    others = np.flatnonzero(allowed)
+    return ((position, others[at]) for position, at in equal_keys(images, graph.image_of[others]))
+
+
+def _near(graph: Graph, rows: Rows) -> Iterator[tuple[Rows, Rows]]:
+    """At least the objects whose boxes may pass a test with each row's."""
+    images, index = graph.image_of[rows], box_index(graph)
+    starts = graph.image_starts[images]
+    yield from spans(starts, np.where(index.is_crowded[images], starts, graph.image_starts[images + 1]))
+    yield from index.near(rows)
 
 
 def _holds(graph: Graph, atom: Atom, bound: Bindings) -> Mask:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -14,12 +15,14 @@ import pyarrow.compute as pc
 from kgstore.errors import StoreError
 from kgstore.progress import Progress, silent
 from kgstore.records import LABELS, Answer, Lesson, Outcome, RuleRecord
+from kgstore.rules.box_index import CROWDED
 from kgstore.rules.cypher import Matcher, Parameters
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind, Rule
 from kgstore.scenes import Counts, Scenes
 from kgstore.stores import queries
 from kgstore.stores.counting import Counter, is_slow
+from kgstore.stores.crowded import count_crowded, needs_box_index
 from kgstore.stores.database import Database, Run, table_of
 
 T = TypeVar("T")
@@ -39,6 +42,7 @@ class CypherStore:
 
     def __init__(self, database: Database) -> None:
         self.database = database
+        self._largest: dict[_State, int] = {}
 
     def version(self) -> str:
         return self._state().version
@@ -89,12 +93,17 @@ class CypherStore:
         kind, lanes = Counter if database.has_tallies else Matcher, database.lanes if is_slow(rule) else 1
 
         def count(state: _State) -> int:
-            parameters = Parameters(loads=state.loads, lanes=lanes)
-            images = [queries.VISIBLE] * state.untidy + [queries.IN_LANE] * (lanes > 1)
-            query = kind(database.workspace, parameters.bind, database.edge, is_simulated, withheld, images).count(rule)
+            parameters = Parameters(loads=state.loads, lanes=lanes, crowded=CROWDED)
+            matcher = partial(kind, database.workspace, parameters.bind, database.edge, is_simulated, withheld)
+            images, total = [queries.VISIBLE] * state.untidy, 0
+            if needs_box_index(rule) and self._most_objects(state) > CROWDED:
+                crowded = matcher([*images, queries.IS_CROWDED])
+                total = count_crowded(rule, crowded, lambda query: database.read(query, **parameters))
+                images.append(queries.IS_SPARSE)
+            query = matcher(images + [queries.IN_LANE] * (lanes > 1)).count(rule)
             with ThreadPoolExecutor(lanes) as pool:
                 parts = pool.map(lambda lane: database.read(query, lane=lane, **parameters), range(lanes))
-                return sum(int(rows[0][0] or 0) for rows in parts)
+                return total + sum(int(rows[0][0] or 0) for rows in parts)
 
         return self._steadily(count)
 
@@ -219,6 +228,13 @@ class CypherStore:
     def _state(self) -> _State:
         rows = self.database.read(queries.STATE)
         return _State(*rows[0]) if rows else _State()
+
+    def _most_objects(self, state: _State) -> int:
+        """In any one image."""
+        if (most := self._largest.get(state)) is None:
+            most = int(self.database.read(queries.MOST_OBJECTS, loads=state.loads)[0][0] or 0)
+            self._largest = {state: most}
+        return most
 
     def _steadily(self, read: Callable[[_State], T]) -> T:
         """Read again if a load began or ended meanwhile, since Neo4j gives a reader no snapshot."""

@@ -14,8 +14,10 @@ SET_VERSION = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.version = $versi
 # A load that takes many transactions stays out of sight until the count of loads reaches its number.
 VISIBLE = "i.since <= $loads AND (i.until IS NULL OR i.until > $loads)"
 IN_LANE = "i.objects % $lanes = $lane"  # splits the images about evenly
+IS_CROWDED, IS_SPARSE = "i.objects > $crowded", "i.objects <= $crowded"
 IMAGES = f"MATCH (i:Image {{workspace: $workspace}}) WHERE {VISIBLE}"
 COUNTS = f"{IMAGES} RETURN count(*), sum(i.objects), sum(i.relations)"
+MOST_OBJECTS = f"{IMAGES} RETURN max(i.objects)"
 NAMES = f"{IMAGES} MATCH (o:Object)-[:IN_IMAGE]->(i) WHERE o.name IS NOT NULL RETURN DISTINCT o.name"
 
 ADD_CLASSES = """

@@ -1,5 +1,6 @@
 """Hypothesis strategies for small scenes and rules, over so few words that rules often match."""
 
+from itertools import pairwise
 from random import Random
 
 import pyarrow as pa
@@ -37,6 +38,21 @@ def scenes_of(objects, edges=(), size=(100.0, 100.0)):
         pa.Table.from_pylist([{"attributes": [], **row} for row in rows], OBJECTS),
         pa.Table.from_pylist([dict(zip(EDGES.names, edge, strict=True)) for edge in edges], EDGES),
     )
+
+
+def crowd(count, image="crowd"):
+    """One image with this many boxes, at the same density whatever their number. One box covers it all."""
+    random, side = Random(0), 30 * count**0.5
+    boxes = [(0.0, 0.0, side, side)]
+    boxes += [
+        (*(random.uniform(0, side) for _ in "xy"), *(random.uniform(5, 40) for _ in "wh")) for _ in range(count - 1)
+    ]
+    rows = [
+        {"id": f"{image}.{at}", "image_id": image, "name": random.choice(["car", "wheel", None])}
+        | {"attributes": ["red"] * (at % 3 == 0), **dict(zip(BOX_COLUMNS, box, strict=True))}
+        for at, box in enumerate(boxes)
+    ]
+    return scenes_of(rows, [(a["id"], "on", b["id"]) for a, b in pairwise(rows[::2])], size=(side, side))
 
 
 def rows_of(scenes):

@@ -3,12 +3,13 @@ import pytest
 from hypothesis import given
 
 from kgstore.matrices import snapshot_of
-from kgstore.rules import join
+from kgstore.rules import box_index, join
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.rule import Atom, Kind, Rule
 from rulelearn import box_patterns
+from rulelearn.box_patterns import linked_classes
 from rulelearn.patterns import object_patterns
-from tests.kgstore.strategies import NAMES, scenes
+from tests.kgstore.strategies import NAMES, crowd, scenes
 from tests.rulelearn.planted import planted
 
 
@@ -40,3 +41,9 @@ def test_the_table_holds_every_pattern_that_covers_anything(scenes):
 def test_an_image_may_be_split_between_runs(monkeypatch, pairs):
     monkeypatch.setattr(box_patterns, "_PAIRS", pairs)
     assert_equals_the_join(planted(1, 0, images=3, size=40)[0])
+
+
+def test_a_crowded_images_box_patterns_are_those_of_testing_every_pair(monkeypatch):
+    indexed = linked_classes(snapshot_of(crowd(1500)).showing(["car", "wheel"]))
+    monkeypatch.setattr(box_index, "CROWDED", 10**6)
+    assert indexed.nnz and not (indexed != linked_classes(snapshot_of(crowd(1500)).showing(["car", "wheel"]))).nnz

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgstore.matrices import snapshot_of
-from kgstore.rules import join
+from kgstore.rules import box_index, join
 from kgstore.rules.geometry import BOX_PREDICATES, Box, reach
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind
-from tests.kgstore.strategies import NAMES, rules, scenes, scenes_of
+from tests.kgstore.strategies import NAMES, crowd, rules, scenes, scenes_of
 
 
 def brute_force(graph, rule):
@@ -56,6 +56,25 @@ def test_rare_and_dense_relations_give_the_same_matches(scenes, rule):
         with patch.object(join, "_DENSE", dense):
             found = join.matches(replace(graph), rule)
             assert sorted(tuple(row) for chunk in found for row in chunk.tolist()) == brute_force(graph, rule)
+
+
+@settings(max_examples=100)
+@given(scenes(max_objects=11), rules(), st.integers(0, 10))
+def test_the_box_index_finds_what_testing_every_pair_finds(scenes, rule, crowded):
+    plain = snapshot_of(scenes).showing(NAMES)
+    expected = sorted(tuple(row) for chunk in join.matches(plain, rule) for row in chunk.tolist())
+    with patch.object(box_index, "CROWDED", crowded):
+        graph = replace(plain)
+        assert sorted(tuple(row) for chunk in join.matches(graph, rule) for row in chunk.tolist()) == expected
+        assert join.coverage(graph, rule) == len({binding[: rule.arity] for binding in expected})
+
+
+def test_ten_times_the_boxes_in_one_image_take_about_ten_times_the_comparisons():
+    def comparisons(count):
+        graph = snapshot_of(crowd(count)).showing(["car"])
+        return sum(len(near) for _, near in box_index.box_index(graph).near(np.arange(count)))
+
+    assert comparisons(30_000) < 12 * comparisons(3_000) < 12 * 30 * 3_000
 
 
 def test_a_join_does_not_keep_its_graph_alive():

@@ -13,14 +13,15 @@ from kgstore.graph import incidence
 from kgstore.matrices import snapshot_of
 from kgstore.records import Lesson, Outcome
 from kgstore.rules import join
+from kgstore.rules.box_index import CROWDED
 from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Atom, Kind, Rule
-from kgstore.stores import EMBEDDED
+from kgstore.stores import EMBEDDED, cypher_store
 from tests.kgstore import strategies
 from tests.kgstore.samples import labels
-from tests.kgstore.strategies import HOSTILE, rows_of, scenes_of
+from tests.kgstore.strategies import HOSTILE, crowd, rows_of, scenes_of
 
 EVERY_BOX_TEST = [
     Rule("target", (Atom(Kind.BOX, name, tuple(range(box.arity))),), box.arity) for name, box in BOX_PREDICATES.items()
@@ -90,6 +91,22 @@ def test_every_way_to_start_a_count(store, taught):
     expected = {str(rule): join.coverage(graph, rule) for rule in rules}
     assert {str(rule): store.coverage(rule) for rule in rules} == expected
     assert all(expected.values())
+
+
+@pytest.mark.parametrize("simulated", [False, True])
+def test_crowded_images_are_counted_as_cypher_would_count_them(store, simulated, monkeypatch):
+    for scenes in (crowd(CROWDED + 20), crowd(30, "sparse")):
+        store.load(scenes, known=None)
+    store.put_lessons([Lesson("car", (), simulated=simulated), Lesson("on", (), arity=2, simulated=simulated)])
+    store.publish(Outcome("car", "1", labels=labels("sparse.1", *(f"crowd.{at}" for at in range(0, 200, 4)))))
+    store.publish(Outcome("on", "1", labels=labels(*((f"crowd.{at}", f"crowd.{at + 2}") for at in range(40)))))
+    bodies = ["box_beside(X,Y), car(Y)", "box_inside(X,Y), attr(Y, red), box_wide(X)", "box_above(X,Y), box_high(Y)"]
+    bodies += ["box_same_image(X,Y), wheel(Y), box_tall(X)", "box_beside(X,Y), on(Y,X)", "box_inside(X,Y), on(Y,X)"]
+    rules = [parse_rule(f"{head} <- {body}") for head in ("t(X)", "t(X,Y)") for body in bodies]
+    counts = [store.coverage(rule) for rule in rules]
+    monkeypatch.setattr(cypher_store, "CROWDED", 10**6)
+    assert counts == [store.coverage(rule) for rule in rules]
+    assert sum(map(bool, counts)) >= 8
 
 
 def test_every_box_predicate(store):
