@@ -1,4 +1,4 @@
-"""Set lacq up in ./.venv, then run something. It needs only Python 3.11 or later.
+"""Set lacq up in ./.venv, then run something. It needs only Python, 3.11 to 3.14.
 
 python3 dev.py demo            the demo
 python3 dev.py test [ARGS]     every test, a file to a core; ARGS go to pytest, and -n0 keeps to one process
@@ -73,8 +73,8 @@ def works(command: list[str]) -> bool:
 
 
 def main(arguments: list[str]) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this script may meet any Python)
-        sys.exit("lacq needs Python 3.11 or later.")
+    if not (3, 11) <= sys.version_info < (3, 15):
+        sys.exit("lacq needs Python 3.11 to 3.14.")
     task, rest = arguments[:1], arguments[1:]
     if task == ["demo"]:
         install_python_packages()

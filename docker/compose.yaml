@@ -26,6 +26,7 @@ x-ready: &ready
 x-worker: &worker
   <<: *lacq
   command: [lacq, worker]
+  stop_grace_period: 10m  # a worker finishes its jobs first
   restart: unless-stopped
   depends_on: *ready
   healthcheck:
@@ -38,6 +39,7 @@ services:
   neo4j:
     image: neo4j:5.26-community
     user: "7474:7474"
+    stop_grace_period: 2m  # it writes a checkpoint, which can take longer than the default of 10 s
     restart: unless-stopped
     environment:
       NEO4J_AUTH: neo4j/${NEO4J_PASSWORD:?set NEO4J_PASSWORD in docker/.env}

@@ -20,6 +20,7 @@ from .reporting.page import report as report
 from .reporting.scene import draw_explanation as draw_explanation
 from .storage.moving import backup as backup
 from .storage.moving import init as init
+from .storage.repairing import repair as repair
 from .storage.workspace import Workspace as Workspace
 from .teaching.answering import forget as forget
 from .teaching.answering import list_answers as list_answers

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -18,6 +19,9 @@ from workers.records import BrokerError
 
 TASK = "lacq.run"
 _TIMEOUT = 2.5  # seconds
+_CA = "ssl_ca_certs"
+# kombu's default keys are shared by every app on a database, whose long tasks lacq's workers would deliver again.
+_OWN_KEYS = {f"{name}_key": f"lacq.{name}" for name in ("unacked", "unacked_index", "unacked_mutex")}
 
 
 def queue_name(place: str) -> str:
@@ -34,9 +38,15 @@ class Broker:
     def __init__(self, url: str) -> None:
         self.label = _label(url)
         self.url = url.replace(";", "%3B")  # in a password; kombu would split the URL there
+        self._address, self._tls = self.url.partition("?")[0], _tls_options(url)
         retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))  # a restart leaves stale connections
         self._client = redis.Redis.from_url(
-            url, socket_timeout=_TIMEOUT, socket_connect_timeout=_TIMEOUT, retry=retry, protocol=2
+            self._address,
+            socket_timeout=_TIMEOUT,
+            socket_connect_timeout=_TIMEOUT,
+            retry=retry,
+            protocol=2,
+            **self._tls,
         )
 
     @contextmanager
@@ -47,7 +57,12 @@ class Broker:
             raise BrokerError(f"the broker at {self.label} refused the password, or needs one") from None
         except redis.ResponseError as error:
             raise BrokerError(f"the broker at {self.label} failed: {error}") from None
-        except redis.RedisError:
+        except redis.RedisError as error:
+            if isinstance(error.__context__, ssl.SSLCertVerificationError):
+                raise BrokerError(
+                    f"the certificate of the broker at {self.label} is not trusted: {error.__context__.verify_message};"
+                    f" for a private CA, end the URL with ?{_CA}=FILE"
+                ) from None
             raise self._unreachable() from None
 
     def check(self) -> None:
@@ -59,7 +74,7 @@ class Broker:
         from kombu.exceptions import OperationalError
 
         try:
-            with self.redis(), self.app.connection_for_write(self.url) as connection:
+            with self.redis(), self.app.connection_for_write(self._address) as connection:
                 self.app.send_task(TASK, args=[job_id], queue=queue, ignore_result=True, connection=connection)
         except OperationalError:
             raise self._unreachable() from None
@@ -72,10 +87,10 @@ class Broker:
         app = Celery("lacq", loader="app", include=["workers.tasks"], set_as_current=False)
         app.backend_cls = "disabled"  # as a setting, it would yield to another project's CELERY_RESULT_BACKEND
         app.conf.update(
-            broker_read_url=self.url,
-            broker_write_url=self.url,
-            broker_use_ssl=self.url.startswith("rediss") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
-            broker_transport_options={"socket_timeout": 4 * _TIMEOUT, "socket_connect_timeout": _TIMEOUT},
+            broker_read_url=self._address,
+            broker_write_url=self._address,
+            broker_use_ssl=self._tls or False,
+            broker_transport_options={"socket_timeout": 4 * _TIMEOUT, "socket_connect_timeout": _TIMEOUT, **_OWN_KEYS},
             broker_connection_timeout=_TIMEOUT,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
@@ -101,7 +116,21 @@ def _label(url: str) -> str:
     """A URL that does not parse is not repeated, since any part of it may be the password."""
     with suppress(ValueError):
         parts = urlsplit(url)
-        is_plain = re.fullmatch(r"(/[0-9]*)?", parts.path) and not parts.query and not parts.fragment
+        is_plain = re.fullmatch(r"(/[0-9]*)?", parts.path) and not parts.fragment
+        is_plain = is_plain and bool(not parts.query or re.fullmatch(rf"rediss://[^?]*\?{_CA}=[^&@]+", url))
         if url.startswith(("redis://", "rediss://")) and parts.hostname and parts.port != 0 and is_plain:
             return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     raise InputError("a broker's URL has the form redis://[:PASSWORD@]HOST[:PORT][/DB], the password percent-encoded")
+
+
+def _tls_options(url: str) -> dict[str, Any]:
+    if not url.startswith("rediss://"):
+        return {}
+    options: dict[str, Any] = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+    if file := unquote(urlsplit(url).query.partition("=")[2]):
+        try:
+            ssl.create_default_context(cafile=file)
+        except OSError as error:
+            raise InputError(f"the broker's {_CA}, {file}, is no readable file of PEM certificates") from error
+        options[_CA] = str(Path(file).absolute())
+    return options

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import filelock
@@ -43,14 +44,21 @@ def _fetch_jars(progress: Progress) -> Path:
     cache = platformdirs.user_cache_path("lacq", ensure_exists=True) / "neo4j"
     complete = cache.with_name(f"neo4j-{NEO4J}-{BROWSER}.path")
     with filelock.FileLock(cache.with_suffix(".lock")):
-        if not (complete.exists() and (cache / complete.read_text()).is_dir()):
-            import jgo
+        if not (complete.exists() and _is_whole(cache / complete.read_text())):
+            from kgstore.server.maven import download_jars
 
+            complete.unlink(missing_ok=True)
             progress(f"Downloading Neo4j {NEO4J}, which takes a minute or two the first time", 0, None)
             try:
-                built = jgo.build(f"org.neo4j:neo4j:{NEO4J}+org.neo4j.client:neo4j-browser:{BROWSER}", cache_dir=cache)
+                built = download_jars(f"org.neo4j:neo4j:{NEO4J}+org.neo4j.client:neo4j-browser:{BROWSER}", cache)
             except (OSError, RuntimeError, ValueError) as error:
                 raise StoreError(f"cannot download Neo4j: {' '.join(str(error).split())}") from error
             with atomic_write(complete) as stream:
-                stream.write(os.fsencode(built.path.relative_to(cache)))
+                stream.write(os.fsencode(built.relative_to(cache)))
         return cache / complete.read_text()
+
+
+def _is_whole(folder: Path) -> bool:
+    """A jar that is cut off has lost its table of contents."""
+    jars = list(folder.glob("*/*.jar"))
+    return bool(jars) and all(map(zipfile.is_zipfile, jars))

@@ -16,11 +16,11 @@ from kgstore.progress import Progress
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from kgstore.stores.database import Run
 from kgstore.stores.embedded_files import Files, take_lock
+from kgstore.stores.embedded_opening import open_database
 from kgstore.stores.tallies import images_of, with_tallies
 
 T = TypeVar("T")
 
-_MAX_BYTES = 1 << 37  # address space to reserve; Ladybug's default of 8 TiB allows few open databases
 _KEYED = "lacq_key STRING PRIMARY KEY, workspace STRING"
 _SCHEMA = f"""
 CREATE NODE TABLE Workspace({_KEYED}, title STRING, version STRING, known STRING, loads INT64, answers INT64,
@@ -92,7 +92,8 @@ class Embedded:
                 with suppress(StoreError):  # a failed query has rolled back already
                     self.read("ROLLBACK")
                 raise
-            self.read("COMMIT")
+            with self._files.appending():
+                self.read("COMMIT")
             return result
 
     def edge(self, name: str) -> str:
@@ -157,24 +158,25 @@ class Embedded:
     @contextmanager
     def _whole_or_not_at_all(self) -> Iterator[None]:
         """COPY bypasses the log, so a kill during its commit would keep the rest of the transaction without it."""
-        self.read("CHECKPOINT")
+        self._checkpoint()
         try:
             self._files.keep_copy()
             yield
-            self.read("CHECKPOINT")
+            self._checkpoint()
             self._files.drop_copy()
         except BaseException:
             self._shut()
             self._open()
             raise
 
+    def _checkpoint(self) -> None:
+        with self._files.appending():
+            self.read("CHECKPOINT")
+
     def _open(self) -> None:
         self._files.restore_copy()
         with self._errors():
-            # After a kill the log may end in half a transaction, which nobody was told had succeeded.
-            self._database = ladybug.Database(
-                self._files.main, max_db_size=_MAX_BYTES, throw_on_wal_replay_failure=False
-            )
+            self._database = open_database(self._files)
             self._connection = ladybug.Connection(self._database)
         if not self.read("CALL show_tables() RETURN name"):
             self.write(lambda run: [run(statement) for statement in _SCHEMA.split(";")])
@@ -187,7 +189,7 @@ class Embedded:
         except StoreError:
             with suppress(StoreError):
                 self.read("CALL force_checkpoint_on_close=false")  # the log keeps what was committed
-        with self._errors():
+        with self._errors(), self._files.appending():  # closing makes a checkpoint
             self._connection.close()
             self._database.close()
 

@@ -6,7 +6,8 @@ import re
 import shutil
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -25,6 +26,29 @@ class Files:
 
     def __init__(self, folder: Path) -> None:
         self.main, self._copy = folder / "graph.lbug", folder / "before-load.lbug"
+        self.log, self._commit_start = folder / "graph.lbug.wal", folder / "commit-start"
+
+    @contextmanager
+    def appending(self) -> Iterator[None]:
+        """Note where the log ends, for as long as Ladybug may be adding to it."""
+        with suppress(OSError):  # without the note, half a commit is reported as damage, which loses nothing
+            self._commit_start.write_text(str(self.log.stat().st_size if self.log.exists() else 0))
+        yield
+        self.forget_unfinished_commit()
+
+    def drop_unfinished_commit(self) -> bool:
+        """Cut off what nobody was told had succeeded, and say whether there was any. The database must be closed."""
+        try:
+            start = int(self._commit_start.read_text())
+        except (FileNotFoundError, ValueError):
+            return False
+        if is_unfinished := start < self.log.stat().st_size:
+            os.truncate(self.log, start)
+        return is_unfinished
+
+    def forget_unfinished_commit(self) -> None:
+        with suppress(OSError):
+            self._commit_start.unlink()
 
     def require_room(self, adding: int = 0) -> None:
         """Ladybug aborts the process when a write fails, so it is not given one that may."""

@@ -28,7 +28,8 @@ OLDEST_SERVER = (5, 26)
 _CONNECT_SECONDS = 1.5
 _LOGIN_SECONDS = 4
 _IDLE_SECONDS = 1  # a connection that has rested may have been cut, by a restart or a firewall
-_RETRY_SECONDS = 0.5  # the driver waits a second between tries, so there are two
+_RETRY_SECONDS = 3.7  # outlasts a short outage, and a server that has stopped is still reported within five seconds
+_RETRY_PAUSE = 0.25
 
 # A constraint binds only nodes that have its property, and `lacq_key` is lacq's alone.
 _KEYED = ("Workspace", "Class", "Rule", "Answer", "Load", "Pack")
@@ -50,6 +51,8 @@ class Neo4j:
                 connection_acquisition_timeout=_LOGIN_SECONDS,
                 liveness_check_timeout=_IDLE_SECONDS,
                 max_transaction_retry_time=_RETRY_SECONDS,
+                initial_retry_delay=_RETRY_PAUSE,
+                retry_delay_multiplier=1,
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
             )
@@ -75,12 +78,16 @@ class Neo4j:
                 return session.execute_write(lambda transaction: work(self._runner(transaction)))
 
     @contextmanager
-    def transaction(self, *, commit: bool = True) -> Iterator[Run]:
-        """A transaction that is tried only once. It may hold a lock for a whole load, so it has no time limit."""
-        with self._session() as session, session.begin_transaction(timeout=0) as transaction:
-            yield self._runner(transaction)
-            if not commit:
-                transaction.rollback()
+    def holding(self, query: str) -> Iterator[None]:
+        """Hold a query's locks, with no time limit, and then roll it back. A cut connection releases them early."""
+        with self._session() as session:
+            transaction = session.begin_transaction(timeout=0)
+            try:
+                self._runner(transaction)(query)
+                yield
+            finally:
+                with suppress(exceptions.DriverError, exceptions.Neo4jError):
+                    transaction.close()
 
     def edge(self, name: str) -> str:
         return typed_edge(name)

@@ -5,9 +5,9 @@ they replace get it as `until`. Readers go by the workspace's count of loads, so
 """
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,13 +85,16 @@ def load(database: "Neo4j", scenes: Scenes, commit: Callable[[Run], None], progr
         _index(database)
 
         def reveal(run: Run) -> None:
+            if run(f"{_WORKSPACE} SET w.untidy = true RETURN w.loads") == [[number]]:
+                return  # a second try, after the first was committed
             commit(run)
             if run(f"{_STORED} WHERE i.since = $number RETURN count(*)", number=number) != [[len(scenes.images)]]:
                 raise StoreError("an interrupted ingest was still writing to Neo4j; run this one again")
             run(f"{_WORKSPACE} SET w.loads = $number", number=number)
 
         database.write(reveal)
-        _tidy(database, number)
+        with suppress(StoreError):  # the data is in, and the next load tidies up
+            _tidy(database, number)
 
 
 def label(run: Run, name: str, labels: pa.Table) -> None:
@@ -108,12 +111,9 @@ def clear(database: "Neo4j") -> None:
         database.read("MATCH (n:Class {workspace: $workspace}) DETACH DELETE n")
 
 
-@contextmanager
-def _only_loader(database: "Neo4j") -> Iterator[None]:
+def _only_loader(database: "Neo4j") -> AbstractContextManager[None]:
     """Others wait for this key's lock. The node is never committed, so the lock goes when its holder dies."""
-    with database.transaction(commit=False) as run:
-        run("MERGE (:Load {lacq_key: $workspace})")
-        yield
+    return database.holding("MERGE (:Load {lacq_key: $workspace})")
 
 
 def _stage(database: "Neo4j", scenes: Scenes, number: int, progress: Progress) -> None:
@@ -122,9 +122,12 @@ def _stage(database: "Neo4j", scenes: Scenes, number: int, progress: Progress) -
     def send(first: int, last: int) -> int:
         pack = uuid.uuid4().hex
         objects, edges, columns = batches.between(first, last)
-        with database.transaction() as run:
-            run(_CREATE, number=number, pack=pack, **columns)
-            neo4j_packs.add(run, pack, objects, edges)
+
+        def work(run: Run) -> None:
+            if neo4j_packs.add(run, pack, objects, edges):
+                run(_CREATE, number=number, pack=pack, **columns)
+
+        database.write(work)
         return last
 
     pool = ThreadPoolExecutor(_THREADS)

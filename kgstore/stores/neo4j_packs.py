@@ -11,7 +11,10 @@ from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from kgstore.stores import queries
 from kgstore.stores.database import Run, table_of
 
-_ADD = "CREATE (:Pack {lacq_key: $key, workspace: $workspace, title: 'pack', objects: $objects, edges: $edges})"
+_CLAIM = "MERGE (p:Pack {lacq_key: $key}) RETURN p.workspace IS NULL"
+_FILL = """
+MATCH (p:Pack {lacq_key: $key})
+SET p.workspace = $workspace, p.title = 'pack', p.objects = $objects, p.edges = $edges"""
 _IMAGES = f"{queries.IMAGES} RETURN i.pack, collect([i.id, i.width, i.height, i.file])"
 _READ = "MATCH (p:Pack) WHERE p.lacq_key IN $keys RETURN p.lacq_key, p.objects, p.edges"
 DELETE_UNUSED = """
@@ -20,8 +23,12 @@ MATCH (p:Pack {workspace: $workspace}) WHERE NOT p.lacq_key IN used
 DELETE p"""
 
 
-def add(run: Run, key: str, objects: pa.Table, edges: pa.Table) -> None:
-    run(_ADD, key=key, objects=_packed(objects), edges=_packed(edges))
+def add(run: Run, key: str, objects: pa.Table, edges: pa.Table) -> bool:
+    """False if an earlier try has committed it. The key's lock makes this wait for one that is still committing."""
+    ((is_new,),) = run(_CLAIM, key=key)
+    if is_new:
+        run(_FILL, key=key, objects=_packed(objects), edges=_packed(edges))
+    return bool(is_new)
 
 
 def read(run: Run, loads: int) -> Scenes:

@@ -103,7 +103,7 @@ def _ingest(workspace: Workspace, request: Request, progress: Progress) -> Inges
             _refuse_mixing(workspace, held, planned)
         if not request.dry_run:
             _apply(workspace, held, planned, progress)
-            carry_over(workspace, planned.synonyms)
+            carry_over(workspace, planned.synonyms if request.synonyms else {})
     return planned.report
 
 
@@ -130,7 +130,8 @@ def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progre
             workspace.close()
             _clear_stage(workspace)
         raise
-    _clear_stage(workspace)
+    with suppress(StoreError):  # the data is in, and the next command that reaches the store puts the files in place
+        _clear_stage(workspace)
 
 
 def _load(workspace: Workspace, planned: Plan, version: str, progress: Progress) -> None:

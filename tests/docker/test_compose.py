@@ -50,6 +50,11 @@ def test_services_are_on_loopback_watched_and_not_root():
         assert "secret" not in json.dumps([service.get("command"), service.get("healthcheck")])
 
 
+@pytest.mark.parametrize("name", ["neo4j", "worker"])
+def test_slow_services_get_minutes_to_stop(name):
+    assert re.fullmatch(r"[1-9]\d*m", services(**PASSWORDS)[name]["stop_grace_period"])
+
+
 def test_the_gpu_worker_differs_only_in_its_devices():
     found = services(**PASSWORDS)
     gpu = dict(found["gpu-worker"])
