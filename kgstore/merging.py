@@ -1,12 +1,14 @@
 """Adding checked scenes to those that a store already holds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgstore.boxes import duplicates
 from kgstore.comparing import (
     Column,
     among,
@@ -20,56 +22,73 @@ from kgstore.comparing import (
 )
 from kgstore.errors import InputError
 from kgstore.graph import Mask, Rows, positions
-from kgstore.scenes import BOX_COLUMNS, Counts, Scenes
+from kgstore.object_matching import is_proposal, repeats, successors
+from kgstore.records import Moves
+from kgstore.renaming import substituted
+from kgstore.scenes import BOX_COLUMNS, NOMINAL_SIZE, Counts, Scenes, has_nominal_size
 
 
 @dataclass(frozen=True)
 class Merge:
-    """`touched` lists the images that are new or changed, and `stale` the objects whose box changed or went."""
+    """`touched` lists the images that are new or changed."""
 
     scenes: Scenes
     touched: pa.ChunkedArray
     added: Counts
     replaced: Counts
     removed: Counts
-    stale: Column
+    stale: Column  # the stored objects whose box changed or went
+    moves: Moves = field(default_factory=dict)
+    renumbered: Mapping[str, str] = field(default_factory=dict)  # the moves that leave the box exactly as it was
+    covered_proposals: int = 0  # those that a new named box duplicates
+    unlisted: int = 0  # with `replace`, the named objects that stay although the file has their image and not them
 
 
-def merge(stored: Scenes, new: Scenes, *, replace: bool = False, whole_images: bool = False) -> Merge:
+def merge(
+    stored: Scenes, new: Scenes, *, replace: bool = False, redrawn: Column | None = None, crowds: pa.Table | None = None
+) -> Merge:
     """Join two sets of scenes. An id that returns with other content is an error, unless `replace`.
 
-    With both `replace` and `whole_images`, an image of `new` also loses the named objects that `new` does not list,
-    and the unlisted edges among those that it does. Proposals came from another file, and stay.
+    With `replace`, a `redrawn` image also loses the named objects that `new` does not list, and the unlisted edges
+    among those that it does. Proposals came from another file, and stay unless a new named box duplicates them.
+    A stored object goes if `crowds` has its `id` and `image_id`.
     """
     nothing = Counts(0, 0, 0)
     if not len(stored.images):
         return Merge(new, new.images["id"], new.counts, nothing, nothing, stored.objects["id"])
+    stored, resized = _resized(stored, new.images)
     images = _Overlay(stored.images, _completed(new.images, stored.images), "image", replace)
     objects = _Overlay(stored.objects, new.objects, "object", replace)
-    redrawn = new if replace and whole_images else Scenes.empty()
-    is_named = mask(stored.objects["name"].is_valid())
-    is_dropped = ~objects.returns & is_named & among(stored.objects["image_id"], redrawn.images["id"])
-    all_objects = objects.joined(~is_dropped)
+    redrawn = redrawn if replace and redrawn is not None else new.images["id"][:0]
+    arrivals = pa.concat_tables([objects.after, objects.added])
+    is_covered = _covered_proposals(stored.objects, arrivals) & ~objects.returns
+    is_dropped = is_covered | (_outdated(stored.objects, objects, redrawn, crowds) & ~objects.returns)
+    is_unlisted = ~objects.returns & mask(stored.objects["name"].is_valid())
+    is_unlisted &= among(stored.objects["image_id"], new.objects["image_id"]) if replace else False
+    dropped, all_objects = stored.objects.filter(is_dropped), objects.joined(~is_dropped)
+    moves, renumbered, stale = _follow(objects.before, dropped, arrivals)
     edges, added_edges, removed_edges = _merged_edges(
-        stored.edges, new.edges, all_objects, len(all_objects) - len(redrawn.objects)
+        _moved_edges(stored.edges, moves), new.edges, all_objects, len(all_objects) - len(new.objects), redrawn
     )
     changed_subjects = _chained(added_edges["subject_id"], removed_edges["subject_id"])
-    dropped = stored.objects.filter(is_dropped)
     touched = _chained(
+        resized,
         images.added["id"],
         images.after["id"],
-        *(table["image_id"] for table in (objects.added, objects.before, objects.after, dropped)),
+        *(table["image_id"] for table in (arrivals, objects.before, dropped)),
         all_objects["image_id"].filter(among(all_objects["id"], changed_subjects)),
     )
-    place = ["image_id", *BOX_COLUMNS]
-    moved = objects.after["id"].filter(differs(objects.before.select(place), objects.after.select(place)))
     return Merge(
         Scenes(images.joined(np.ones(len(stored.images), dtype=bool)), all_objects, edges),
         touched,
         Counts(len(images.added), len(objects.added), len(added_edges)),
         Counts(int(images.conflicts.sum()), len(objects.after), 0),
         Counts(0, len(dropped), len(removed_edges)),
-        _chained(moved, dropped["id"]),
+        stale,
+        moves,
+        renumbered,
+        int(is_covered.sum()),
+        int(np.sum(is_unlisted & ~is_dropped)),
     )
 
 
@@ -123,6 +142,70 @@ class _Overlay:
         return pa.concat_tables([kept(self._stored, keep & ~self.returns), self._new])
 
 
+def _resized(stored: Scenes, images: pa.Table) -> tuple[Scenes, pa.ChunkedArray]:
+    """Boxes on an image of nominal size follow it to its true size. Also returns the ids of those images."""
+    is_nominal = has_nominal_size(stored.images)
+    if is_nominal.any():
+        same = images.take(pc.index_in(stored.images["id"], value_set=images["id"]))
+        is_nominal &= mask(pc.and_(same["width"].is_valid(), same["height"].is_valid())) & ~has_nominal_size(same)
+    if not is_nominal.any():
+        return stored, stored.images["id"][:0]
+    sizes = {side: pc.if_else(is_nominal, same[side], stored.images[side]) for side in ("width", "height")}
+    image_of, boxes = positions(stored.objects["image_id"], stored.images["id"]), {}
+    for key, side in zip(BOX_COLUMNS, ("width", "height") * 2, strict=True):
+        scaled = np.round(stored.objects[key].to_numpy() * sizes[side].to_numpy()[image_of] / NOMINAL_SIZE, 2)
+        boxes[key] = pc.if_else(is_nominal[image_of], pa.array(scaled, from_pandas=True), stored.objects[key])
+    resized = Scenes(with_columns(stored.images, **sizes), with_columns(stored.objects, **boxes), stored.edges)
+    return resized, stored.images["id"].filter(is_nominal)
+
+
+def _covered_proposals(stored: pa.Table, arrivals: pa.Table) -> Mask:
+    """Those that would have been left out had the named boxes come first."""
+    named = arrivals.filter(arrivals["name"].is_valid())
+    if not len(named) or not stored["name"].null_count:
+        return np.zeros(len(stored), dtype=bool)
+    is_covered = is_proposal(stored)
+    is_covered[is_covered] = duplicates(stored.filter(is_covered), named)
+    return is_covered
+
+
+def _outdated(stored: pa.Table, overlay: _Overlay, redrawn: Column, crowds: pa.Table | None) -> Mask:
+    """The stored objects that go unless the new scenes list them."""
+    is_outdated = mask(stored["name"].is_valid()) & among(stored["image_id"], redrawn)
+    if len(overlay.after):  # in a renumbered file, an object that has taken another's id leaves its own behind
+        rows = np.flatnonzero(~overlay.returns & among(stored["image_id"], overlay.after["image_id"]))
+        is_outdated[rows[repeats(stored.take(rows), overlay.after) >= 0]] = True
+    if crowds is not None and len(crowds):
+        image_ids = crowds["image_id"].take(pc.index_in(stored["id"], value_set=crowds["id"]))
+        is_outdated |= mask(pc.equal(image_ids, stored["image_id"]))
+    return is_outdated
+
+
+def _follow(changed: pa.Table, dropped: pa.Table, arrivals: pa.Table) -> tuple[Moves, dict[str, str], Column]:
+    """`Merge`'s moves, renumbered and stale. `arrivals` starts with the new content of the `changed` objects."""
+    old = pa.concat_tables([changed, dropped])
+    rows, place = successors(old, arrivals), ["image_id", *BOX_COLUMNS]
+    now = arrivals[: len(changed)]
+    is_unplaced = mask(pc.or_(changed["x"].is_null(), now["x"].is_null()))
+    is_itself = ~differs(changed.select(place), now.select(place))
+    is_itself |= is_unplaced & mask(pc.equal(changed["image_id"], now["image_id"]))
+    own = np.flatnonzero(is_itself & (rows[: len(changed)] < 0) & ~np.isin(np.arange(len(changed)), rows))
+    rows[own] = own
+    new = arrivals.take(pa.array(rows, mask=rows < 0))
+    is_stale = differs(old.select(place), new.select(place))
+    pairs = list(zip(old["id"].to_pylist(), new["id"].to_pylist(), is_stale, strict=True))
+    moves = {before: after for before, after, _ in pairs if before != after}
+    renumbered = {before: after for before, after, stale in pairs if before != after and not stale}
+    return moves, renumbered, old["id"].filter(is_stale)
+
+
+def _moved_edges(edges: pa.Table, moves: Moves) -> pa.Table:
+    """Edges follow their ends. One whose end has gone must not pass to the object that moves into its id."""
+    new_ids = {old: new for old, new in moves.items() if new is not None}
+    new_ids |= {new: "" for new in new_ids.values() if new in moves and new not in new_ids}
+    return with_columns(edges, **{end: substituted(edges[end], new_ids) for end in ("subject_id", "object_id")})
+
+
 def _completed(images: pa.Table, others: pa.Table) -> pa.Table:
     """Images with what they leave unknown filled in from `others`."""
     same = others.take(pc.index_in(images["id"], value_set=others["id"]))
@@ -130,17 +213,21 @@ def _completed(images: pa.Table, others: pa.Table) -> pa.Table:
 
 
 def _merged_edges(
-    stored: pa.Table, new: pa.Table, objects: pa.Table, first_redrawn: int
+    stored: pa.Table, new: pa.Table, objects: pa.Table, first_new: int, redrawn: Column
 ) -> tuple[pa.Table, pa.Table, pa.Table]:
-    """All edges, the added ones and the removed ones. Objects from `first_redrawn` on keep only `new`'s edges."""
+    """All edges, the added ones and the removed ones.
+
+    In `redrawn` images, the objects from `first_new` on keep only `new`'s edges among them.
+    """
     both = pa.concat_tables([stored, new])
     _, subjects, targets = codes(objects["id"], both["subject_id"], both["object_id"])
     old_keys, new_keys = np.split(edge_keys(subjects, codes(both["relation"])[0], targets), [len(stored)])
     subjects, targets = (np.minimum(end[: len(stored)], len(objects)) for end in (subjects, targets))
     image_of = np.append(codes(objects["image_id"])[0], np.int32(-1))
     stays = (image_of[subjects] == image_of[targets]) & (image_of[subjects] >= 0)
-    if first_redrawn < len(objects):
-        stays &= (np.minimum(subjects, targets) < first_redrawn) | _is_among(old_keys, new_keys)
+    if len(redrawn):
+        is_redrawn = np.append(among(objects["image_id"], redrawn), False)[subjects]
+        stays &= ~is_redrawn | (np.minimum(subjects, targets) < first_new) | _is_among(old_keys, new_keys)
     added = kept(new, ~_is_among(new_keys, old_keys))
     return pa.concat_tables([kept(stored, stays), added]), added, stored.filter(~stays)
 

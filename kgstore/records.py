@@ -1,5 +1,6 @@
 """What lacq itself keeps in a store: classes, answers, rules and labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,6 +9,9 @@ import pyarrow as pa
 from kgstore.rules.rule import Rule
 
 Source = Literal["person", "synthetic", "program"]
+
+Moves = Mapping[str, str | None]
+"""The new id of each stored object whose id changes in an ingest, or None where its box has gone."""
 
 LABELS = pa.schema(
     [("id", pa.string()), ("other_id", pa.string()), ("probability", pa.float64()), ("source", pa.string())]

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 BOX_COLUMNS = ("x", "y", "w", "h")
+NOMINAL_SIZE = 1000.0  # pixels, for an image whose boxes are fractions and whose photograph is not at hand
 
 IMAGES = pa.schema([("id", pa.string()), ("width", pa.float64()), ("height", pa.float64()), ("file", pa.string())])
 OBJECTS = pa.schema(
@@ -47,3 +50,8 @@ class Scenes:
     @property
     def counts(self) -> Counts:
         return Counts(len(self.images), len(self.objects), len(self.edges))
+
+
+def has_nominal_size(images: pa.Table) -> NDArray[np.bool_]:
+    is_square = (images["width"].to_numpy() == NOMINAL_SIZE) & (images["height"].to_numpy() == NOMINAL_SIZE)
+    return np.asarray(is_square & images["file"].is_null().to_numpy())

@@ -24,7 +24,7 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
 
         return click.Choice([*WRITERS, *more_formats], case_sensitive=False).convert(name, None, None)
 
-    listed = click.Choice(("csv", "jsonl", "gqa", "coco", "yolo", *more_formats))
+    listed = click.Choice(("csv", "jsonl", "gqa", "coco", "yolo", "voc", *more_formats))
     options = (
         click.option(
             "--format",
@@ -41,7 +41,7 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
             metavar="P",
             help="Write the labels at or above this; 0 writes the whole pool.  [default: 0.5]",
         ),
-        click.option("--for-training", is_flag=True, help="COCO or YOLO as detectors train on it: only plain boxes."),
+        click.option("--for-training", is_flag=True, help="COCO, YOLO or VOC as detectors train on it."),
         json_option,
     )
 
@@ -73,16 +73,27 @@ def show(report: ExportReport, as_json: bool) -> None:
         output.note("There are no labels, since no class has been learned; `lacq learn-class NAME` teaches one.")
     for reason, count in report.left_out.items():
         output.note(f"Left out {count:,} {reason}.")
+    for note in report.notes:
+        output.note(note)
+    if report.labels and report.unreviewed:
+        counts = ", ".join(f"{count:,} in {split}" for split, count in report.unreviewed.items())
+        output.note(f"Labels that are unreviewed guesses: {counts}.")
+    if report.probably_unlabelled:
+        counts = ", ".join(f"about {count:,.0f} {name}" for name, count in report.probably_unlabelled.items())
+        output.note(f"Members that are probably still unlabelled: {counts}. A detector learns those as background.")
 
 
 @click.command()
 @click.argument("classes", nargs=-1, metavar="[CLASS]...")
 @output_options(MODEL)
+@click.option("--skip-doubtful", is_flag=True, help="For training: leave out the images whose labels are in doubt.")
+@click.option("--skip-missing", is_flag=True, help="For training: leave out the images that have no photograph.")
 @click.pass_obj
 def export(settings: Settings, /, classes: tuple[str, ...], to: str | None, as_json: bool, **options: Any) -> None:
     """Write the labels, or the trained model.
 
-    csv and jsonl have a row per label. gqa, coco and yolo hold the whole dataset, with guesses marked as such.
+    csv and jsonl have a row per label. gqa, coco, yolo and voc hold the whole dataset, with guesses marked as such.
+    coco is one file, or with -o DIR the files that the dataset came in.
     model is a folder for `lacq predict --model` and `lacq.load_model`.
 
     \b

@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 def ingest(settings: Settings, /, path: str | None, as_json: bool, **options: Any) -> None:
     """Load a file, folder or zip.
 
-    Reads GQA, Visual Genome, VRD, COCO, a detector's COCO results, YOLO, CSV or Parquet tables,
-    Animals with Attributes, and .npz features with labels. Later files add to the workspace.
+    Reads COCO, YOLO, Pascal VOC, a detector's results, a folder of photographs, GQA, Visual Genome, VRD, CSV or
+    Parquet tables, Animals with Attributes, and .npz features with labels. Later files add to the workspace.
     Without PATH, the options apply to what is already there.
 
     \b
@@ -70,7 +70,7 @@ def _summary(report: IngestReport) -> Iterator[str]:
     if report.features:
         lacking = f"; {report.without_features:,} in the workspace without" if report.without_features else ""
         yield f"Features for {counted(report.features, 'object')}{lacking}."
-    elif report.without_features == report.total.objects:
+    elif 0 < report.without_features == report.total.objects:
         yield "No features: lacq will work from the graph alone. --features or `lacq embed` adds them."
     for reason, count in report.left_out.items():
         yield f"Left out {count:,} {reason}."

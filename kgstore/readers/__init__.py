@@ -1,5 +1,6 @@
 """Reading datasets. A new format is one module that fits `Reader`, and its name in `READERS`."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgstore.checking import check
-from kgstore.comparing import among
+from kgstore.comparing import Column, among
 from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.graph import Floats
@@ -22,18 +23,23 @@ from kgstore.readers import (
     coco_results,
     detections,
     gqa,
+    photo_folder,
     tables,
     visual_genome,
+    voc,
     vrd,
     vrd_graphs,
     yolo,
 )
 from kgstore.readers.draft import Draft, Reader, Reading
 from kgstore.readers.json_files import refuse_if_broken
+from kgstore.readers.photographs import SUFFIXES
 from kgstore.readers.source import File, Source, open_source
-from kgstore.readers.yolo_yaml import open_described
+from kgstore.readers.stored_ids import with_stored_image_ids, with_stored_object_ids
+from kgstore.readers.yolo_yaml import YAML, open_described
 from kgstore.renaming import by_frequency, renamed
 from kgstore.scenes import Scenes
+from kgstore.source_records import SourceRecords
 from kgstore.vectors import kept_rows
 
 __all__ = ["READERS", "Dataset", "read_dataset", "read_features"]
@@ -46,15 +52,18 @@ READERS: tuple[Reader, ...] = (
     coco,
     awa,
     tables,
+    voc,
     yolo,
     coco_results,
     detections,
     arrays,
+    photo_folder,
 )
 """The first that recognises any file reads the source."""
 
 KNOWN_IN_BENCHMARKS = 50
-DATA_SUFFIXES = (".json", ".npz", ".csv", ".parquet", ".zip")
+MATCHING_IMAGES = (coco, coco_results, voc, yolo, photo_folder)  # readers that find their stored images themselves
+_NOT_DATA = re.compile(r"(readme|licen[cs]e).*|.*\.(md|cache)|thumbs\.db|desktop\.ini")
 
 
 @dataclass(frozen=True)
@@ -67,9 +76,10 @@ class Dataset:
     left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
     known: tuple[str, ...] | None = None  # what the format's own simulation leaves known
     descriptions: Mapping[str, Floats] = field(default_factory=dict)  # for the oracle only
-    whole_images: bool = False
+    redrawn: Column | None = None  # the ids of the images of which the files list every object
     photographs: Path | None = None
     notes: tuple[str, ...] = ()
+    records: SourceRecords = field(default_factory=SourceRecords)
 
 
 def read_dataset(
@@ -78,18 +88,28 @@ def read_dataset(
     features: str | PathLike[str] | None = None,
     images: str | PathLike[str] | None = None,
     stored: Scenes | None = None,
+    stored_records: SourceRecords | None = None,
+    stored_folders: tuple[str, ...] = (),
     synonyms: Mapping[str, str] | None = None,
     progress: Progress = silent,
 ) -> Dataset:
-    """Recognise, read and check a file, folder or zip. Edges, proposals and features may refer to `stored`."""
+    """Recognise, read and check a file, folder or zip. Edges, proposals and features may refer to `stored`.
+
+    An image or object that is stored under another id comes back under that one.
+    """
     stored, synonyms = stored or Scenes.empty(), synonyms or {}
-    opened = open_described if Path(path).suffix.lower() in yolo.YAML else open_source
+    opened = open_described if Path(path).suffix.lower() in YAML else open_source
     with opened(Path(path)) as source:
+        options = Path(features) if features else None, Path(images) if images else None
         reading = Reading(
-            source, stored, progress, Path(features) if features else None, Path(images) if images else None
+            source, stored, progress, *options, Counter(), [], stored_records or SourceRecords(), stored_folders
         )
-        reader, files = _recognise(source, reading)
+        reader, files = _recognise(source)
+        others = _others(source, files, reading)
         draft = reader.read(files, reading)
+        _mention(others, source, reading)
+    if reader not in MATCHING_IMAGES and len(stored.images):
+        draft = with_stored_image_ids(draft, reading)
     progress("Checking", 0, None)
     try:
         scenes = check(with_references(renamed(draft.scenes, synonyms), stored), reading.left_out)
@@ -105,6 +125,9 @@ def read_dataset(
         vectors = _matching(path, draft.features, _with_stored(scenes, stored), reading.left_out)
     else:
         vectors = None
+    records = draft.records
+    if len(records.objects) and len(stored.objects):
+        scenes, records, vectors = with_stored_object_ids(scenes, records, vectors, stored)
     return Dataset(
         reader.FORMAT,
         scenes,
@@ -112,9 +135,10 @@ def read_dataset(
         dict(+reading.left_out),
         _known(draft, scenes, synonyms),
         {synonyms.get(name, name): description for name, description in draft.descriptions.items()},
-        draft.whole_images,
+        draft.redrawn,
         draft.photographs,
         tuple(reading.notes),
+        records,
     )
 
 
@@ -133,10 +157,9 @@ def read_features(
         return _matching(path, arrays.read_npz(files[0]), scenes, left_out)
 
 
-def _recognise(source: Source, reading: Reading) -> tuple[Reader, list[File]]:
+def _recognise(source: Source) -> tuple[Reader, list[File]]:
     for reader in READERS:
         if files := reader.recognise(source):
-            _mention_others(source, files, reading)
             return reader, files
     for file in source.ending(".json"):
         refuse_if_broken(file)
@@ -148,20 +171,30 @@ def _recognise(source: Source, reading: Reading) -> tuple[Reader, list[File]]:
     raise InputError(f"{source.path}: its layout is none of those that lacq reads ({formats})")
 
 
-def _mention_others(source: Source, files: list[File], reading: Reading) -> None:
-    """Data that lies among the files read must not be passed over in silence."""
+def _others(source: Source, files: list[File], reading: Reading) -> list[File]:
+    """The files that the reader did not recognise, photographs and `--features` aside."""
     used, folders = set(files), {file.folder for file in files}
-    others = [file for file in source.ending(*DATA_SUFFIXES) if file not in used]
+    others = [file for file in source.files if file not in used and not file.name.endswith(SUFFIXES)]
+    others = [file for file in others + source.passed_over if not _NOT_DATA.fullmatch(file.name)]
     if reading.features:
         features = reading.features.resolve()
         others = [file for file in others if not Path(str(file)).resolve().is_relative_to(features)]
     for file in others:
-        if file.name.endswith(".json") and file.folder in folders:
+        if file.name.endswith(".json") and file.folder in folders and file not in source.passed_over:
             refuse_if_broken(file)
-    if others:
-        listed = ", ".join(file.place for file in others[:5]) + (", ..." if others[5:] else "")
-        has_features = any(file.name.endswith((".npz", detections.INDEX)) for file in others)
-        reading.notes.append(f"Not read: {listed}{' (--features adds features)' * has_features}.")
+    return others
+
+
+def _mention(others: list[File], source: Source, reading: Reading) -> None:
+    """No file is passed over in silence."""
+    if others := [file for file in others if not file.was_read]:
+        listed = ", ".join(file.place for file in others[:5]) + f", and {len(others) - 5:,} more" * bool(others[5:])
+        hints = {
+            "--features adds features": any(file.name.endswith((".npz", detections.INDEX)) for file in others),
+            "once you have reviewed the label files, delete sources.json to read them": source.named("sources.json")
+            and any(file.name.endswith(".txt") for file in others),
+        }
+        reading.notes.append(f"Not read: {listed}{''.join(f' ({hint})' for hint in hints if hints[hint])}.")
 
 
 def _with_stored(scenes: Scenes, stored: Scenes) -> Scenes:

@@ -1,4 +1,4 @@
-"""COCO detection JSON, together with any detector's results beside it."""
+"""COCO detection JSON and LVIS, together with any detector's results beside it."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -11,14 +11,20 @@ import pyarrow.compute as pc
 
 from kgstore.comparing import among, kept, with_columns
 from kgstore.readers import coco_results
-from kgstore.readers.columns import as_id, id_column, image_table, joined, repeated, stacked, table
+from kgstore.readers.coco_ids import CocoFile, placed_in_workspace
+from kgstore.readers.columns import as_id, id_column, image_table, repeated, stacked, table
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record, opening
 from kgstore.readers.source import File, Source
 from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
+from kgstore.source_records import COCO, IMAGE_RECORDS, OBJECT_RECORDS, SourceHeader, SourceRecords, stacked_records
+from kgstore.splits import combined
 
-FORMAT = "COCO"
+FORMAT = COCO
 SECTIONS = {b"images", b"annotations", b"categories", b"licenses"}
+EXPORTED = "Exported by lacq"
+GUESSED = ("model", "answer", "example")  # the values of `source` with which lacq marks a label
+_READ = pa.schema([*OBJECTS, ("is_exact", pa.bool_()), ("is_crowd", pa.bool_()), ("is_guess", pa.bool_())])
 
 
 class _Category(Record):
@@ -32,7 +38,9 @@ class _Image(Record):
     width: float | None = None
     height: float | None = None
     file_name: str | None = None
+    coco_url: str | None = None  # all that LVIS has
     lacq_id: str | None = None
+    lacq_split: str | None = None
 
 
 class _Relation(Record):
@@ -45,9 +53,10 @@ class _Annotation(Record):
     image_id: Id
     category_id: Id | None = None
     bbox: tuple[float, ...] | None = None
+    iscrowd: bool | float | None = None
     source: Any = None
-    score: float | None = None
     lacq_id: str | None = None
+    lacq_of: str | None = None  # the named object that this guess is a second box of
     attributes: tuple[str, ...] | dict[str, Any] | None = ()
     relations: tuple[_Relation, ...] = ()
 
@@ -69,15 +78,15 @@ def recognise(source: Source) -> list[File]:
 
 def read(files: list[File], reading: Reading) -> Draft:
     results = [file for file in files if file.head.startswith(b"[")]
-    parts = {file: _read_annotations(file, reading) for file in files if file not in results}
-    scenes = stacked(parts.values())
-    if len(parts) > 1 and (_collide(scenes.images, "file") or _collide(scenes.objects, "image_id")):
-        reading.notes.append("The files number their ids separately, so each id starts with its file's name.")
-        scenes = stacked(_prefixed(part, file.place[: -len(".json")]) for file, part in parts.items())
-    return Draft(coco_results.with_results(scenes, results, reading) if results else scenes)
+    parts, folder = placed_in_workspace([_read_file(file, reading) for file in files if file not in results], reading)
+    scenes, records = stacked(part.scenes for part in parts), stacked_records([part.records for part in parts])
+    if crowds := len(records.crowds()):
+        reading.notes.append(f"{crowds:,} of the annotations are crowd regions, which only a COCO export holds.")
+    scenes = coco_results.with_results(scenes, records, results, reading) if results else scenes
+    return Draft(scenes, photographs=folder, records=records)
 
 
-def _read_annotations(file: File, reading: Reading) -> Scenes:
+def _read_file(file: File, reading: Reading) -> CocoFile:
     content = JsonFile(file)
     sections = content.decode(_Sections)
     names: dict[str | None, str | None] = {None: None}
@@ -85,52 +94,70 @@ def _read_annotations(file: File, reading: Reading) -> Scenes:
         name = None if category.lacq_unnamed else str(category.name)
         if names.setdefault(as_id(category.id), name) != name:
             raise file.error(f"category {category.id} has two names")
+    others = content.decode(dict[str, msgspec.Raw]) | dict.fromkeys(("images", "annotations"), msgspec.Raw(b"[]"))
+    header = SourceHeader(COCO, file.place, content.text_of(others), {key: names[key] for key in filter(None, names)})
+    is_export = EXPORTED.encode() in bytes(others.get("info", b""))
     listed = list(chain.from_iterable(content.batches(sections.images, _Image, "images[{}]".format, reading.progress)))
-    numbers = id_column([image.id for image in listed])
-    images = image_table(
-        pc.coalesce(pa.array([image.lacq_id for image in listed], pa.string()), numbers),
-        listed,
-        [image.file_name for image in listed],
-    )
+    numbers, exact = id_column([image.id for image in listed]), pa.array([each.lacq_id for each in listed], pa.string())
+    images = image_table(pc.coalesce(exact, numbers), listed, [each.file_name or each.coco_url for each in listed])
     batches = content.batches(sections.annotations, _Annotation, "annotations[{}]".format, reading.progress)
-    scenes = stacked(_objects(file, batch, names) for batch in batches)
-    image_of = images["id"].take(pc.index_in(scenes.objects["image_id"], value_set=numbers))
-    is_listed = np.asarray(image_of.is_valid()) | among(scenes.objects["image_id"], reading.stored.images["id"])
+    read = stacked(_objects(file, batch, names, is_export) for batch in batches)
+    rows = read.objects if len(read.objects) else _READ.empty_table()
+    rows = rows.append_column("record", content.copied(sections.annotations))
+    image_of = images["id"].take(pc.index_in(rows["image_id"], value_set=numbers))
+    is_listed = np.asarray(image_of.is_valid()) | among(rows["image_id"], reading.stored.images["id"])
     reading.left_out["annotations of images that are not listed"] += int((~is_listed).sum())
-    objects = with_columns(scenes.objects, image_id=pc.coalesce(image_of, scenes.objects["image_id"]))
-    return Scenes(images, kept(objects, is_listed), scenes.edges)
+    rows = with_columns(rows, image_id=pc.coalesce(image_of, rows["image_id"]))
+    rows = kept(rows, is_listed & np.asarray(rows["id"].is_valid()))
+    own = kept(rows, ~np.asarray(rows["is_guess"]))
+    split = reading.split_of(file)
+    records = SourceRecords(
+        (header,),
+        table(
+            IMAGE_RECORDS,
+            id=images["id"],
+            split=[combined([image.lacq_split]) if image.lacq_split else split for image in listed],
+            header=np.zeros(len(listed), np.int32),
+            record=content.copied(sections.images),
+        ),
+        own.append_column("header", pa.array(np.zeros(len(own), np.int32))).select(OBJECT_RECORDS.names),
+    )
+    objects = rows.select(OBJECTS.names).filter(pc.invert(rows["is_crowd"]))
+    exact_ids = exact.drop_null(), rows["id"].filter(rows["is_exact"])
+    return CocoFile(file, Scenes(images, objects, read.edges), records, *exact_ids)
 
 
-def _objects(file: File, annotations: list[_Annotation], names: Mapping[str | None, str | None]) -> Scenes:
+def _objects(
+    file: File, annotations: list[_Annotation], names: Mapping[str | None, str | None], is_export: bool
+) -> Scenes:
+    """In the schema `_READ`. The second box of an object has no id."""
     ids = id_column([a.id if a.lacq_id is None else a.lacq_id for a in annotations])
-    categories = [None if a.source is not None and _is_guess(a) else a.category_id for a in annotations]
+    is_guess = [a.source in GUESSED and (is_export or a.lacq_id is not None or bool(a.lacq_of)) for a in annotations]
+    categories = [None if guessed else a.category_id for a, guessed in zip(annotations, is_guess, strict=True)]
     try:
         name_of = {category: names[as_id(category)] for category in set(categories)}
     except KeyError as error:
         row = [as_id(category) for category in categories].index(error.args[0])
         raise file.error(f"annotation {ids[row]}: category {error.args[0]} is not in `categories`") from error
     relations = [relation for a in annotations for relation in a.relations]
-    return Scenes(
-        IMAGES.empty_table(),
-        table(
-            OBJECTS,
-            id=ids,
-            image_id=id_column([a.image_id for a in annotations]),
-            name=[name_of[category] for category in categories],
-            **_boxes(file, [a.bbox or () for a in annotations], ids),
-            attributes=[_flags(a.attributes) if type(a.attributes) is dict else a.attributes for a in annotations],
-        ),
-        table(
-            EDGES,
-            subject_id=repeated(ids, [len(a.relations) for a in annotations]),
-            relation=[relation.name for relation in relations],
-            object_id=id_column([relation.object for relation in relations]),
-        ),
+    objects = table(
+        _READ,
+        id=pc.if_else([bool(a.lacq_of) for a in annotations], None, ids) if any(is_guess) else ids,
+        image_id=id_column([a.image_id for a in annotations]),
+        name=[name_of[category] for category in categories],
+        **_boxes(file, [a.bbox or () for a in annotations], ids),
+        attributes=[_flags(a.attributes) if type(a.attributes) is dict else a.attributes for a in annotations],
+        is_exact=[a.lacq_id is not None for a in annotations],
+        is_crowd=[bool(a.iscrowd) for a in annotations],
+        is_guess=is_guess,
     )
-
-
-def _is_guess(annotation: _Annotation) -> bool:
-    return annotation.source != "user" and (annotation.score is not None or annotation.lacq_id is not None)
+    edges = table(
+        EDGES,
+        subject_id=repeated(ids, [len(a.relations) for a in annotations]),
+        relation=[relation.name for relation in relations],
+        object_id=id_column([relation.object for relation in relations]),
+    )
+    return Scenes(IMAGES.empty_table(), objects, edges)
 
 
 def _boxes(file: File, boxes: list[tuple[float, ...]], ids: pa.Array) -> dict[str, pa.Array]:
@@ -148,19 +175,3 @@ def _flags(attributes: Mapping[str, Any]) -> list[str]:
     """CVAT writes `{"occluded": true, "colour": "red"}`."""
     chosen = ((key, value) for key, value in attributes.items() if value is True or (value and type(value) is str))
     return [key if value is True else f"{key}={value}" for key, value in chosen]
-
-
-def _collide(rows: pa.Table, column: str) -> bool:
-    """Whether an id has two values of `column`."""
-    return bool(len(rows.group_by(["id", column], use_threads=False).aggregate([])) > len(rows["id"].unique()))
-
-
-def _prefixed(scenes: Scenes, prefix: str) -> Scenes:
-    def longer(rows: pa.Table, *columns: str) -> pa.Table:
-        return with_columns(rows, **{name: joined(prefix.replace("/", ":"), rows[name]) for name in columns})
-
-    return Scenes(
-        longer(scenes.images, "id"),
-        longer(scenes.objects, "id", "image_id"),
-        longer(scenes.edges, "subject_id", "object_id"),
-    )

@@ -3,14 +3,20 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from kgstore.comparing import Column
 from kgstore.features import Features
 from kgstore.graph import Floats
 from kgstore.progress import Progress
+from kgstore.readers.columns import stacked
+from kgstore.readers.image_matching import StoredImages
 from kgstore.readers.source import File, Source
 from kgstore.scenes import Scenes
+from kgstore.source_records import SourceRecords, split_records
+from kgstore.splits import split_of_file
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,16 @@ class Reading:
     images: Path | None = None
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    stored_records: SourceRecords = field(default_factory=SourceRecords)
+    stored_folders: tuple[str, ...] = ()  # of photographs
+
+    def split_of(self, file: File) -> str | None:
+        """Of a file that annotates many images."""
+        return split_of_file(file.stem, f"{self.source.folder.name}/{file.folder}")
+
+    @cached_property
+    def stored_images(self) -> StoredImages:
+        return StoredImages(self.stored.images, self.stored_records, self.stored_folders)
 
 
 @dataclass(frozen=True)
@@ -34,10 +50,11 @@ class Draft:
     features: Features | None = None
     known: tuple[str, ...] | None = None  # where the format lists its known classes
     is_benchmark: bool = False  # if every object is named, only the most frequent names are known
-    whole_images: bool = False  # the files list everything that is in each of their images
+    redrawn: Column | None = None  # the ids of the images of which the files list every object
     descriptions: Mapping[str, Floats] = field(default_factory=dict)
     took_features: bool = False  # `Reading.features` has been read as part of the dataset
     photographs: Path | None = None  # the folder that `images.file` starts from, where it is part of the format
+    records: SourceRecords = field(default_factory=SourceRecords)
 
 
 class Reader(Protocol):
@@ -49,3 +66,10 @@ class Reader(Protocol):
         """The files that are in this format, judged by their names and first bytes."""
 
     def read(self, files: list[File], reading: Reading) -> Draft: ...
+
+
+def whole_images(format: str, parts: Mapping[File, Scenes], reading: Reading) -> Draft:
+    """From files that each list every object of their images, and whose names may tell their split."""
+    scenes = stacked(parts.values())
+    splits = [split for file, part in parts.items() for split in [reading.split_of(file)] * len(part.images)]
+    return Draft(scenes, redrawn=scenes.images["id"], records=split_records(format, scenes.images["id"], splits))

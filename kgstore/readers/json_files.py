@@ -3,9 +3,12 @@
 import mmap
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 
 from kgstore.progress import Progress
 from kgstore.readers.source import File
@@ -14,6 +17,7 @@ MAX_FILE = 4 << 30
 MAX_RECORD = 64 << 20
 MAX_WITHOUT_KEY = 16 << 20
 BATCH_BYTES = 1 << 17  # what a batch decodes to stays in the processor's cache
+COPIED_RECORDS = 1 << 16
 
 T = TypeVar("T")
 Id = str | int | float
@@ -88,6 +92,24 @@ class JsonFile:
             yield batch
             if start // step % 256 == 255:
                 self._release()
+
+    def copied(self, records: Sequence[msgspec.Raw]) -> pa.ChunkedArray:
+        """The records' own bytes, which outlive the file."""
+        chunks = []
+        for start in range(0, len(records), COPIED_RECORDS):
+            batch = records[start : start + COPIED_RECORDS]
+            ends = np.cumsum(np.fromiter(chain([0], map(len, batch)), np.int64, len(batch) + 1))
+            buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(batch))]
+            chunks.append(pa.Array.from_buffers(pa.large_binary(), len(batch), buffers))
+            self._release()
+        return pa.chunked_array(chunks, pa.large_binary())
+
+    def text_of(self, parts: object) -> str:
+        """Some of the file's `msgspec.Raw` parts as compact JSON."""
+        try:
+            return msgspec.json.format(msgspec.json.encode(parts), indent=-1).decode()
+        except (RecursionError, UnicodeDecodeError) as error:
+            raise self.file.error(self._explain(error)) from error
 
     def _refuse_bare_values(self) -> None:
         """A long run of them is no dataset, and listing it would take dozens of times the file's size."""

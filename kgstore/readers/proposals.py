@@ -2,18 +2,18 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from kgstore.boxes import boxes_of, duplicates
-from kgstore.comparing import Column, codes, is_first, kept, with_columns
+from kgstore.boxes import SAME_BOX, boxes_of, overlapping
+from kgstore.comparing import among, codes, is_first, kept, mask, with_columns
 from kgstore.readers.columns import joined
 from kgstore.readers.draft import Reading
 
 STEPS_PER_PIXEL = 10
+_ROUNDED = 0.99  # the IoU of a box with itself after it has passed through another format
 
 
 def as_proposals(boxes: pa.Table, others: pa.Table, reading: Reading) -> pa.Table:
-    """Objects for the boxes that no named object in `others` already covers.
+    """Objects for the boxes that `others` does not already have, whatever class the detector gave them.
 
     An id spells the image and the box, so that it is the same in any file and in any order.
     """
@@ -21,15 +21,13 @@ def as_proposals(boxes: pa.Table, others: pa.Table, reading: Reading) -> pa.Tabl
     ids = joined(boxes["image_id"], joined(*map(pa.array, steps.astype(np.int64).T), separator="_"))
     first = is_first(*codes(ids))
     objects = kept(with_columns(boxes, id=ids, name=pa.nulls(len(boxes), pa.string())), first)
-    is_duplicate = duplicates(objects, others.filter(others["name"].is_valid()))
-    reading.left_out["proposals that repeat another's box"] += int((~first).sum())
+    rows, other_rows, overlap = overlapping(objects, others, SAME_BOX)
+    is_named = mask(others["name"].is_valid())[other_rows]
+    is_duplicate, is_repeat = np.zeros((2, len(objects)), dtype=bool)
+    is_duplicate[rows[is_named]] = True
+    is_repeat[rows[~is_named & (overlap >= _ROUNDED)]] = True
+    if is_repeat.any():
+        is_repeat &= ~is_duplicate & ~among(objects["id"], others["id"])
+    reading.left_out["proposals that repeat another's box"] += int((~first).sum() + is_repeat.sum())
     reading.left_out["proposals that duplicate a named box"] += int(is_duplicate.sum())
-    return kept(objects, ~is_duplicate)
-
-
-def matching_images(references: Column, images: pa.Table) -> Column:
-    """Detectors refer to an image by its id, by its file's name, or by that name without the extension."""
-    names = pc.replace_substring_regex(images["file"], r"^.*[/\\]", "")
-    stems = pc.replace_substring_regex(names, r"\.\w+$", "")
-    found = (pc.index_in(references, value_set=keys, skip_nulls=True) for keys in (images["id"], names, stems))
-    return pc.coalesce(images["id"].take(pc.coalesce(*found)), references)
+    return kept(objects, ~is_duplicate & ~is_repeat)

@@ -30,6 +30,7 @@ class File:
         self.folder, _, name = place.rpartition("/")
         self.name = name.lower()  # formats are recognised whatever the letter case
         self.stem = name.rpartition(".")[0] or name
+        self.was_read = False  # whole: a reader may find files beside those that it recognised
 
     @classmethod
     def at(cls, path: Path) -> "File":
@@ -63,16 +64,20 @@ class File:
         if self.head.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise self.error("the text is UTF-16; save it as UTF-8")
 
-    def text(self, limit: int = MAX_TEXT) -> str:
-        """The whole of a small text file."""
+    def content(self, limit: int) -> bytes:
+        """The whole of a small file."""
+        self.was_read = True
         with self.open() as stream:
             content = stream.read(HEAD)
             if len(content) == HEAD:  # asking for `limit` at once would allocate it for every small file
                 content += stream.read(limit)
         if len(content) > limit:
             raise self.error(f"the file is larger than the limit of {limit >> 20} MB")
+        return content
+
+    def text(self, limit: int = MAX_TEXT) -> str:
         try:
-            return content.decode().removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+            return self.content(limit).decode().removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
             raise self.error(f"byte {error.start} is not UTF-8; save the file as UTF-8") from error
 
@@ -106,6 +111,12 @@ class Source:
     def __init__(self, path: Path, files: list[File], *, is_file: bool = False) -> None:
         self.path, self.is_file = path, is_file
         self.files = sorted(files, key=lambda file: file.place)
+        self.passed_over: list[File] = []  # beside them, and no part of the dataset
+
+    @cached_property
+    def folder(self) -> Path:
+        """What each file's `place` starts from. It may be a zip."""
+        return Path(os.path.abspath(self.path.parent if self.is_file else self.path))  # noqa: PTH100 - no `..`
 
     def ending(self, *suffixes: str) -> list[File]:
         return [file for file in self.files if file.name.endswith(suffixes)]
@@ -137,7 +148,7 @@ def existing_file(path: Path) -> File:
 def open_source(path: Path) -> Iterator[Source]:
     if path.is_dir():
         with ExitStack() as opened:
-            yield Source(path, _with_zipped_json(_walk(path), opened))
+            yield Source(path, _with_zipped_json(walk(path), opened))
     elif path.suffix.lower() == ".zip":
         with _members(existing_file(path)) as members:
             yield Source(path, members)
@@ -208,9 +219,10 @@ def _check_listing(file: File, members: list[zipfile.ZipInfo]) -> None:
             )
 
 
-def _walk(root: Path) -> list[File]:
+def walk(root: Path) -> list[File]:
+    """Every file under a folder that is not hidden, those behind links too."""
     files: list[File] = []
-    seen: set[str] = set()
+    seen = set(map(str, root.resolve().parents))
     pending, prefix = [""], str(root)
     while pending:
         folder = pending.pop()
@@ -220,10 +232,10 @@ def _walk(root: Path) -> list[File]:
         seen.add(real)
         with os.scandir(real) as entries:
             for entry in entries:
-                if _is_hidden(entry.name):
+                if _is_hidden(entry.name) or (entry.is_symlink() and not Path(entry).exists()):
                     continue
-                if entry.is_dir():
-                    pending.append(f"{folder}{entry.name}/")
+                if entry.is_dir():  # a link comes last, so that a folder which has two names goes by its own
+                    pending.insert(0 if entry.is_symlink() else len(pending), f"{folder}{entry.name}/")
                 elif entry.is_file():
                     files.append(File(prefix, folder + entry.name))
         if len(files) > MAX_FILES:

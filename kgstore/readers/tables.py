@@ -11,11 +11,13 @@ from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.sheets import SUFFIXES, Header, find_header, read_sheet
 from kgstore.readers.source import File, Source
 from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
+from kgstore.source_records import split_records
+from kgstore.splits import combined, split_named
 
 FORMAT = "tables"
 OBJECT_KEYS = ("object_id", "image_id")
 IMAGE_COLUMNS = {"width": "image_width", "height": "image_height", "file": "file"}
-OPTIONAL_COLUMNS = ("name", "attributes", *IMAGE_COLUMNS.values())
+OPTIONAL_COLUMNS = ("name", "attributes", "split", *IMAGE_COLUMNS.values())
 NAME_COLUMNS = ("name", "label", "class", "class_name", "category")
 FILE_COLUMNS = ("file", "file_name", "filename")
 SCORE_COLUMNS = ("probability", "score", "confidence", "conf")
@@ -44,7 +46,18 @@ def recognise(source: Source) -> list[File]:
 def read(files: list[File], reading: Reading) -> Draft:
     scenes = stacked(_read_file(file, reading) for file in files)
     images = _images(scenes.objects["image_id"].unique(), scenes.images, reading.source)
-    return Draft(Scenes(images, scenes.objects, scenes.edges))
+    records = split_records(FORMAT, images["id"], _splits(images["id"], scenes.images, reading))
+    return Draft(Scenes(images, scenes.objects, scenes.edges), records=records)
+
+
+def _splits(ids: pa.ChunkedArray, said: pa.Table, reading: Reading) -> list[str | None]:
+    if "split" not in said.column_names:
+        return []
+    rows = said.select(["id", "split"]).drop_null().group_by("id", use_threads=False).aggregate([("split", "distinct")])
+    if others := [word for word in said["split"].drop_null().unique().to_pylist() if not split_named(word)]:
+        reading.notes.append(f"A split is train, val or test, so these were not read: {', '.join(others[:5])}.")
+    words = rows["split_distinct"].take(pc.index_in(ids, value_set=rows["id"])).to_pylist()
+    return [combined(map(split_named, each or ())) for each in words]
 
 
 def _is_data(file: File) -> bool:
@@ -125,6 +138,8 @@ def _said_of_images(file: File, sheet: pa.Table, image_ids: pa.ChunkedArray) -> 
         for key, name in IMAGE_COLUMNS.items()
         if name in sheet.column_names
     }
+    if "split" in sheet.column_names:
+        return table(IMAGES, id=image_ids, **said).append_column("split", texts_in(file, sheet, "split"))
     return table(IMAGES, id=image_ids, **said) if said else IMAGES.empty_table()
 
 

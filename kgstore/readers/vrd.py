@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kgstore.comparing import with_columns
 from kgstore.readers.columns import box_columns, joined, numbers_within, repeated, stacked, table
-from kgstore.readers.draft import Draft, Reading
+from kgstore.readers.draft import Draft, Reading, whole_images
 from kgstore.readers.json_files import JsonFile, Record, opening
 from kgstore.readers.source import File, Source
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
@@ -49,8 +49,7 @@ def recognise(source: Source) -> list[File]:
 
 def read(files: list[File], reading: Reading) -> Draft:
     annotations = [file for file in files if file.name not in VOCABULARIES and not file.name.endswith(SIZES)]
-    scenes = stacked(_read_file(file, reading) for file in annotations)
-    return Draft(scenes, whole_images=True)
+    return whole_images(FORMAT, {file: _read_file(file, reading) for file in annotations}, reading)
 
 
 def _read_file(file: File, reading: Reading) -> Scenes:

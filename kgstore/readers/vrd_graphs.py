@@ -1,11 +1,9 @@
 """VRD's scene-graph layout: `[{filename, objects: [{names, bbox}], relationships: [{objects, relationship}]}]`."""
 
-from itertools import chain
-
 import pyarrow as pa
 
 from kgstore.readers.columns import id_column, image_table, joined, numbers_within, repeated, stacked, table
-from kgstore.readers.draft import Draft, Reading
+from kgstore.readers.draft import Draft, Reading, whole_images
 from kgstore.readers.json_files import JsonFile, Record, opening
 from kgstore.readers.source import File, Source
 from kgstore.scenes import EDGES, OBJECTS, Scenes
@@ -51,8 +49,8 @@ def recognise(source: Source) -> list[File]:
 
 
 def read(files: list[File], reading: Reading) -> Draft:
-    batches = chain.from_iterable(JsonFile(file).listed(_Image, reading.progress) for file in files)
-    return Draft(stacked(map(_scenes, batches)), whole_images=True)
+    parts = {file: stacked(map(_scenes, JsonFile(file).listed(_Image, reading.progress))) for file in files}
+    return whole_images(FORMAT, parts, reading)
 
 
 def _scenes(images: list[_Image]) -> Scenes:

@@ -1,45 +1,30 @@
 """YOLO folders: a text file for each photograph, with a line of `class x y w h` for each box."""
 
-import posixpath
 import re
-from collections import Counter
-from typing import NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgstore.comparing import kept
-from kgstore.graph import Floats, Mask, Rows
+from kgstore.comparing import among, kept, with_columns
+from kgstore.graph import Floats, Rows
 from kgstore.readers.columns import box_columns, joined, numbers_within, table
 from kgstore.readers.draft import Draft, Reading
-from kgstore.readers.name_lists import read_names
-from kgstore.readers.photographs import SUFFIXES, upright_size
-from kgstore.readers.proposals import as_proposals, matching_images
-from kgstore.readers.source import File, Source, open_source
-from kgstore.readers.yolo_lines import read_lines
-from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
+from kgstore.readers.label_files import LabelledImage, find_images, headers_of, image_rows, places_of
+from kgstore.readers.photographs import INVERSE, SUFFIXES, Header, read_header, turned
+from kgstore.readers.proposals import as_proposals
+from kgstore.readers.source import File, Source
+from kgstore.readers.yolo_lines import LineFormat, Lines, read_lines
+from kgstore.readers.yolo_yaml import Layout, Layouts
+from kgstore.scenes import EDGES, NOMINAL_SIZE, OBJECTS, Scenes
+from kgstore.source_records import IMAGE_RECORDS, OBJECT_RECORDS, YOLO, SourceHeader, SourceRecords
 
-FORMAT = "YOLO"
-NOMINAL_SIZE = 1000.0  # pixels, for an image whose photograph is not at hand
-NAME_LISTS = ("classes.txt", "labels.txt", ".names", "_darknet.labels")
-YAML = (".yaml", ".yml")
-MAX_YAML = 1 << 20
+FORMAT = YOLO
 _NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|test|readme.*|licen[cs]e)\.txt")
 _LINE = re.compile(rb"\d+(\.0+)?([ \t]+[-+.\deE]+){4}")
-_Struct = TypeVar("_Struct", bound=msgspec.Struct)
-
-
-class _Settings(msgspec.Struct):
-    names: list[str] | dict[int, str] | None = None
-    kpt_shape: list[int] | None = None
-
-
-class _Picture(NamedTuple):
-    id: str
-    labels: File | None
-    photograph: File | None
+_PATH = re.compile(rb"[^\n]*\.(jpe?g|png|bmp|webp|tiff?|gif|avif)\s*(\n|$)", re.IGNORECASE)
 
 
 def recognise(source: Source) -> list[File]:
@@ -48,129 +33,143 @@ def recognise(source: Source) -> list[File]:
         file for file in source.ending(".txt") if file.stem in photographed or not _NOT_LABELS.fullmatch(file.name)
     ]
     folders = {file.folder for file in texts if file.stem in photographed or "labels" in file.folder.lower().split("/")}
-    folders = folders or {file.folder for file in texts[:1000] if _LINE.match(file.head)}
-    return [file for file in texts if file.folder in folders]
+    firsts = {file.folder: file for file in reversed(texts) if file.folder not in folders}
+    probed = [*firsts.values(), *([] if folders else texts)][:1000]
+    folders |= {file.folder for file in probed if _LINE.match(file.head)}
+    return [file for file in texts if file.folder in folders and not _is_list(file, photographed)]
 
 
 def read(files: list[File], reading: Reading) -> Draft:
-    source = reading.source
-    photographs = source.ending(*SUFFIXES)
-    if reading.images is not None and not photographs:
-        with open_source(reading.images) as elsewhere:
-            photographs = elsewhere.ending(*SUFFIXES)
-    pictures = _paired(files, photographs)
-    common = posixpath.commonpath({file.folder for file in photographs}) if photographs else ""
-    images = _images(pictures, common, reading)
-    classes, has_keypoints = _classes(source)
-    lines = read_lines(files, has_keypoints, reading.progress)
-    sizes = np.column_stack([images["width"].to_numpy(), images["height"].to_numpy()])[lines.file]
+    layouts = Layouts(reading.source)
+    groups: dict[Layout, list[File]] = defaultdict(list)
+    for file in files:
+        groups[layouts.of(file)].append(file)
+    formats = [LineFormat(layout.keypoints, layout.has_polygons) for layout in groups]
+    parts = [read_lines(own, format, reading.progress) for own, format in zip(groups.values(), formats, strict=True)]
+    files, sizes = [file for own in groups.values() for file in own], list(map(len, groups.values()))
+    lines = _concatenated(parts, np.cumsum([0, *sizes]))
+    are_predictions = bool(len(lines.file) and lines.is_detected.all())
+    found, folder = find_images(files, reading, layouts.split_of, are_predictions=are_predictions)
+    photographs = headers_of(found, reading)
+    images = _images(found, photographs, reading)
+    header_of = np.repeat(np.arange(len(groups), dtype=np.int32), sizes)
+    headers = tuple(
+        _header(layout, format, part, found[int(start) : int(start) + size], reading)
+        for layout, format, part, start, size in zip(
+            groups, formats, parts, np.cumsum([0, *sizes]), sizes, strict=False
+        )
+    )
     boxes = table(
         OBJECTS,
         image_id=images["id"].take(lines.file),
-        name=_names(lines.category, ~lines.is_detected, classes, files, lines.file, reading),
-        **box_columns(_in_pixels(lines.boxes, sizes)),
+        name=pa.concat_arrays([_names(*each) for each in zip(parts, headers, groups.values(), strict=True)]),
+        **box_columns(_in_pixels(lines, images, found, photographs, reading)),
     )
-    named = kept(boxes, ~lines.is_detected)
-    counts = np.bincount(lines.file[~lines.is_detected], minlength=len(files))
-    objects = named.set_column(0, "id", joined(named["image_id"], numbers_within(counts)))
+    is_named = ~lines.is_detected
+    named, counts = kept(boxes, is_named), np.bincount(lines.file[is_named], minlength=len(files))
+    objects = named = named.set_column(0, "id", joined(named["image_id"], numbers_within(counts)))
     if lines.is_detected.any():
         proposals = as_proposals(boxes.filter(lines.is_detected), reading.stored.objects, reading)
-        objects = pa.concat_tables([objects, proposals])
-    is_inside = source.path.is_dir() and bool(source.ending(*SUFFIXES))
+        objects = pa.concat_tables([named, proposals])
+    object_records = table(
+        OBJECT_RECORDS,
+        id=named["id"],
+        image_id=named["image_id"],
+        is_crowd=np.zeros(len(named), dtype=bool),
+        header=header_of[lines.file[is_named]],
+        record=lines.text.filter(is_named),
+    )
+    is_annotated = counts > 0 if lines.is_detected.any() else np.ones(len(files), dtype=bool)
     return Draft(
         Scenes(images, objects, EDGES.empty_table()),
-        whole_images=not lines.is_detected.any(),
-        photographs=source.path / common if is_inside else None,
+        redrawn=images["id"][: len(files)].filter(is_annotated),
+        photographs=folder,
+        records=SourceRecords(headers, _image_records(found, header_of, are_predictions), object_records),
     )
 
 
-def _paired(labels: list[File], photographs: list[File]) -> list[_Picture]:
-    """Label files in their order, then the photographs that have none.
-
-    An image's id is its file's stem, with its folders in front where two images share a stem.
-    """
-    shared = {stem for files in (labels, photographs) for stem, n in Counter(f.stem for f in files).items() if n > 1}
-
-    def key(file: File) -> str:
-        if file.stem not in shared:
-            return file.stem
-        folders = (part for part in file.folder.split("/") if part.lower() not in ("", "images", "labels"))
-        return ":".join([*folders, file.stem])
-
-    unpaired = {key(file): file for file in photographs}
-    pictures = [_Picture(name, file, unpaired.pop(name, None)) for file in labels for name in [key(file)]]
-    return pictures + [_Picture(name, None, file) for name, file in unpaired.items()]
+def _is_list(file: File, photographed: set[str]) -> bool:
+    """Such as `train2017.txt`, which may lie among label files."""
+    return file.stem not in photographed and "labels" not in file.folder and bool(_PATH.match(file.head))
 
 
-def _images(pictures: list[_Picture], common: str, reading: Reading) -> pa.Table:
-    """A size comes from the photograph, else from the stored image, and is otherwise nominal."""
-    sizes = []
-    for done, picture in enumerate(pictures):
-        if done % 1000 == 0:
-            reading.progress("Reading the sizes of photographs", done, len(pictures))
-        sizes.append((picture.photograph and upright_size(picture.photograph)) or (None, None))
-    stored = reading.stored.images
-    ids = matching_images(pa.chunked_array([[picture.id for picture in pictures]], pa.string()), stored)
-    same = stored.take(pc.index_in(ids, value_set=stored["id"]))
-    widths, heights = (
-        pc.coalesce(pa.array(side, pa.float64()), same[name])
-        for name, side in zip(("width", "height"), zip(*sizes, strict=True), strict=True)
-    )
-    if widths.null_count:
+def _concatenated(parts: Sequence[Lines], first_files: Rows) -> Lines:
+    files = np.concatenate([part.file + first for part, first in zip(parts, first_files, strict=False)])
+    _, *numbers, texts = zip(*parts, strict=True)
+    category, boxes, is_detected = map(np.concatenate, numbers)
+    return Lines(files, category, boxes, is_detected, pa.concat_arrays(texts))
+
+
+def _images(found: Sequence[LabelledImage], photographs: Sequence[Header | None], reading: Reading) -> pa.Table:
+    images = image_rows(found, photographs, reading)
+    if unknown := images["width"].null_count:
         reading.notes.append(
-            f"{widths.null_count:,} of the images have no readable photograph, and are taken as {NOMINAL_SIZE:.0f} "
+            f"{unknown:,} of the images have no readable photograph, and are taken as {NOMINAL_SIZE:.0f} "
             "pixels square. With --images DIR --replace, boxes get their true shape."
         )
-    files = [picture.photograph and picture.photograph.place[len(common) :].lstrip("/") for picture in pictures]
-    return table(
-        IMAGES,
-        id=ids,
-        width=widths.fill_null(NOMINAL_SIZE),
-        height=heights.fill_null(NOMINAL_SIZE),
-        file=pc.coalesce(same["file"], pa.array(files, pa.string())),
-    )
+    return with_columns(images, **{side: images[side].fill_null(NOMINAL_SIZE) for side in ("width", "height")})
 
 
-def _in_pixels(boxes: Floats, sizes: Floats) -> Floats:
-    """Rounded, since files keep about six decimals of each fraction."""
-    return np.round(boxes * np.tile(sizes, 2), 2) + 0.0
+def _in_pixels(
+    lines: Lines, images: pa.Table, found: Sequence[LabelledImage], headers: Sequence[Header | None], reading: Reading
+) -> Floats:
+    """Lines are of the upright photograph, and a stored image's boxes may be of the photograph before its turn.
+
+    The result is rounded, since files keep about six decimals of each fraction.
+    """
+    sizes, boxes = np.column_stack([images["width"].to_numpy(), images["height"].to_numpy()]), lines.boxes.copy()
+    starts = np.searchsorted(lines.file, np.arange(len(found) + 1))
+    for row in (row for row, image in enumerate(found) if image.is_stored):
+        header = headers[row]
+        if header is None and (path := reading.stored_images.photograph(found[row].id)):
+            header = read_header(File.at(path))
+        if header and header.is_annotated_as_stored(sizes[row].tolist()):
+            own = slice(starts[row], starts[row + 1])
+            boxes[own] = turned(boxes[own], INVERSE[header.orientation])
+    return np.asarray(np.round(boxes * np.tile(sizes[lines.file], 2), 2) + 0.0)
 
 
-def _classes(source: Source) -> tuple[dict[int, str] | None, bool]:
-    """The name of each class number, and whether lines carry keypoints after the box."""
-    for file in source.ending(*YAML):
-        settings = read_yaml(file, _Settings)
-        if settings.names is not None:
-            names = settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
-            return names, settings.kpt_shape is not None
-    lists = source.ending(*NAME_LISTS)
-    return dict(enumerate(read_names(lists[0]))) if lists else None, False
+def _header(
+    layout: Layout, format: LineFormat, lines: Lines, images: Sequence[LabelledImage], reading: Reading
+) -> SourceHeader:
+    """A corrected label file that comes without a class list keeps the list that it first came with."""
+    if len(lines.file) and lines.is_detected.all():  # a detector's classes are not the dataset's
+        return SourceHeader(YOLO)
+    if layout.names is not None:
+        classes: dict[str, str | None] = {str(number): name for number, name in layout.names.items()}
+        return SourceHeader(YOLO, text=layout.text, classes=classes, keypoints=format.keypoints)
+    numbers = np.unique(lines.category[~lines.is_detected]).tolist()
+    stored = reading.stored_records.of_images(YOLO)
+    stored = stored.filter(among(stored["id"], pa.array([image.id for image in images], pa.string())))
+    earlier = [reading.stored_records.headers[int(number)] for number in stored["header"].unique().to_pylist()]
+    earlier = [header for header in earlier if any(name != number for number, name in header.classes.items())]
+    if numbers and len(earlier) == 1:
+        reading.notes.append("There is no data.yaml or classes.txt, so the names are those of the stored label files.")
+        return earlier[0]
+    if numbers:
+        reading.notes.append("There is no data.yaml or classes.txt, so the class numbers serve as names.")
+    return SourceHeader(YOLO, text=layout.text, classes={str(n): str(n) for n in numbers}, keypoints=format.keypoints)
 
 
-def read_yaml(file: File, kind: type[_Struct]) -> _Struct:
-    import yaml
-
-    if file.path().stat().st_size > MAX_YAML:
-        raise file.error(f"the file is larger than the limit of {MAX_YAML >> 20} MB")
-    try:
-        content = yaml.load(file.text(), yaml.BaseLoader)  # every value stays text, so a class may be called `no`
-        return msgspec.convert(content or {}, kind, strict=False)
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
-        raise file.error(error) from error
-
-
-def _names(
-    numbers: Rows, is_named: Mask, classes: dict[int, str] | None, files: list[File], file_of: Rows, reading: Reading
-) -> pa.Array:
-    given = pa.array(numbers, mask=~is_named)
-    if classes is None:
-        if is_named.any():
-            reading.notes.append("There is no data.yaml or classes.txt, so the class numbers serve as names.")
-        return given.cast(pa.string())
-    is_stray = is_named & ~np.isin(numbers, list(classes))
-    if is_stray.any():
+def _names(lines: Lines, header: SourceHeader, files: Sequence[File]) -> pa.Array:
+    """A prediction's class is the detector's, and no name."""
+    numbers = pa.array(lines.category, mask=lines.is_detected)
+    rows = pc.index_in(numbers, value_set=pa.array(map(int, header.classes), pa.int64()))
+    if (is_stray := np.asarray(rows.is_null()) & ~lines.is_detected).any():
         row = int(is_stray.argmax())
-        raise files[file_of[row]].error(f"class {numbers[row]} is not among the {len(classes)} names, counted from 0")
-    return pa.array(classes.values(), pa.string()).take(
-        pc.index_in(given, value_set=pa.array(list(classes), pa.int64()))
+        cause = f"class {lines.category[row]} is not among the {len(header.classes)} names, counted from 0"
+        raise files[lines.file[row]].error(cause)
+    return pa.array(header.classes.values(), pa.string()).take(rows)
+
+
+def _image_records(found: Sequence[LabelledImage], header_of: Rows, are_predictions: bool) -> pa.Table:
+    """An empty record says that the image has a label file. Predictions change nothing about a stored image."""
+    rows = table(
+        IMAGE_RECORDS,
+        id=[image.id for image in found],
+        place=places_of([image.named_by for image in found]),
+        split=[image.split for image in found],
+        header=np.pad(header_of, (0, len(found) - len(header_of))),
+        record=[b"" if image.labels and not are_predictions else None for image in found],
     )
+    return kept(rows, np.array([not (are_predictions and image.is_stored) for image in found]))

@@ -1,48 +1,258 @@
-"""A YOLO dataset that the user names by its `data.yaml`."""
+"""YOLO's `data.yaml` and class lists: which names and which split each label file has."""
 
-from collections.abc import Iterator
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from kgstore.readers import photographs, yolo
-from kgstore.readers.source import Source, existing_file, open_source
+from kgstore.readers.name_lists import read_names
+from kgstore.readers.photo_paths import path_parts
+from kgstore.readers.photographs import SUFFIXES
+from kgstore.readers.source import File, Source, existing_file, walk
+from kgstore.splits import TEST, TRAIN, VAL, combined, split_named
+
+YAML = (".yaml", ".yml")
+NAME_LISTS = ("classes.txt", "labels.txt", ".names", "_darknet.labels")
+MAX_YAML = 1 << 20
+MAX_CLASSES = 1 << 20
+_SPLIT_KEYS = {"train": TRAIN, "val": VAL, "valid": VAL, "validation": VAL, "minival": VAL, "test": TEST}
+_NULLS = ("", "null", "Null", "NULL", "~", "None")
 
 
-class _Layout(msgspec.Struct):
+class _Settings(msgspec.Struct):
     names: list[str] | dict[int, str] | None = None
+    nc: int | None = None
+    kpt_shape: tuple[int, int] | None = None
+    task: str = ""
     path: str = ""
     train: str | list[str] = ""
     val: str | list[str] = ""
+    valid: str | list[str] = ""
+    validation: str | list[str] = ""
+    minival: str | list[str] = ""
     test: str | list[str] = ""
+
+
+@dataclass(eq=False)
+class Layout:
+    """What one `data.yaml` or class list says. `splits` is keyed by `_neutral` paths of folders and photographs."""
+
+    file: File | None = None
+    names: dict[int, str] | None = None
+    keypoints: tuple[int, ...] = ()
+    has_polygons: bool = False
+    text: str = ""
+    splits: dict[str, str | None] = field(default_factory=dict)
+    _by_folder: dict[tuple[str, str], tuple[str, str | None]] = field(default_factory=dict)
+
+    def split_of(self, file: File) -> str | None:
+        """Of a label file or a photograph."""
+        if (file.root, file.folder) not in self._by_folder:
+            folder = _neutral(_absolute(file.root, file.folder))
+            above = (self.splits.get(str(each)) for each in (folder, *Path(folder).parents))
+            self._by_folder[file.root, file.folder] = folder, combined(above)
+        folder, split = self._by_folder[file.root, file.folder]
+        listed = self.splits.get(f"{folder}/{file.stem}.")
+        return combined([split, listed]) if listed else split
+
+
+class Layouts:
+    """The class lists of a source. Each applies to the splits that it lists, and to the folders below it."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        yamls = source.ending(*YAML) or _beside(source, YAML)
+        self._layouts = [self._described(file, found) for file in yamls if (found := _read_settings(file))]
+        lists = source.ending(*NAME_LISTS) or _beside(source, NAME_LISTS)
+        self._layouts += [Layout(file, dict(enumerate(read_names(file)))) for file in lists]
+        self._by_folder: dict[str, Layout] = {}
+        self._unnamed = Layout()
+
+    def of(self, labels: File) -> Layout:
+        listing = [layout for layout in self._layouts if layout.splits and layout.split_of(labels)]
+        if len(listing) == 1 and listing[0].names is not None:
+            return listing[0]
+        if labels.folder not in self._by_folder:
+            self._by_folder[labels.folder] = self._nearest(labels, listing)
+        return self._by_folder[labels.folder]
+
+    def split_of(self, file: File) -> str | None:
+        return next(filter(None, (layout.split_of(file) for layout in self._layouts if layout.splits)), None)
+
+    def _nearest(self, labels: File, listing: list[Layout]) -> Layout:
+        folder = _absolute(labels.root, labels.folder) + "/"
+        homes = {each: _absolute(each.file.root, each.file.folder) + "/" for each in self._layouts if each.file}
+        above = sorted((each for each in homes if folder.startswith(homes[each])), key=lambda each: -len(homes[each]))
+        if not above and len(homes) == 1 and not self._has_labels_below(*homes.values()):
+            above = list(homes)  # such as a list in `config/`
+        named = [each for each in listing if each.names is not None] or [e for e in above if e.names is not None]
+        peers = [
+            e for e in named if (e in listing or homes[e] == homes[named[0]]) and bool(e.text) == bool(named[0].text)
+        ]
+        if rival := next((each for each in peers if each.names != named[0].names), None):
+            raise labels.error(f"{named[0].file} and {rival.file} give its classes different names; ingest one yaml")
+        if named and named[0].text:
+            return named[0]
+        settings = next((each for each in (*listing, *above) if each.text), self._unnamed)
+        if not named:
+            return settings
+        return Layout(named[0].file, named[0].names, settings.keypoints, settings.has_polygons, settings.text)
+
+    def _has_labels_below(self, folder: str) -> bool:
+        texts = (file for file in self._source.ending(".txt") if not file.name.endswith(NAME_LISTS))
+        return any((_absolute(file.root, file.folder) + "/").startswith(folder) for file in texts)
+
+    def _described(self, file: File, settings: _Settings) -> Layout:
+        names = dict(enumerate(settings.names)) if isinstance(settings.names, list) else settings.names
+        if names is None and settings.nc is not None:
+            if settings.nc > MAX_CLASSES:
+                raise file.error(f"`nc` is past the limit of {MAX_CLASSES:,} classes")
+            names = {number: f"class_{number}" for number in range(settings.nc)}  # as Ultralytics calls them
+        splits = defaultdict(list)
+        if file in self._source.files:
+            for split, place in _split_places(file, settings, self._holds, self._text_at):
+                splits[_neutral(place)].append(split)
+        listed = {place: combined(names) for place, names in splits.items()}
+        return Layout(file, names, settings.kpt_shape or (), settings.task in ("segment", "obb"), file.text(), listed)
+
+    def _holds(self, path: str) -> bool:
+        if path in self._folders or (path.lower().endswith((".txt", *SUFFIXES)) and path in self._files):
+            return True
+        return path.startswith(f"{self._source.folder}/") and Path(path).is_dir()  # it may be empty
+
+    def _text_at(self, path: str) -> str:
+        return self._files[path].text()
+
+    @cached_property
+    def _files(self) -> dict[str, File]:
+        return {f"{self._source.folder}/{file.place}".replace("//", "/"): file for file in self._source.files}
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        folders = {Path(folder) for folder in {file.folder for file in self._source.files}}
+        return {str(self._source.folder / each) for folder in folders for each in (folder, *folder.parents)}
 
 
 @contextmanager
 def open_described(path: Path) -> Iterator[Source]:
-    """The files in the folders that it lists. Another dataset, with other classes, may lie beside them."""
+    """The files of the splits that a `data.yaml` lists, wherever they are. Another dataset may lie beside them."""
     file = existing_file(path)
-    layout = yolo.read_yaml(file, _Layout)
-    if layout.names is None:
+    settings, home = _read_settings(file), _absolute(str(path.parent), "")
+    if settings is None:
         raise file.error("it has no `names`, as YOLO's data.yaml does")
-    root = path.parent / layout.path if (path.parent / layout.path).is_dir() else path.parent
-    splits = tuple(_split_of(folder) for folder in _folders(layout, root)) or ("",)
-    with open_source(root) as whole:
-        files = [f for f in whole.ending(".txt", *photographs.SUFFIXES) if _split_of(f.folder).startswith(splits)]
-        guesses = [f for f in whole.files if f.place == "sources.json"]  # of lacq's own export
-        source = Source(root, [file, *files, *guesses])
-        if not yolo.recognise(source):
-            raise file.error(f"the folders that it lists hold no label file inside {root}; name the dataset's folder")
-        yield source
+    lists: list[str] = []
+
+    def text_at(place: str) -> str:
+        lists.append(place)
+        return File.at(Path(place)).text()
+
+    places = {place for _, place in _split_places(file, settings, os.path.exists, text_at)}
+    base = next(filter(os.path.isdir, _bases(home, settings.path)))
+    wanted = {each for place in places or [base] for each in (place, _labels_of(place))}
+    paths = {each for each in wanted if each.lower().endswith((".txt", *SUFFIXES)) and os.path.isfile(each)}  # noqa: PTH113
+    paths |= {
+        f"{folder}/{each.place}" for folder in wanted - paths if Path(folder).is_dir() for each in walk(Path(folder))
+    }
+    paths = {each for each in paths if each.lower().endswith((".txt", *SUFFIXES))} | {*lists, f"{home}/{path.name}"}
+    paths |= {str(each) for each in [Path(base, "sources.json")] if each.is_file()}  # of lacq's own export
+    paths |= {str(each) for each in Path(home).iterdir() if settings.names is None and each.name.endswith(NAME_LISTS)}
+    root = posixpath.commonpath({home, *map(posixpath.dirname, paths)})
+    shown = Path(root) if root != home else path.parent
+    source = Source(shown, [File(str(shown), each[len(root) :].lstrip("/")) for each in paths])
+    source.passed_over = [each for each in walk(Path(base)) if f"{base}/{each.place}" not in paths]
+    yield source
 
 
-def _folders(layout: _Layout, root: Path) -> Iterator[str]:
-    for listed in (layout.train, layout.val, layout.test):
-        for entry in [listed] if isinstance(listed, str) else listed:
-            if entry and not entry.endswith(".txt"):  # a list of photographs, which may lie anywhere
-                yield entry.replace("\\", "/").removeprefix(str(root.absolute()))
+def _read_settings(file: File) -> _Settings | None:
+    """None for a YAML file about something else, such as a training run's `args.yaml`."""
+    import yaml
+
+    if file.path().stat().st_size > MAX_YAML:
+        raise file.error(f"the file is larger than the limit of {MAX_YAML >> 20} MB")
+    try:
+        content: Any = yaml.load(file.text(), yaml.BaseLoader)  # every value stays text, so a class may be called `no`
+        given = {key: value for key, value in content.items() if value not in _NULLS} if type(content) is dict else {}
+        if "names" not in given and (
+            "backbone" in given or "epochs" in given or not {"nc", "kpt_shape", "task"} & {*given}
+        ):
+            file.was_read = False
+            return None
+        return msgspec.convert(given, _Settings, strict=False)
+    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+        raise file.error(error) from error
 
 
-def _split_of(folder: str) -> str:
-    """What a split's photographs and labels have in common. Roboflow starts its folders with a `..` too many."""
-    return "".join(f"{part}/" for part in folder.split("/") if part.lower() not in ("", ".", "..", "images", "labels"))
+def _split_places(
+    file: File, settings: _Settings, exists: Callable[[str], bool], text_at: Callable[[str], str]
+) -> Iterator[tuple[str, str]]:
+    """Each split's folders, and the photographs that its list files name, as absolute paths."""
+    bases = _bases(_absolute(file.root, file.folder), settings.path)
+
+    def has_either(place: str) -> bool:
+        return exists(place) or exists(_labels_of(place))
+
+    for key, split in _SPLIT_KEYS.items():
+        listed = getattr(settings, key)
+        for entry in filter(None, [listed] if isinstance(listed, str) else listed):
+            is_list = entry.lower().endswith(".txt")
+            if not (place := next(filter(exists if is_list else has_either, _readings(entry, bases)), None)):
+                hint = "ingest the yaml itself" if any(map(os.path.exists, _readings(entry, bases))) else "correct it"
+                raise file.error(f"`{key}: {entry}` cannot be found in this dataset; {hint}, or delete that line")
+            if not is_list:
+                yield split, place
+                continue
+            nearby = [posixpath.dirname(place), *bases]
+            for number, line in enumerate(map(str.strip, text_at(place).split("\n")), 1):
+                if line and not (photograph := next(filter(has_either, _readings(line, nearby)), None)):
+                    raise File("", place[1:]).error(f"line {number}: neither {line!r} nor its label file can be found")
+                if line and photograph:
+                    yield split, photograph
+
+
+def _bases(home: str, path: str) -> list[str]:
+    """Ultralytics takes `path` from the current folder or from its `datasets` folder. It often is another machine's."""
+    starts = (home, ".", f"{home}/datasets", f"{home}/../datasets") if path not in ("", ".") else ()
+    return list(dict.fromkeys([*(_absolute(start, path.replace("\\", "/")) for start in starts), home]))
+
+
+def _readings(entry: str, bases: list[str]) -> Iterator[str]:
+    """Where an entry may point, likeliest first. Roboflow starts them with `../` or with the project's name."""
+    entry, parts = entry.replace("\\", "/"), path_parts(entry)
+    if entry.startswith("/"):
+        yield posixpath.normpath(entry)
+    yield from (_absolute(base, "/".join(parts)) for base in bases if parts or ".." not in entry)
+    yield from (_absolute(base, entry) for base in bases if ".." in entry)
+    last_split = max((at for at, part in enumerate(parts) if split_named(part)), default=len(parts) - 1)
+    for start in range(1, last_split + 1):  # a part that names the split must stay, or another split would match
+        yield from (_absolute(base, "/".join(parts[start:])) for base in bases)
+
+
+def _labels_of(place: str) -> str:
+    """The labels of a folder of photographs, or of one photograph, by Ultralytics' rule."""
+    labels = "/labels/".join(f"{place}/".rsplit("/images/", 1))[:-1]
+    return labels.rpartition(".")[0] + ".txt" if place.lower().endswith(SUFFIXES) else labels
+
+
+def _neutral(place: str) -> str:
+    """What the paths of photographs and of their labels have in common. A file's ends with a dot."""
+    neutral = "/".join(part for part in place.split("/") if part.lower() not in ("images", "labels")) or "/"
+    return neutral.rpartition(".")[0] + "." if place.lower().endswith(SUFFIXES) else neutral
+
+
+def _absolute(root: str, place: str) -> str:
+    return os.path.abspath(posixpath.join(root, place))  # noqa: PTH100 - it takes `..` out, also inside a zip
+
+
+def _beside(source: Source, endings: tuple[str, ...]) -> list[File]:
+    """Where the user named a label file or a `labels` folder, the class list may lie just outside it."""
+    above = [source.folder, *source.folder.parents][:3]
+    depth = next((at + 2 for at, folder in enumerate(above[:2]) if folder.name == "labels"), int(source.is_file))
+    paths = (path for folder in above[:depth] if folder.is_dir() for path in sorted(folder.iterdir()))
+    return [File.at(path) for path in paths if path.name.lower().endswith(endings) and path.is_file()]

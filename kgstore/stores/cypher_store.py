@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from kgstore.errors import StoreError
 from kgstore.progress import Progress, silent
-from kgstore.records import LABELS, Answer, Lesson, Outcome, RuleRecord
+from kgstore.records import LABELS, Answer, Lesson, Moves, Outcome, RuleRecord
 from kgstore.rules.box_index import CROWDED
 from kgstore.rules.cypher import Matcher, Parameters
 from kgstore.rules.parser import parse_rule
@@ -56,7 +56,13 @@ class CypherStore:
         return None if names is None else tuple(names)
 
     def load(
-        self, scenes: Scenes, *, known: Collection[str] | None, progress: Progress = silent, version: str | None = None
+        self,
+        scenes: Scenes,
+        *,
+        known: Collection[str] | None,
+        progress: Progress = silent,
+        version: str | None = None,
+        moves: Moves | None = None,
     ) -> None:
         """A copy of another store passes that store's `version`, so that what was derived from it stays valid."""
         known_json = _json(None if known is None else sorted(set(known)))
@@ -76,6 +82,8 @@ class CypherStore:
             _add_classes(run, classes)
             stale = [each for each in _lessons(run) if each.arity == 1 and each.simulated != is_simulation]
             _put_lessons(run, [replace(lesson, simulated=is_simulation) for lesson in stale])
+            if moves:
+                _follow(run, moves)
 
         if len(scenes.images):
             self.database.load(scenes, commit, progress)
@@ -319,6 +327,21 @@ def _put_lessons(run: Run, lessons: Sequence[Lesson]) -> None:
         if lesson.name in were_simulated and not lesson.simulated:
             run(queries.WITHDRAW_SYNTHETIC, name=lesson.name)
             run(queries.RETIRE_RULES, name=lesson.name)
+
+
+def _follow(run: Run, moves: Moves) -> None:
+    def moved(ids: Sequence[str]) -> tuple[str, ...] | None:
+        new = tuple(filter(None, (moves.get(each, each) for each in ids)))
+        return new if len(new) == len(ids) else None
+
+    for lesson in _lessons(run):
+        if (examples := tuple(filter(None, map(moved, lesson.examples)))) != lesson.examples:
+            _put_lessons(run, [replace(lesson, examples=examples)])
+    for number, subject in run(queries.OBJECT_ANSWERS):
+        if (new := moved(subject)) is None:
+            run(queries.WITHDRAW, number=number)
+        elif new != tuple(subject):
+            run(queries.SET_SUBJECT, number=number, subject=list(new))
 
 
 def _unpublish(run: Run, name: str) -> None:

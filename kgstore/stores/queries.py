@@ -55,6 +55,8 @@ WHERE a.subject = $subject SET a.withdrawn = true"""
 WITHDRAW = "MATCH (a:Answer {workspace: $workspace, number: $number}) SET a.withdrawn = true RETURN a.target"
 WITHDRAW_MANY = """
 MATCH (a:Answer {workspace: $workspace}) WHERE a.number IN $numbers SET a.withdrawn = true RETURN a.target"""
+OBJECT_ANSWERS = "MATCH (a:Answer {workspace: $workspace, kind: 'object'}) RETURN a.number, a.subject"
+SET_SUBJECT = "MATCH (a:Answer {workspace: $workspace, number: $number}) SET a.subject = $subject"
 WITHDRAW_ALL = "MATCH (a:Answer {workspace: $workspace, target: $name}) SET a.withdrawn = true"
 WITHDRAW_SYNTHETIC = (
     "MATCH (a:Answer {workspace: $workspace, target: $name, source: 'synthetic'}) SET a.withdrawn = true"

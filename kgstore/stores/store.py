@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from kgstore.progress import Progress, silent
-from kgstore.records import Answer, Lesson, Outcome, RuleRecord
+from kgstore.records import Answer, Lesson, Moves, Outcome, RuleRecord
 from kgstore.rules.rule import Rule
 from kgstore.scenes import Counts, Scenes
 
@@ -21,12 +21,19 @@ class Store(Protocol):
         """The known names where the others are withheld, or None where every name is known."""
 
     def load(
-        self, scenes: Scenes, *, known: Collection[str] | None, progress: Progress = silent, version: str | None = None
+        self,
+        scenes: Scenes,
+        *,
+        known: Collection[str] | None,
+        progress: Progress = silent,
+        version: str | None = None,
+        moves: Moves | None = None,
     ) -> None:
         """Store whole, checked images, each in place of any stored image with its id, and set the known names.
 
         The same commit sets the version: to `version`, or else to a new token. It also makes every class's
-        lesson a simulation if names are withheld, and no simulation if none is.
+        lesson a simulation if names are withheld, and no simulation if none is. Examples and answers about an
+        object follow its `moves`, or are withdrawn.
         """
 
     def scenes(self) -> Scenes: ...

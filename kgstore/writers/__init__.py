@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kgstore.errors import InputError, did_you_mean
-from kgstore.writers import coco, csv, gqa, jsonl, yolo
+from kgstore.writers import coco, csv, gqa, jsonl, voc, yolo
 from kgstore.writers.checksums import recorded
 from kgstore.writers.destinations import Member, check_destination, write_file, write_folder
 from kgstore.writers.labelling import Labelling
@@ -46,17 +46,19 @@ WRITERS: dict[str, Writer] = {
     "gqa": FileWriter(gqa.write, round_trips=True),
     "coco": FileWriter(coco.write, can_train=True, round_trips=True),
     "yolo": FolderWriter(yolo.write, can_train=True),
+    "voc": FolderWriter(voc.write, can_train=True),
 }
+COCO_FILES = FolderWriter(coco.write_files, can_train=True, round_trips=True)
 
 
-def choose_writer(format: str, to: Path | None, *, for_training: bool) -> Writer:
-    """A format's writer, once it is clear that it can do what is asked."""
+def choose_writer(format: str, to: Path | None, *, for_training: bool, as_folder: bool = False) -> Writer:
+    """A format's writer, once it is clear that it can do what is asked. COCO may be written `as_folder`."""
     if format not in WRITERS:
         hint = did_you_mean(format, WRITERS) or f"; choose from {', '.join(WRITERS)}"
         raise InputError(f"there is no format {format!r}{hint}")
-    writer = WRITERS[format]
+    writer = COCO_FILES if as_folder and format == "coco" else WRITERS[format]
     if for_training and not writer.can_train:
-        able = " or ".join(name for name, other in WRITERS.items() if other.can_train)
+        able = ", ".join(name for name, other in WRITERS.items() if other.can_train)
         raise InputError(f"--for-training applies to {able}, not to {format}")
     writer.check(to)
     return writer

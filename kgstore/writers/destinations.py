@@ -83,8 +83,8 @@ def _fill(folder: Path, members: Iterable[Member]) -> None:
             (folder / parent).mkdir(parents=True, exist_ok=True)
             parents.add(parent)
         if isinstance(content, Path):
-            (folder / place).symlink_to(content)
-            inventory[place] = _checksum([bytes(content)])
+            (folder / place).symlink_to(target := content.resolve())  # it may be a link of the export being replaced
+            inventory[place] = _checksum([bytes(target)])
         else:
             with open(f"{folder}/{place}", "xb", io.DEFAULT_BUFFER_SIZE) as stream:  # noqa: PTH123 - thousands of files
                 inventory[place] = _checksum(content, stream.write)
@@ -96,11 +96,18 @@ def _strangers(folder: Path) -> Iterator[str]:
     inventory: dict[str, int] = {}
     with suppress(FileNotFoundError, msgspec.DecodeError):
         inventory = msgspec.json.decode((folder / INVENTORY).read_bytes(), type=dict[str, int])
+    stems = {place.rpartition(".")[0] for place in inventory}
     for place, path in _files(folder):
-        if place == INVENTORY and inventory:
+        if inventory and (place == INVENTORY or _is_trainers_cache(place, stems)):
             continue
         if place not in inventory or inventory[place] != _stored_checksum(path):
             yield place
+
+
+def _is_trainers_cache(place: str, stems: set[str]) -> bool:
+    """Ultralytics writes `labels/train.cache`, and may keep each decoded photograph beside it."""
+    stem, _, suffix = place.rpartition(".")
+    return suffix == "cache" or (suffix == "npy" and stem in stems)
 
 
 def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:

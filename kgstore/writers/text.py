@@ -21,6 +21,8 @@ def as_text(column: Column) -> Column:
 
 
 def as_bytes(texts: Column, separator: str = "") -> bytes:
+    if pa.types.is_large_binary(texts.type):
+        return separator.encode().join(texts.to_pylist())
     return bytes(grouped(texts, np.zeros(len(texts), np.int32), 1, separator)[0].as_buffer())
 
 

@@ -4,105 +4,168 @@ A line is a class's number and a box's centre and size, as shares of the image. 
 Trainers refuse that sixth column, so their folder tells guesses from names in a COCO file, which ingest reads first.
 """
 
-import ntpath
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from hashlib import sha256
-from pathlib import Path
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import yaml
 
 from kgstore.boxes import boxes_of
+from kgstore.comparing import Column, mask, with_columns
 from kgstore.errors import InputError
-from kgstore.graph import Floats, Mask
+from kgstore.graph import Floats
+from kgstore.readers.photographs import read_header, turned
+from kgstore.readers.source import File
+from kgstore.source_records import YOLO, SourceHeader, split_records
+from kgstore.splits import parts_of
 from kgstore.writers import coco
-from kgstore.writers.blocks import Block, Blocks
+from kgstore.writers.blocks import USER, Blocks
 from kgstore.writers.destinations import Member
+from kgstore.writers.image_files import ImageFiles, image_files
 from kgstore.writers.labelling import Labelling
+from kgstore.writers.omissions import count_omissions
 from kgstore.writers.text import as_text, grouped, joined
+from kgstore.writers.yolo_yaml import describe, photograph_place
 
+REJECTED = "rejected.jsonl"
 _DECIMALS = 6
-_VALIDATION_SHARE = 0.1
-_UNSAFE = re.compile(
-    r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|^(?=classes$|(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE
-)
-_LONGEST_STEM = 200  # bytes
 
 
 def write(labelling: Labelling) -> Iterator[Member]:
     graph = labelling.graph
     if np.isnan(graph.boxes[:, 0] + graph.image_sizes.sum(axis=1)[graph.image_of]).all():
         raise InputError("YOLO needs boxes in images of known width and height, and this data has none; try COCO")
-    labelling.left_out["learned relations, for which YOLO has no room"] += len(labelling.relations)
     labelling = replace(labelling, scenes=cache(labelling.scenes))
-    blocks, taken = Blocks(labelling), set[str]()
-    ids, files = (blocks.images[key].to_pylist() for key in ("id", "file"))
+    images, blocks = image_files(labelling, YOLO, _Folders(labelling)), Blocks(labelling, YOLO)
+    count_omissions(labelling, YOLO, holds_graph=False)
+    headers = [header for header in labelling.records.headers if header.format == YOLO and header.classes]
+    header = headers[0] if headers else SourceHeader(YOLO)
+    names = _numbered(header, blocks.classes.to_pylist())
+    boxes = _with_lines(blocks.all_boxes(), names, header, images, labelling)
+    texts = grouped(joined(boxes["line"], "\n"), boxes["image"].to_numpy(), len(images), "").cast(pa.binary())
+    for image, text in zip(images, texts.to_pylist(), strict=True):
+        yield f"{image.folder}/{image.stem}.txt", [text]
+        if labelling.for_training and image.photograph:
+            yield photograph_place(image), image.photograph
+    yield from describe(images, names, header)
+    if rejected := boxes.filter(boxes["is_rejected"]).select(["id", "class", "image", "line"]).to_pylist():
+        yield REJECTED, [_rejection(row, images[row["image"]]) for row in rejected]
     if labelling.for_training:
-        photographs = list(map(labelling.photograph, ids, files))
-        folders = ["val/" if is_held_out else "train/" for is_held_out in _held_out(ids, photographs)]
-        splits = {"train": "images/train", "val": "images/val"}
-    else:
-        photographs, folders, splits = [None] * len(ids), [""] * len(ids), {"train": "images"}
-    texts = (
-        text for block in blocks for text in _texts(block, blocks.classes, labelling).cast(pa.binary()).to_pylist()
-    )
-    for image_id, file, photograph, folder, text in zip(ids, files, photographs, folders, texts, strict=True):
-        place = folder + _stem(image_id, file, taken)
-        yield f"labels/{place}.txt", [text]
-        if photograph:
-            yield f"images/{place}{photograph.suffix}", photograph
-    about = splits | {"names": dict(enumerate(blocks.classes.to_pylist()))}
-    yield "data.yaml", [yaml.safe_dump(about, sort_keys=False, encoding="utf-8")]
-    if labelling.for_training:
-        yield "sources.json", coco.write(replace(labelling, left_out=Counter()))
+        labelling.count_unreviewed(boxes, [image.split for image in images])
+        yield "sources.json", coco.write(_as_written(labelling, images, names))
 
 
-def _held_out(ids: list[str], photographs: list[Path | None]) -> Mask:
-    """An image's side follows from its id, so it stays there as the data grows. Only an empty side borrows one."""
-    draws = np.array([int.from_bytes(sha256(image_id.encode()).digest()[:4]) / 2**32 for image_id in ids])
-    is_held_out = draws < _VALIDATION_SHARE
-    seen = np.flatnonzero([photograph is not None for photograph in photographs])  # a trainer sees no other
-    rows = seen if len(seen) > 1 else np.arange(len(ids))
-    is_held_out[rows[draws[rows].argmin()]] = True
-    is_held_out[rows[draws[rows].argmax()]] = False
-    return is_held_out
+class _Folders:
+    """A label file keeps its folder if a trainer would find it there. A new one joins the others of its split."""
+
+    def __init__(self, labelling: Labelling) -> None:
+        rows = labelling.own_records(YOLO).images.select(["split", "place"]).to_pydict().values()
+        folders = ((split, place.rpartition("/")[0]) for split, place in zip(*rows, strict=True))
+        self._usual = {split: _for_labels(folder) for split, folder in folders if split and _for_labels(folder)}
+
+    def __call__(self, image: ImageFiles) -> str:
+        default = "/".join(["labels", *parts_of(image.split)[:1]])
+        return _for_labels(image.folder or "") or self._usual.get(image.split) or default
 
 
-def _texts(block: Block, classes: pa.Array, labelling: Labelling) -> pa.Array:
-    """Each image's lines."""
-    verdicts = block.boxes()
-    rows = verdicts["row"].to_numpy()
-    unlisted = np.bincount(rows, minlength=len(block.objects)) == 0
-    labelling.left_out["objects with neither a name nor a label"] += int(unlisted.sum())
-    sizes = np.column_stack([block.images[side].to_numpy() for side in ("width", "height")])
-    shares = _shares(boxes_of(block.objects)[rows], sizes[block.image_of[rows]])
-    is_placed = np.all(shares[:, 2:] > 0, axis=1)
+def _for_labels(folder: str) -> str | None:
+    """The label folder that goes with a folder of labels or of photographs, by Ultralytics' rule."""
+    parts = folder.split("/")
+    last = max((at for at, part in enumerate(parts) if part in ("images", "labels")), default=None)
+    return None if last is None else "/".join([*parts[:last], "labels", *parts[last + 1 :]])
+
+
+def _numbered(header: SourceHeader, classes: list[str]) -> dict[int, str]:
+    """The user's numbers, with any gap filled since Ultralytics allows none, and new classes after the highest."""
+    own = {int(number): name for number, name in header.classes.items() if name is not None}
+    if max(own, default=0) < 2 * len(own) + 1000:
+        own = {number: own.get(number, str(number)) for number in range(max(own, default=-1) + 1)}
+    new = [name for name in classes if name not in set(own.values())]
+    return own | dict(enumerate(new, max(own, default=-1) + 1))
+
+
+def _with_lines(
+    boxes: pa.Table, names: dict[int, str], header: SourceHeader, images: list[ImageFiles], labelling: Labelling
+) -> pa.Table:
+    """The user's own line where there is one, with another number only if its class has changed."""
+    shares, is_cut = _shares(boxes, images, labelling)
+    parts = pc.extract_regex(boxes["record"].cast(pa.string()), r"^(?P<number>\S+)(?P<rest>\s.*)$")
+    number, rest = (pc.struct_field(parts, key) for key in ("number", "rest"))
+    has_record = mask(rest.is_valid())
+    is_placed = has_record | np.all(shares[:, 2:] > 0, axis=1)
     labelling.left_out["objects with no box inside an image of known size"] += int(np.sum(~is_placed))
-    verdicts = verdicts.filter(is_placed)
-    numbers = [pc.index_in(verdicts["class"], value_set=classes), *map(pa.array, shares[is_placed].T)]
-    confidence = "" if labelling.for_training else joined(" ", as_text(verdicts["probability"])).fill_null("")
-    lines = joined(pc.binary_join_element_wise(*map(as_text, numbers), " "), confidence, "\n")
-    return grouped(lines, block.image_of[rows[is_placed]], len(block.images), "")
+    labelling.left_out["overhangs of boxes, which are cut at the image's edge"] += int(
+        np.sum(is_cut & is_placed & ~has_record)
+    )
+    numbers, listed = pa.array(names.keys(), pa.int64()), pa.array(names.values(), pa.string())
+    meant = listed.take(pc.index_in(number.cast(pa.float64()).cast(pa.int64()), value_set=numbers))
+    own = as_text(numbers.take(pc.index_in(boxes["class"], value_set=listed)))
+    number = pc.if_else(mask(pc.equal(meant, boxes["class"])), number, own)
+    has_polygons = not header.keypoints and pc.any(pc.match_substring_regex(rest, r"^(\s+\S+){5}")).as_py()
+    is_guess = pc.and_(pc.not_equal(boxes["source"], USER), not labelling.for_training)
+    geometry = _geometry(shares, bool(has_polygons), header.keypoints)
+    if has_polygons and (count := int(np.sum(is_placed & ~has_record))):
+        labelling.notes.append(f"The dataset has polygons, so {count:,} new boxes are written as rectangles.")
+    if has_polygons:  # Ultralytics skips an image whose lines are of both kinds
+        is_plain = ~mask(pc.match_substring_regex(rest, r"^(\s+\S+){5}"))
+        image_of = boxes["image"].to_numpy()
+        geometry = pc.if_else(
+            np.isin(image_of, image_of[has_record & is_plain]), _geometry(shares, False, ()), geometry
+        )
+    confidence = pc.if_else(is_guess, joined(" ", as_text(boxes["probability"])), "")
+    return boxes.append_column("line", joined(number, pc.coalesce(rest, geometry), confidence)).filter(is_placed)
 
 
-def _shares(boxes: Floats, sizes: Floats) -> Floats:
-    """Trainers refuse a box that leaves its image, so it is cut at the edge."""
-    low, high = (np.clip(corner / sizes, 0, 1) for corner in (boxes[:, :2], boxes[:, :2] + boxes[:, 2:]))
-    return np.hstack([(low + high) / 2, high - low]).round(_DECIMALS)
+def _geometry(shares: Floats, is_polygon: bool, keypoints: tuple[int, ...]) -> Column:
+    """What follows the class in a new line. Its keypoints are marked as not labelled."""
+    left, top, width, height = shares.T
+    right, bottom = left + width, top + height
+    values = [left, top, right, top, right, bottom, left, bottom]
+    values = values if is_polygon else [left + width / 2, top + height / 2, width, height]
+    texts = (as_text(pa.array(column.round(_DECIMALS))) for column in values)
+    unlabelled = (" 0 0 0" if keypoints[1] == 3 else " 0 0") * keypoints[0] if keypoints else ""
+    return joined(" ", pc.binary_join_element_wise(*texts, " "), unlabelled)
 
 
-def _stem(image_id: str, file: str | None, taken: set[str]) -> str:
-    """The photograph's own, as far as any file system can hold it and no other image has it."""
-    wanted = _UNSAFE.sub("_", (file and ntpath.splitext(ntpath.basename(file))[0]) or image_id)
-    stem = wanted = wanted.encode()[:_LONGEST_STEM].decode(errors="ignore")
-    number = len(taken)
-    while stem.casefold() in taken:
-        stem, number = f"{wanted}-{number}", number + 1
-    taken.add(stem.casefold())
-    return stem
+def _shares(boxes: pa.Table, images: list[ImageFiles], labelling: Labelling) -> tuple[Floats, Floats]:
+    """(x, y, w, h) as shares of the upright photograph, which is what trainers read; and which boxes were cut.
+
+    Trainers refuse a box that leaves its image.
+    """
+    image_of, sizes, pixels = boxes["image"].to_numpy(), labelling.graph.image_sizes, boxes_of(boxes)
+    corners = np.hstack([pixels[:, :2], pixels[:, :2] + pixels[:, 2:]]) / np.tile(sizes[image_of], 2)
+    inside = np.clip(corners, 0, 1)
+    shares = np.hstack([inside[:, :2], (inside[:, 2:] - inside[:, :2]).round(_DECIMALS + 3)])
+    starts = np.searchsorted(image_of, np.arange(len(images) + 1))
+    for row in np.unique(image_of[mask(boxes["record"].is_null())]).tolist():
+        header = (path := images[row].photograph) and read_header(File.at(path))
+        if header and header.is_annotated_as_stored(sizes[row].tolist()):
+            own = slice(starts[row], starts[row + 1])
+            shares[own] = np.abs(turned(shares[own], header.orientation))
+    shares[:, 2:][shares[:, 2:].round(_DECIMALS) == 0] = 0
+    return shares, np.any(np.abs(corners - inside) > 10.0**-_DECIMALS, axis=1)
+
+
+def _rejection(row: dict[str, str], image: ImageFiles) -> bytes:
+    said = {"object_id": row["id"], "class": row["class"], "file": f"{image.folder}/{image.stem}.txt"}
+    return msgspec.json.encode(said | {"line": row["line"], "probability": 0, "source": "answer"}) + b"\n"
+
+
+def _as_written(labelling: Labelling, images: list[ImageFiles], names: dict[int, str]) -> Labelling:
+    """The same boxes, on the export's own photographs and splits, and with categories in its order."""
+    scenes, ids = labelling.scenes(), labelling.graph.image_ids
+    files = pa.array(map(photograph_place, images), pa.string()).take(pc.index_in(scenes.images["id"], value_set=ids))
+    records = split_records(YOLO, ids, [image.split for image in images])
+    header = SourceHeader(YOLO, classes={str(number): name for number, name in names.items()})
+    return replace(
+        labelling,
+        scenes=lambda: replace(scenes, images=with_columns(scenes.images, file=files)),
+        records=replace(records, headers=(header,)),
+        left_out=Counter(),
+        unreviewed=Counter(),
+        notes=[],
+    )

@@ -14,8 +14,10 @@ from PIL import Image
 
 from kgstore.features import Features
 from kgstore.graph import Graph, Mask
+from kgstore.readers.photo_paths import depths_of, photo_path
+from kgstore.readers.photographs import is_sideways
 from lacq.embedding.recipe import Recipe
-from lacq.storage.photos import PhotoError, crop, is_sideways, open_photo, photo_path
+from lacq.storage.photos import PhotoError, crop, open_photo
 
 BATCH_SIZE = 32
 IMAGES_PER_JOB = 1000
@@ -36,6 +38,7 @@ class ImageBoxes(msgspec.Struct, frozen=True):
     size: tuple[float | None, ...]
     object_ids: list[str]
     boxes: list[list[float]]
+    depth: int = 1  # as in `photo_path`
 
 
 class EmbeddingJob(msgspec.Struct, frozen=True):
@@ -60,6 +63,7 @@ def pictures_of(graph: Graph, wanted: Mask) -> Iterator[list[ImageBoxes]]:
     """The wanted objects, which have boxes, by image and in lists of one job's size."""
     rows = np.flatnonzero(wanted)
     numbers, starts = np.unique(graph.image_of[rows], return_index=True)
+    depths = depths_of(graph.image_files.to_pylist())
     pictures = (
         ImageBoxes(
             graph.image_ids[number].as_py(),
@@ -67,6 +71,7 @@ def pictures_of(graph: Graph, wanted: Mask) -> Iterator[list[ImageBoxes]]:
             tuple(side if side > 0 else None for side in graph.image_sizes[number].tolist()),
             graph.object_ids.take(own).to_pylist(),
             graph.boxes[own].tolist(),
+            depths.get(graph.image_files[number].as_py(), 1),
         )
         for number, own in zip(numbers, np.split(rows, starts[1:]), strict=False)
     )
@@ -110,7 +115,7 @@ def _read_ahead(job: EmbeddingJob) -> Iterator[tuple[list[_Crop], Trouble | None
 
 def _crops(picture: ImageBoxes, job: EmbeddingJob) -> tuple[list[_Crop], Trouble | None]:
     count = len(picture.boxes)
-    path = photo_path(job.photographs, picture.id, picture.file)
+    path = photo_path(job.photographs, picture.id, picture.file, picture.depth)
     if path is None:
         return [], Trouble(picture.id, MISSING, count)
     try:

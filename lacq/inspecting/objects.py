@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from kgstore.comparing import mask
 from kgstore.errors import InputError, did_you_mean
 from kgstore.graph import Graph, Mask, Rows
+from kgstore.readers.photo_paths import PhotoFinder
 from lacq.fitting.course import Course
 from lacq.questions.objects import ObjectLocation
 from lacq.simulating.scoring import LABEL_THRESHOLD
-from lacq.storage.photos import photo_path
 from lacq.storage.workspace import Workspace
 
 DEFAULT_LIMIT = 50
@@ -70,7 +70,7 @@ def locate(workspace: Workspace, object_ids: Sequence[str]) -> tuple[ObjectLocat
 def _locations(workspace: Workspace, graph: Graph, rows: Rows) -> tuple[ObjectLocation, ...]:
     images, image_at = np.unique(graph.image_of[rows], return_inverse=True)
     ids, files = graph.image_ids.take(images).to_pylist(), graph.image_files.take(images).to_pylist()
-    paths = [photo_path(workspace.manifest.images, *image) for image in zip(ids, files, strict=True)]
+    paths = list(map(PhotoFinder(workspace.manifest.images, graph.image_files.to_pylist()), ids, files))
     boxes = (None if np.isnan(box).any() else tuple(box.tolist()) for box in graph.boxes[rows])
     return tuple(
         ObjectLocation(object_id, ids[at], files[at], str(paths[at]) if paths[at] else None, box)

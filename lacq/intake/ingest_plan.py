@@ -1,8 +1,8 @@
 """What an ingest would change, worked out before anything is written."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,11 +11,13 @@ from kgstore.comparing import among
 from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.graph import Floats
-from kgstore.merging import merge, of_images
+from kgstore.merging import Merge, merge, of_images
 from kgstore.progress import Progress
 from kgstore.readers import Dataset, read_dataset, read_features
-from kgstore.renaming import by_frequency, renamed
+from kgstore.records import Moves
+from kgstore.renaming import by_frequency, renamed, substituted
 from kgstore.scenes import Counts, Scenes
+from kgstore.source_records import SourceRecords, merged_records
 from lacq.intake import withholding
 from lacq.lifelong.names import spelling_notices
 from lacq.storage.stored_features import merged_features, without
@@ -44,6 +46,9 @@ class Holdings:
     known: withholding.Known = None
     features: Features | None = None
     synonyms: Mapping[str, str] = field(default_factory=dict)
+    records: SourceRecords = field(default_factory=SourceRecords)
+    photographs: tuple[str, ...] = ()
+    judged: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each example and object answer: its class and its ids
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,8 @@ class Plan:
     photographs: tuple[str, ...]
     report: IngestReport
     only_adds: bool  # so that lessons may keep their classifiers
+    records: SourceRecords | None  # all that the workspace will have, or None where that is what it has
+    moves: Moves
 
 
 def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
@@ -87,14 +94,21 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
         raise InputError(f"--images {request.images}: no such folder")
     synonyms = held.synonyms if request.synonyms is None else extended(held.synonyms, request.synonyms)
     stored = renamed(held.scenes, synonyms)
-    dataset = _read(request, stored, synonyms, progress)
+    dataset = _read(request, held, stored, synonyms, progress)
     try:
-        merged = merge(stored, dataset.scenes, replace=request.replace, whole_images=dataset.whole_images)
+        merged = merge(
+            stored, dataset.scenes, replace=request.replace, redrawn=dataset.redrawn, crowds=dataset.records.crowds()
+        )
         features = without(held.features, merged.stale)
+        if features is not None and merged.renumbered:
+            features = replace(features, ids=substituted(features.ids, merged.renumbered))
         if dataset.features is not None:
             features = merged_features(features, dataset.features, replace=request.replace)
     except InputError as error:
         raise InputError(f"{request.path or request.features}: {error}") from error
+    left_out = Counter(dataset.left_out)
+    records = held.records.with_object_ids(merged.renumbered, without=merged.stale)
+    records = merged_records(records, dataset.records, left_out, replace=request.replace)
     names = by_frequency(merged.scenes.objects["name"])
     if request.known is not None:
         known = withholding.chosen(request.known, names, synonyms)
@@ -123,9 +137,10 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
         renamed=len(renamed_in),
         known_names=len(names) - withheld,
         withheld_names=withheld,
-        left_out=dataset.left_out,
+        left_out=dict(+left_out),
         notes=(
             *dataset.notes,
+            *_consequences(merged, held),
             *_unmatched(request, names, known, synonyms),
             *spelling_notices(names if known is None else known),
         ),
@@ -135,7 +150,34 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
     delta = of_images(merged.scenes, touched)
     keeps_features = features is held.features or (held.features is not None and not request.replace)
     only_adds = keeps_features and _only_adds_images(held.scenes, delta, known)
-    return Plan(merged.scenes, delta, known, features, synonyms, dataset.descriptions, folders, report, only_adds)
+    new_records = None if records is held.records else records
+    return Plan(
+        merged.scenes,
+        delta,
+        known,
+        features,
+        synonyms,
+        dataset.descriptions,
+        folders,
+        report,
+        only_adds,
+        new_records,
+        merged.moves,
+    )
+
+
+def _consequences(merged: Merge, held: Holdings) -> Iterator[str]:
+    if merged.covered_proposals:
+        yield f"{merged.covered_proposals:,} stored proposals duplicate a new named box, and are removed."
+    if merged.unlisted:
+        yield f"{merged.unlisted:,} stored annotations of these images are not in the file, and stay."
+    moved = [(name, ids) for name, ids in held.judged if any(each in merged.moves for each in ids)]
+    lapsed = [f"{':'.join(ids)} ({name})" for name, ids in moved if not all(merged.moves.get(i, i) for i in ids)]
+    if len(moved) > len(lapsed):
+        yield f"Examples and answers that follow their box to another id: {len(moved) - len(lapsed):,}."
+    if lapsed:
+        listed = ", ".join(lapsed[:10]) + f", and {len(lapsed) - 10:,} more" * (len(lapsed) > 10)
+        yield f"Examples and answers that lapse, since their box is gone: {listed}."
 
 
 def _only_adds_images(stored: Scenes, delta: Scenes, known: withholding.Known) -> bool:
@@ -155,13 +197,15 @@ def _unmatched(request: Request, names: list[str], known: withholding.Known, syn
     ]
 
 
-def _read(request: Request, stored: Scenes, synonyms: Mapping[str, str], progress: Progress) -> Dataset:
+def _read(request: Request, held: Holdings, stored: Scenes, synonyms: Mapping[str, str], progress: Progress) -> Dataset:
     if request.path is not None:
         return read_dataset(
             request.path,
             features=request.features,
             images=request.images,
             stored=stored,
+            stored_records=held.records,
+            stored_folders=held.photographs,
             synonyms=synonyms,
             progress=progress,
         )

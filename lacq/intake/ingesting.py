@@ -19,6 +19,7 @@ from kgstore.snapshots import MATRICES, write_snapshot
 from kgstore.stores import EMBEDDED
 from lacq.embedding.provenance import recipe_of
 from lacq.intake.ingest_plan import Holdings, IngestReport, Plan, Request, plan
+from lacq.questions.objects import ObjectQuery
 from lacq.storage.additions import origin_of, record_addition, versions_of
 from lacq.storage.renaming import carry_over
 from lacq.storage.stored_features import (
@@ -30,6 +31,7 @@ from lacq.storage.stored_features import (
     save_descriptions,
     save_features,
 )
+from lacq.storage.stored_records import load_records, save_records
 from lacq.storage.synonyms import load_synonyms, save_synonyms
 from lacq.storage.workspace import MANIFEST, STAGED, Location, Workspace, check_room
 from lacq.tables.pairs import check_growth
@@ -95,7 +97,10 @@ def _ingest(workspace: Workspace, request: Request, progress: Progress) -> Inges
             scenes = store.scenes()
             pa.default_memory_pool().release_unused()
         lessons = store.lessons()
-        held = Holdings(scenes, store.known(), load_features(workspace), load_synonyms(workspace))
+        judged = [(lesson.name, ids) for lesson in lessons for ids in lesson.examples]
+        judged += [(a.target, a.subject) for a in store.answers() if a.kind == ObjectQuery.kind and not a.withdrawn]
+        files = load_features(workspace), load_synonyms(workspace), load_records(workspace)
+        held = Holdings(scenes, store.known(), *files, Workspace(workspace.path).manifest.images, tuple(judged))
         planned = plan(request, held, progress)
         if len(planned.delta.images) and (relations := [lesson.name for lesson in lessons if lesson.arity == 2]):
             check_growth(planned.scenes, relations[0])
@@ -141,7 +146,9 @@ def _load(workspace: Workspace, planned: Plan, version: str, progress: Progress)
         if workspace.manifest.store == EMBEDDED:  # which loads in this process, and needs the memory
             indexing.result()
             pa.default_memory_pool().release_unused()
-        workspace.store.load(planned.delta, known=planned.known, progress=progress, version=version)
+        workspace.store.load(
+            planned.delta, known=planned.known, progress=progress, version=version, moves=planned.moves
+        )
     with suppress(OSError):  # the ingest has succeeded, and a cache can be made later
         write_snapshot(indexing.result(), workspace.path / MATRICES)
 
@@ -153,7 +160,9 @@ def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) ->
             (draft.path / FEATURES).touch()
         elif planned.features is not None and planned.features is not held.features:
             save_features(draft, planned.features)
-        planned.features = None  # they are on disk now, and the load needs the memory
+        if planned.records is not None:
+            save_records(draft, planned.records)
+        planned.features = planned.records = None  # they are on disk now, and the load needs the memory
         if planned.only_adds:
             _stage_addition(workspace, draft, version)
         if planned.synonyms != held.synonyms:

@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from kgstore.graph import Graph, Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.progress import Progress, silent, stage
 from kgstore.readers import Dataset, read_dataset, read_features
+from kgstore.readers.photo_paths import PhotoFinder
 from kgstore.renaming import renamed
 from kgstore.scenes import Scenes
 from kgstore.writers.labelling import Labelling
@@ -33,7 +33,6 @@ from lacq.model.panel import Panel
 from lacq.output.exporting import ExportReport, Output, checked_probability, ranking_of, showing, table_of
 from lacq.output.saved_model import SavedCohort, SavedModel
 from lacq.simulating.scoring import LABEL_THRESHOLD
-from lacq.storage.photos import photo_path
 from lacq.storage.workspace import Location, Workspace
 from lacq.strategy import Classifier
 from lacq.tables.items import Appearance, item_rows
@@ -91,7 +90,8 @@ class Model:
             relations=(),
             ranking=lambda name: ranking_of(labels[name], min_probability),
             scenes=lambda: showing(scenes, view.known) if for_training and view.simulated else scenes,
-            photograph=partial(photo_path, folders),
+            photograph=PhotoFinder(folders, snapshot.nameless.image_files.to_pylist()),
+            records=dataset.records,
             for_training=for_training,
             left_out=left_out,
         )

@@ -11,12 +11,13 @@ from matplotlib.patches import Rectangle
 
 from kgstore.errors import InputError
 from kgstore.graph import Floats, Graph
+from kgstore.readers.photo_paths import PhotoFinder
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import VARIABLES
 from kgstore.writers.destinations import write_file
 from lacq.inspecting.explaining import Explanation, Firing
 from lacq.storage.destinations import PICTURE_MARK, file_destination
-from lacq.storage.photos import open_photo, photo_path
+from lacq.storage.photos import open_photo
 from lacq.storage.workspace import Location, Workspace
 from lacq.text import plain
 
@@ -62,7 +63,8 @@ def draw_scene(axes: Axes, workspace: Workspace, row: int) -> None:
     boxes = graph.boxes[graph.image_starts[image] : graph.image_starts[image + 1]]
     boxes = boxes[~np.isnan(boxes).any(axis=1)]
     size, image_id = graph.image_sizes[image], graph.image_ids[int(image)].as_py()
-    path = photo_path(workspace.manifest.images, image_id, graph.image_files[int(image)].as_py())
+    find = PhotoFinder(workspace.manifest.images, graph.image_files.to_pylist())
+    path = find(image_id, graph.image_files[int(image)].as_py())
     photo = open_photo(path, tuple(size)) if path else None
     if np.isnan(size).any():
         size = np.array(photo.size) if photo else (boxes[:, :2] + boxes[:, 2:]).max(axis=0)

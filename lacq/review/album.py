@@ -1,7 +1,6 @@
 """A dataset's photographs."""
 
 import io
-import os
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
@@ -10,7 +9,9 @@ import numpy as np
 
 from kgstore.errors import InputError
 from kgstore.graph import Graph, Mask, positions
-from lacq.storage.photos import PhotoError, crop, open_photo, photo_path
+from kgstore.readers.photo_paths import PhotoFinder
+from kgstore.readers.source import walk
+from lacq.storage.photos import PhotoError, crop, open_photo
 from lacq.storage.workspace import Workspace
 
 MAX_SIDE = 960  # pixels of a picture as it is sent
@@ -26,12 +27,13 @@ class Album:
         self._graph = graph
         self._folders = workspace.manifest.images
         self._files: list[str | None] = graph.image_files.to_pylist()
+        self._find = PhotoFinder(self._folders, self._files)
         self._photo_size = lru_cache(maxsize=4096)(self._measure)
 
     @cached_property
     def likely(self) -> Mask:
         """Which images seem to have a photograph. Listing the folders is far quicker than looking each image up."""
-        stems = {Path(name).stem for folder in self._folders for _, _, names in os.walk(folder) for name in names}
+        stems = {file.stem for folder in map(Path, self._folders) if folder.is_dir() for file in walk(folder)}
         if not stems:
             return np.zeros(len(self._files), dtype=bool)
         spellings = zip(self._graph.image_ids.to_pylist(), self._files, strict=True)
@@ -64,7 +66,7 @@ class Album:
     def _path(self, image: int) -> Path | None:
         if not self.likely[image]:
             return None
-        return photo_path(self._folders, self._graph.image_ids[image].as_py(), self._files[image])
+        return self._find(self._graph.image_ids[image].as_py(), self._files[image])
 
     def _measure(self, image: int) -> tuple[float, float] | None:
         path = self._path(image)

@@ -1,6 +1,7 @@
 """A folder that records its store and holds features, models and caches."""
 
 import hashlib
+import logging
 import shutil
 import uuid
 from contextlib import suppress
@@ -23,16 +24,21 @@ from lacq.storage.versioned import read_versioned
 
 Location = str | PathLike[str]
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_FOLDER = ".lacq"
 MANIFEST = "workspace.json"
 STAGED = "staged"  # an ingest's files wait here, in a folder named after the store's version that they belong to
 ADDITIONS = "additions.json"
+SOURCE_RECORDS = ("source-images.arrow", "source-objects.arrow")
+NO_SOURCE_RECORDS = (
+    "This workspace was made by lacq 0.1, which kept no masks, keypoints, crowd flags, class numbers or splits. "
+    "Exports have them once the source is ingested again."
+)
 DERIVED = "lacq-"  # starts the name of each folder that lacq may prune; a user's own may lie beside them
 _DIGEST_LENGTH = 24
 _RESERVED = (
     *(EMBEDDED_FOLDER, SERVER_FOLDER, STAGED, MATRICES, "jobs", "token"),
-    *("features.arrow", "embedding.safetensors", "synonyms.json", "descriptions.json", ADDITIONS),
+    *("features.arrow", "embedding.safetensors", "synonyms.json", "descriptions.json", ADDITIONS, *SOURCE_RECORDS),
 )
 _SHARED = ("results", "cache", "checks")  # folders in which a user's own files may lie beside lacq's
 _OWN = (MANIFEST, *_RESERVED, "*.lock", f"results/{DERIVED}*", f"cache/*/{DERIVED}*", "checks/*.json")
@@ -45,6 +51,7 @@ class Manifest(msgspec.Struct, frozen=True):
     id: str  # marks this workspace's nodes on a shared server
     store: str = EMBEDDED  # or LOCAL, or a Neo4j URI
     images: tuple[str, ...] = ()  # folders of photographs
+    migrated: bool = False  # from format 1, so that its first data has no source records
 
 
 class Workspace:
@@ -82,6 +89,7 @@ class Workspace:
         store = open_store(self.manifest.store, workspace_id=self.manifest.id, folder=self.path)
         try:
             self._unstage(store)
+            self._migrate()
         except BaseException:
             store.close()
             raise
@@ -127,6 +135,13 @@ class Workspace:
                 _write_manifest(self.path / MANIFEST, Manifest(FORMAT, uuid.uuid4().hex))
         if self.path.name == DEFAULT_FOLDER:  # it often lies in a repository, and these two hold secrets
             (self.path / ".gitignore").write_text(f"/token\n/{SERVER_FOLDER}/\n")
+
+    def _migrate(self) -> None:
+        """Format 2 only adds files. An older release would let them go stale, so it must refuse the workspace."""
+        if self.manifest.format < FORMAT:
+            with suppress(PermissionError):  # what cannot be written cannot go stale
+                self.configure(format=FORMAT, migrated=True)
+                logging.getLogger("lacq").info(NO_SOURCE_RECORDS)
 
     def _unstage(self, store: Store) -> None:
         """Each step can be repeated. An empty file stands for a deletion."""

@@ -46,7 +46,7 @@ def test_merging_agrees_with_plain_sets_and_touches_every_image_that_changes(fir
     if any(old.get(id, place) != place for id, place in fresh.items()):
         with pytest.raises(InputError, match="already in the workspace"):
             merge(stored, new)
-    merged = merge(stored, new, replace=True, whole_images=whole_images)
+    merged = merge(stored, new, replace=True, redrawn=new.images["id"] if whole_images else None)
     redrawn = {image for image, _ in fresh.values() if whole_images}
     objects = {id: place for id, place in old.items() if place[0] not in redrawn or place[1] is None} | fresh
     edges = {

@@ -15,11 +15,12 @@ from lacq.fitting.course import Course
 from lacq.intake.demo_data import write_demo_data
 from lacq.questions import BY_KIND
 from lacq.storage.stored_features import load_descriptions, load_features, save_descriptions
+from lacq.storage.stored_records import load_records
 from lacq.storage.synonyms import load_synonyms
 from lacq.storage.workspace import FORMAT
 
 HERE = Path(__file__).parent
-STORED = ("workspace.json", "features.arrow", "synonyms.json", "descriptions.json", "graph/graph.lbug*")
+STORED = ("workspace.json", "features.arrow", "synonyms.json", "descriptions.json", "source-*", "graph/graph.lbug*")
 REPLIES = [
     ("car", "precision", ("car(X) <- of(Y,X), wheel(Y)",), "2"),
     ("car", "recall", ("car(X) <- on(X,Y), road(Y)",), "1"),
@@ -36,7 +37,10 @@ def described(workspace):
     tables = {"images": scenes.images, "objects": scenes.objects, "edges": scenes.edges}
     rows = {name: sorted(map(msgspec.json.encode, table.to_pylist())) for name, table in tables.items()}
     rows["features"] = [*(name.encode() for name in features.ids.to_pylist()), features.vectors.tobytes()]
+    records = load_records(workspace)
+    rows["records"] = [repr(table.to_pylist()).encode() for table in (records.images, records.objects)]
     facts = {
+        "headers": records.headers,
         "checksums": {name: hashlib.sha256(b"\n".join(parts)).hexdigest() for name, parts in rows.items()},
         "known": store.known(),
         "synonyms": load_synonyms(workspace),
@@ -51,6 +55,8 @@ def teach(workspace, folder):
     files = write_demo_data(folder, images=24)
     (folder / "synonyms.txt").write_text("bike, bicycle\n")
     lacq.ingest(workspace, files.scenes, features=files.features, synonyms=folder / "synonyms.txt")
+    for name in ("crowd-and-masks", "shifted-lines/ds"):
+        lacq.ingest(workspace, HERE.parent / "inputs" / name)
     save_descriptions(workspace, {"dog": np.array([1.0, 0.5]), "person": np.array([0.0, 1.0])})
     lacq.learn_class(workspace, "背景", examples=["img0-0", "img1-0"], overlaps=["sky"], budget=0)
     lacq.ingest(workspace, None, known=files.known)

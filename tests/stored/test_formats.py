@@ -7,7 +7,7 @@ import pytest
 
 import lacq
 from lacq.questions import query_of
-from lacq.storage.workspace import FORMAT
+from lacq.storage.workspace import FORMAT, SOURCE_RECORDS
 from tests.stored.make import HERE, described
 
 
@@ -49,3 +49,27 @@ def test_its_labels_are_rebuilt_and_teaching_goes_on(stored, command_line):
             assert "model" in sources
         cars = {row["object_id"]: row for row in lacq.label_table(workspace, "car", min_probability=0).to_pylist()}
     assert {object_id for object_id in cars if cars[object_id]["source"] == "answer"} == {"img0-0", "img1-0"}
+
+
+def test_format_1_migrates_and_says_that_masks_need_the_source_again(command_line):
+    shutil.unpack_archive(HERE / "format-1.zip", command_line.path)
+    assert "kept no masks" in command_line("status").stderr
+    assert json.loads((command_line.path / "workspace.json").read_bytes())["format"] == FORMAT
+    assert "kept no masks" not in command_line("status").stderr
+    assert "source is ingested again" in command_line("export", "--format", "coco").stderr
+    command_line("ingest", HERE.parent / "inputs" / "crowd-and-masks")
+    exported = command_line("export", "--format", "coco")
+    assert "segmentation" in exported.stdout
+    assert "ingested again" not in exported.stderr
+
+
+def test_ingesting_the_source_again_adds_its_masks_and_removes_crowd_objects(command_line):
+    source = HERE.parent / "inputs" / "crowd-and-masks" / "instances.json"
+    as_format_1_read_it = source.read_text().replace('"iscrowd":1', '"iscrowd":0')
+    (earlier := command_line.path.with_name("instances.json")).write_text(as_format_1_read_it)
+    command_line("ingest", earlier)
+    for name in SOURCE_RECORDS:
+        (command_line.path / name).unlink()
+    report = command_line.json("ingest", source)
+    assert (report["added"]["objects"], report["removed"]["objects"]) == (0, 1)
+    assert json.loads(command_line("export", "--format", "coco").stdout) == json.loads(source.read_bytes())

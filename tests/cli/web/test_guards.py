@@ -105,4 +105,4 @@ def test_only_photographs_inside_the_image_folder_are_served(client_of, empty, t
     client = client_of(empty)
     replies = {image: client.get("/api/photo", params={"image": image, "w": 20}) for image in [*files, str(outside)]}
     sizes = {image: Image.open(io.BytesIO(reply.content)).size for image, reply in replies.items() if reply.is_success}
-    assert sizes == {"inside": (20, 30), "sideways": (20, 30)}
+    assert sizes == dict.fromkeys(["inside", "sideways", "link"], (20, 30))

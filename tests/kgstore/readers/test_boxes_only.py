@@ -24,15 +24,19 @@ def result(image, box):
     return {"image_id": image, "category_id": 1, "bbox": box, "score": 0.9}
 
 
-def test_a_guess_in_coco_never_comes_back_as_a_name(tmp_path):
+def test_a_guess_of_lacqs_and_no_other_tools_comes_back_unnamed(tmp_path):
     content = samples.coco_content(STREET)
     content["categories"].append({"id": 9, "name": "(unnamed)", "lacq_unnamed": True})
     content["images"][0]["lacq_id"] = "first"
     extras = [
         {"source": "user", "lacq_id": "a", "attributes": ["red"], "relations": [{"name": "on", "object": "12"}]},
-        {"source": "rules", "score": 0.8},
+        {"source": "model", "score": 0.8, "lacq_id": "12"},
         {"category_id": 9},
-        {"source": "manual", "attributes": {"occluded": True, "truncated": False, "colour": "red", "rotation": 0.0}},
+        {
+            "source": "model",
+            "score": 0.9,
+            "attributes": {"occluded": True, "truncated": False, "colour": "red", "rotation": 0.0},
+        },
     ]
     for annotation, extra in zip(content["annotations"], extras, strict=True):
         annotation.update(extra)

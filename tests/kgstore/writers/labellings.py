@@ -32,7 +32,7 @@ def labelling_of(scenes, classes, relations=None, photograph=lambda image_id, fi
 
 
 def written(format, labelling, folder):
-    path = folder / ("out" if format == "yolo" else "out.json")
+    path = folder / ("out" if format in ("yolo", "voc") else "out.json")
     WRITERS[format].write(labelling, path)
     return path
 

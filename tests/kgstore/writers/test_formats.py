@@ -2,13 +2,14 @@ import csv
 import json
 from collections import Counter
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from PIL import Image
 from pycocotools.coco import COCO
@@ -18,6 +19,7 @@ from kgstore.readers import read_dataset
 from tests.kgstore.strategies import rows_of, scenes_of
 from tests.kgstore.writers.labellings import labelled_scenes, labelling_of, written
 
+PHOTOGRAPH = Path(__file__).parents[2] / "inputs" / "stem-or-id" / "photos" / "0.jpg"
 BOX = {"x": 10.0, "y": 20.0, "w": 30.0, "h": 40.0}
 STREET = scenes_of(
     [
@@ -142,24 +144,30 @@ def test_yolo_marks_guesses_and_cuts_boxes_at_the_edge(tmp_path):
     lines = (folder / "labels/12.txt").read_text().splitlines()
     assert lines == ["0 0.25 0.4 0.3 0.4", "1 0.25 0.4 0.3 0.4 0.75", "1 0.9 0.4 0.2 0.4 0.625"]
     assert (folder / "labels/other.txt").read_text() == ""
-    assert sorted((+labelling.left_out).values()) == [1, 1]
+    assert +labelling.left_out == {
+        "objects with neither a name nor a label": 1,
+        "objects with no box inside an image of known size": 1,
+        "overhangs of boxes, which are cut at the image's edge": 1,
+    }
 
 
 def test_yolo_for_training_has_five_columns_and_links_the_photographs(tmp_path):
     photograph = tmp_path / "a.png"
     photograph.write_bytes(b"pixels")
-    find = lambda image_id, file: photograph if image_id == "12" else None  # noqa: E731
+    find = lambda image_id, file: photograph  # noqa: E731
     folder = written("yolo", labelling_of(STREET, CARS, photograph=find, for_training=True), tmp_path)
     assert [len(line.split()) for line in next(folder.glob("labels/*/12.txt")).read_text().splitlines()] == [5, 5, 5]
-    assert {path.name: path.read_bytes() for path in folder.glob("images/*/*")} == {"12.png": b"pixels"}
+    assert {path.name: path.read_bytes() for path in folder.glob("images/*/*")} == dict.fromkeys(
+        ["12.png", "other.png"], b"pixels"
+    )
 
 
-def split_of(count, folder, photographed=None):
+def split_of(count, folder):
     """The stems on each side, found as a trainer finds them."""
     folder.mkdir()
     Image.new("L", (100, 100)).save(photograph := folder / "a.png")
     scenes = scenes_of([{"id": str(n), "image_id": str(n), "name": "van", **BOX} for n in range(count)])
-    find = lambda image_id, file: photograph if image_id in (photographed or [image_id]) else None  # noqa: E731
+    find = lambda image_id, file: photograph  # noqa: E731
     root = written("yolo", labelling_of(scenes, {}, photograph=find, for_training=True), folder)
     about = yaml.safe_load((root / "data.yaml").read_bytes())
     sides = [{path.stem for path in (root / about[side]).iterdir()} for side in ("train", "val")]
@@ -181,18 +189,21 @@ def test_yolo_for_training_holds_out_a_tenth_that_stays_as_the_data_grows(tmp_pa
     assert 30 <= len(later_val) <= 70
 
 
-@pytest.mark.parametrize(("count", "photographed"), [(2, None), (50, ["3", "4"])])
-def test_neither_side_of_the_split_is_empty(tmp_path, count, photographed):
-    assert list(map(len, split_of(count, tmp_path / "out", photographed))) == [1, 1]
+@pytest.mark.parametrize("count", [1, 2])
+def test_neither_side_of_the_split_is_empty(tmp_path, count):
+    assert list(map(len, split_of(count, tmp_path / "out"))) == [1, 1]
 
 
-@pytest.mark.parametrize(("format", "for_training"), [("yolo", False), ("yolo", True), ("coco", True)])
+@pytest.mark.parametrize(("format", "for_training"), [*product(("yolo", "voc"), (False, True)), ("coco", True)])
 @given(labelled=labelled_scenes(always_placed=True))
 def test_names_read_back_and_guesses_never_become_names(format, for_training, labelled):
     scenes = labelled[0]
-    with exported(format, *labelled, for_training=for_training) as path:
+    if format == "voc":  # XML holds no control character, and its readers trim blank space
+        words = [*scenes.objects["name"].drop_null().to_pylist(), *scenes.objects["id"].to_pylist(), *labelled[1]]
+        assume(all(word.isprintable() and word == word.strip() for word in words))
+    with exported(format, *labelled, for_training=for_training, photograph=lambda *image: PHOTOGRAPH) as path:
         back = read_dataset(path).scenes
-        assert [entry.name for entry in path.parent.iterdir()] == [path.name]
+        assert [entry.name for entry in path.parent.glob("[!.]*")] == [path.name]
     assert len(back.images) == len(scenes.images)
     assert Counter(back.objects["name"].drop_null().to_pylist()) == Counter(
         scenes.objects["name"].drop_null().to_pylist()

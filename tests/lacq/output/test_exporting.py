@@ -88,7 +88,7 @@ def test_each_mistake_gets_one_line_and_changes_nothing(taught, tmp_path):
     assert "is a folder" in taught.error("export", "-o", tmp_path)
     assert "no folder" in taught.error("export", "-o", tmp_path / "absent" / "out.csv")
     assert "new or empty folder" in taught.error("export", "--format", "yolo", "-o", tmp_path)
-    assert "coco or yolo" in taught.error("export", "--for-training")
+    assert "coco, yolo, voc" in taught.error("export", "--for-training")
     assert "between 0 and 1" in taught.error("export", "--min-probability", "nan")
     assert "'jsonl'" in taught("export", "--format", "json", status=2).stderr
     taught("export", "--json", status=2)

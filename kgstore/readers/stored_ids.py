@@ -1,0 +1,59 @@
+"""Putting what was read under the ids that the workspace already has for the same photographs and boxes."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgstore.comparing import among, with_columns
+from kgstore.features import Features
+from kgstore.object_matching import stored_ids
+from kgstore.readers.draft import Draft, Reading
+from kgstore.readers.image_matching import Incoming
+from kgstore.renaming import substituted
+from kgstore.scenes import Scenes
+from kgstore.source_records import SourceRecords
+
+
+def with_stored_image_ids(draft: Draft, reading: Reading) -> Draft:
+    """For a format with ids of its own. An image whose id is stored for another photograph is left to conflict."""
+    scenes, stored = draft.scenes, reading.stored.images
+    named = scenes.images.filter(scenes.images["file"].is_valid())
+    ids, widths, heights, files = named.to_pydict().values()
+    splits = map(draft.records.splits().get, ids)
+    incoming = list(map(Incoming, ids, files, splits, zip(widths, heights, strict=True)))
+    found = reading.stored_images.matches(incoming, [str(reading.images.resolve())] if reading.images else [])
+    new_ids = {old: new for old, new in zip(ids, found, strict=True) if new and old != new}
+    if not any(found):
+        return draft
+
+    def moved(rows: pa.Table, key: str) -> pa.Table:
+        return with_columns(rows, **{key: substituted(rows[key], new_ids)}) if key in rows.column_names else rows
+
+    images = moved(scenes.images, "id")
+    stored = stored.filter(among(stored["id"], pa.array(found, pa.string())))
+    kept_files = stored["file"].take(pc.index_in(images["id"], value_set=stored["id"]))
+    images = with_columns(images, file=pc.coalesce(kept_files, images["file"]))
+    return replace(
+        draft,
+        scenes=Scenes(images, moved(scenes.objects, "image_id"), moved(scenes.edges, "image_id")),
+        redrawn=None if draft.redrawn is None else substituted(draft.redrawn, new_ids),
+        records=replace(draft.records, images=moved(draft.records.images, "id")),
+    )
+
+
+def with_stored_object_ids(
+    scenes: Scenes, records: SourceRecords, features: Features | None, stored: Scenes
+) -> tuple[Scenes, SourceRecords, Features | None]:
+    """An annotation that is stored under another id, as from another format, is that object."""
+    if not (new_ids := stored_ids(scenes.objects, stored.objects)):
+        return scenes, records, features
+    is_stored = among(scenes.objects["id"], pa.array(new_ids.keys(), pa.string()))
+    same = stored.objects.filter(among(stored.objects["id"], pa.array(new_ids.values(), pa.string())))
+    objects = pa.concat_tables([scenes.objects.filter(~is_stored), same])
+    ends = {end: substituted(scenes.edges[end], new_ids) for end in ("subject_id", "object_id")}
+    return (
+        Scenes(scenes.images, objects, with_columns(scenes.edges, **ends)),
+        records.with_object_ids(new_ids),
+        features and replace(features, ids=substituted(features.ids, new_ids)),
+    )

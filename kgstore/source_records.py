@@ -1,0 +1,179 @@
+"""The user's annotations as their files gave them, so that an export can return every field and split."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgstore.comparing import Column, among, kept, mask, with_columns
+from kgstore.graph import Mask, Rows, positions
+from kgstore.renaming import substituted
+
+COCO, YOLO, VOC, GQA = "COCO", "YOLO", "Pascal VOC", "GQA"
+
+_BLOCK = 1 << 14
+_RECORD = [("header", pa.int32()), ("record", pa.large_binary())]
+IMAGE_RECORDS = pa.schema([("id", pa.string()), ("place", pa.string()), ("split", pa.string()), *_RECORD])
+"""`place` is the path of the image's annotation file inside the dataset. `header` indexes `SourceRecords.headers`."""
+OBJECT_RECORDS = pa.schema([("id", pa.string()), ("image_id", pa.string()), ("is_crowd", pa.bool_()), *_RECORD])
+"""A crowd region has a record, but is no object."""
+
+
+class SourceHeader(msgspec.Struct, frozen=True):
+    """What the records of one COCO file, or of one YOLO or VOC dataset, have in common."""
+
+    format: str
+    place: str = ""
+    text: str = ""  # a COCO file without its images and annotations, or data.yaml
+    classes: dict[str, str | None] = {}  # the name of each class number
+    prefix: str = ""  # what ingest put in front of the annotations' ids
+    keypoints: tuple[int, ...] = ()  # YOLO's kpt_shape
+    image_sets: dict[str, str] = {}  # the text of each of VOC's lists
+
+
+@dataclass(frozen=True)
+class SourceRecords:
+    """A record is a piece of JSON or XML, or a line. An id has one for each file that it came in, the latest last."""
+
+    headers: tuple[SourceHeader, ...] = ()
+    images: pa.Table = field(default_factory=IMAGE_RECORDS.empty_table)
+    objects: pa.Table = field(default_factory=OBJECT_RECORDS.empty_table)
+
+    def of(self, format: str) -> "SourceRecords":
+        """The records in one format."""
+        return SourceRecords(self.headers, self.of_images(format), self._in(format, self.objects))
+
+    def of_images(self, format: str) -> pa.Table:
+        return self._in(format, self.images)
+
+    def splits(self) -> dict[str, str]:
+        """By image id, for the images that have one."""
+        rows = self.images.select(["id", "split"]).drop_null()
+        return dict(zip(rows["id"].to_pylist(), rows["split"].to_pylist(), strict=True))
+
+    def crowds(self) -> pa.Table:
+        return self.objects.select(["id", "image_id"]).filter(self.objects["is_crowd"])
+
+    def with_object_ids(self, new_ids: Mapping[str, str], *, without: Column | None = None) -> "SourceRecords":
+        """The records of `without` go first, and then ids change."""
+        objects = self.objects
+        if without is not None:
+            objects = kept(objects, ~among(objects["id"], without) | mask(objects["is_crowd"]))
+        if objects is self.objects and not new_ids:
+            return self
+        return replace(self, objects=with_columns(objects, id=substituted(objects["id"], new_ids)))
+
+    def _in(self, format: str, rows: pa.Table) -> pa.Table:
+        is_wanted = np.array([header.format == format for header in self.headers], dtype=bool)
+        return kept(rows, is_wanted[rows["header"].to_numpy()])
+
+
+def records_at(table: pa.Table, rows: Sequence[int] | Rows) -> list[Any]:
+    """Some rows' records. `take` would first copy them all into one piece."""
+    chunks, wanted = table["record"].chunks, np.asarray(rows, np.intp)
+    starts = np.cumsum([0, *map(len, chunks)])
+    chunk_of, found = np.searchsorted(starts, wanted, "right") - 1, np.empty(len(wanted), object)
+    for number in np.unique(chunk_of):
+        at = np.flatnonzero(chunk_of == number)
+        found[at] = chunks[number].take(wanted[at] - starts[number]).to_pylist()
+    return list(found)
+
+
+def split_records(format: str, image_ids: Column, splits: Sequence[str | None]) -> SourceRecords:
+    """For a format of which only the images' splits are kept."""
+    if not any(splits):
+        return SourceRecords()
+    nulls = pa.nulls(len(splits))
+    columns = [image_ids, nulls, splits, np.zeros(len(splits), np.int32), nulls]
+    return SourceRecords((SourceHeader(format),), pa.table(columns, schema=IMAGE_RECORDS))
+
+
+def stacked_records(parts: Sequence[SourceRecords]) -> SourceRecords:
+    """One after another, each distinct header once, and none that no record uses."""
+    headers: list[SourceHeader] = []
+    numbers: dict[bytes, int] = {}
+    images, objects = [IMAGE_RECORDS.empty_table()], [OBJECT_RECORDS.empty_table()]
+    for part in parts:
+        new_number = np.zeros(len(part.headers), np.int32)
+        for old in np.union1d(part.images["header"].to_numpy(), part.objects["header"].to_numpy()):
+            new_number[old] = numbers.setdefault(msgspec.json.encode(part.headers[old]), len(headers))
+            headers += [part.headers[old]] * (len(numbers) > len(headers))
+        for tables, rows in ((images, part.images), (objects, part.objects)):
+            tables.append(with_columns(rows, header=pa.array(new_number[rows["header"].to_numpy()])))
+    return SourceRecords(tuple(headers), pa.concat_tables(images), pa.concat_tables(objects))
+
+
+def merged_records(
+    stored: SourceRecords, new: SourceRecords, left_out: Counter[str], *, replace: bool
+) -> SourceRecords:
+    """`stored` itself where nothing is new. A record takes the place of one in its format only with `replace`."""
+    if not new.headers or not stored.headers:
+        return new if new.headers else stored
+    is_same_format = np.array([header.format == new.headers[0].format for header in stored.headers])
+    old_images, new_images = _merged_images(stored.images, new.images, is_same_format, replace)
+    is_rival = is_same_format[stored.objects["header"].to_numpy()]
+    if replace:
+        is_other_file = np.array([all(old.place != each.place for each in new.headers) for old in stored.headers])
+        is_rival &= ~is_other_file[stored.objects["header"].to_numpy()] | (new.headers[0].format != COCO)
+        old_objects, new_objects = (
+            kept(stored.objects, ~(is_rival & among(stored.objects["id"], new.objects["id"]))),
+            new.objects,
+        )
+    else:
+        rows = positions(new.objects["id"], pc.if_else(is_rival, stored.objects["id"], None))
+        if new.headers[0].format != YOLO:  # whose lines ingest has compared as boxes
+            left_out["changes to stored annotations' masks or other fields (--replace takes them)"] += _changes(
+                stored.objects, new.objects, rows
+            )
+        old_objects, new_objects = stored.objects, kept(new.objects, rows < 0)
+    if not len(new_images) and not len(new_objects):
+        return stored
+    old = SourceRecords(stored.headers, old_images, old_objects)
+    return stacked_records([old, SourceRecords(new.headers, new_images, new_objects)])
+
+
+def _merged_images(stored: pa.Table, new: pa.Table, is_same_format: Mask, replace: bool) -> tuple[pa.Table, pa.Table]:
+    """The rows of each that stay. A corrected file leaves its images in the files and splits that they were in."""
+    rows = np.flatnonzero(is_same_format[stored["header"].to_numpy()] & among(stored["id"], new["id"]))
+    if not len(rows):
+        return stored, new
+    earlier: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for old in _outline(stored).take(rows).to_pylist():
+        earlier[old["id"]].append(old)
+    stays, is_taken = np.ones(len(stored), dtype=bool), np.ones(len(new), dtype=bool)
+    images = _outline(new).to_pylist()
+    for image in images:
+        olds = earlier.get(image["id"], [])
+        twins = [old for old in olds if old["place"] == image["place"]]
+        twins += [old for old in olds if image["split"] in (None, old["split"])]
+        if not twins:
+            stays[[old["row"] for old in olds if replace]] = False
+        elif (replace and image["has_record"] >= twins[0]["has_record"]) or image["has_record"] > twins[0][
+            "has_record"
+        ]:
+            stays[twins[0]["row"]] = False
+            image.update(place=twins[0]["place"], split=image["split"] or twins[0]["split"])
+        else:
+            is_taken[image["row"]] = False
+    placed = {key: pa.array([image[key] for image in images], pa.string()) for key in ("place", "split")}
+    return kept(stored, stays), kept(with_columns(new, **placed), is_taken)
+
+
+def _outline(images: pa.Table) -> pa.Table:
+    rows = images.select(["id", "place", "split"]).append_column("has_record", images["record"].is_valid())
+    return rows.append_column("row", pa.array(np.arange(len(images))))
+
+
+def _changes(stored: pa.Table, new: pa.Table, rows: Rows) -> int:
+    """How many new records differ from the stored one in `rows`, in more than blank space. lacq's own do not count."""
+    count = 0
+    for start in range(0, len(rows), _BLOCK):
+        at = start + np.flatnonzero(rows[start : start + _BLOCK] >= 0)
+        for old, fresh in zip(records_at(stored, rows[at]), records_at(new, at), strict=True):
+            count += old != fresh and b"lacq" not in fresh and b"".join(old.split()) != b"".join(fresh.split())
+    return count

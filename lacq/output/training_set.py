@@ -1,0 +1,53 @@
+"""The annotations that people rejected, and how far the labels of a training set can be trusted."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from kgstore.graph import Graph, Mask
+from kgstore.writers.labelling import Labelling, Ranking
+from lacq.asking.journal import in_force, verdicts_of
+from lacq.labels import ANSWER, MODEL, SOURCES, TIE, Labels
+from lacq.lifelong.choices import with_implied
+from lacq.questions.objects import ObjectQuery
+from lacq.storage.workspace import Workspace
+
+DOUBT = 0.2  # an image is in doubt if the export is this likely to be wrong about one of its objects
+
+
+def rejected_annotations(workspace: Workspace) -> dict[str, Ranking]:
+    """By name, the user's own annotations about which most who were asked answered "no", with the share of "yes"."""
+    store, snapshot = workspace.store, workspace.snapshot()
+    answers = [a for a in in_force(store.answers()) if a.kind == ObjectQuery.kind and a.source != "synthetic"]
+    denied = [
+        v for v in verdicts_of(with_implied(answers, store.lessons())) if v.low < TIE and len(v.query.subject) == 1
+    ]
+    rows = snapshot.nameless.rows_of([verdict.query.subject[0] for verdict in denied])
+    targets, shares = np.array([v.query.target for v in denied], object), np.array([v.low for v in denied])
+    rejected = {}
+    for name in sorted(set(targets).intersection(workspace.known())):
+        if len(at := np.flatnonzero((targets == name) & (rows >= 0) & snapshot.named(name)[rows])):
+            sources = pa.DictionaryArray.from_arrays(np.full(len(at), ANSWER, np.int8), SOURCES)
+            rejected[name] = Ranking(rows[at, None], shares[at], sources)
+    return rejected
+
+
+def doubtful_images(graph: Graph, labels: Mapping[str, Labels], min_probability: float) -> Mask:
+    """Those with a guess that is written and may well be wrong, or one that is not written and may well be right."""
+    is_doubtful = np.zeros(len(graph.image_ids), dtype=bool)
+    for own in labels.values():
+        risk = np.where(own.probabilities >= np.float32(min_probability), 1 - own.probabilities, own.probabilities)
+        is_doubtful[graph.image_of[own.objects[(own.sources == MODEL) & (risk > DOUBT), 0]]] = True
+    return is_doubtful
+
+
+def unphotographed_images(labelling: Labelling) -> Mask:
+    named = labelling.graph.image_ids.to_pylist(), labelling.graph.image_files.to_pylist()
+    return np.array([path is None for path in map(labelling.photograph, *named)], dtype=bool)
+
+
+def expected_unlabelled(labels: Labels, min_probability: float, is_written: Mask) -> float:
+    """The sum of the probabilities of the pool's objects that get no label. `is_written` is by row of the graph."""
+    is_missed = (labels.sources == MODEL) & (labels.probabilities < np.float32(min_probability))
+    return round(float(labels.probabilities[is_missed & is_written[labels.objects[:, 0]]].sum(dtype=np.float64)), 1)
