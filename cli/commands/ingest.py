@@ -63,7 +63,7 @@ def _summary(report: IngestReport) -> Iterator[str]:
     if report.images and report.added != report.total:
         changes = {"Added": report.added, "Replaced": report.replaced, "Removed": report.removed}
         lines = [f"{verb} {_listed(counts)}." for verb, counts in changes.items() if _listed(counts)]
-        yield from lines or ["No image, object or relation is new."]
+        yield from lines or ["No image, object or relation is new. `lacq correct` records the edits to an export."]
         yield f"The workspace {'would hold' if report.dry_run else 'holds'} {_listed(report.total)}."
     if report.renamed:
         yield f"Synonyms renamed {counted(report.renamed, 'stored object')}."

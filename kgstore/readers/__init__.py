@@ -63,6 +63,7 @@ READERS: tuple[Reader, ...] = (
 
 KNOWN_IN_BENCHMARKS = 50
 MATCHING_IMAGES = (coco, coco_results, voc, yolo, photo_folder)  # readers that find their stored images themselves
+_REVIEWED = "`lacq correct` records edits to the label files; or delete sources.json to read them as your own"
 _NOT_DATA = re.compile(r"(readme|licen[cs]e).*|.*\.(md|cache)|thumbs\.db|desktop\.ini")
 
 
@@ -91,6 +92,7 @@ def read_dataset(
     stored_records: SourceRecords | None = None,
     stored_folders: tuple[str, ...] = (),
     synonyms: Mapping[str, str] | None = None,
+    keeps_guesses: bool = False,
     progress: Progress = silent,
 ) -> Dataset:
     """Recognise, read and check a file, folder or zip. Edges, proposals and features may refer to `stored`.
@@ -104,6 +106,9 @@ def read_dataset(
         reading = Reading(
             source, stored, progress, *options, Counter(), [], stored_records or SourceRecords(), stored_folders
         )
+        if keeps_guesses:  # a YOLO export's copy of its boxes would be read in place of the label files
+            source.files = [file for file in source.files if source.is_file or file.name != "sources.json"]
+            reading = replace(reading, keeps_guesses=True)
         reader, files = _recognise(source)
         others = _others(source, files, reading)
         draft = reader.read(files, reading)
@@ -191,8 +196,7 @@ def _mention(others: list[File], source: Source, reading: Reading) -> None:
         listed = ", ".join(file.place for file in others[:5]) + f", and {len(others) - 5:,} more" * bool(others[5:])
         hints = {
             "--features adds features": any(file.name.endswith((".npz", detections.INDEX)) for file in others),
-            "once you have reviewed the label files, delete sources.json to read them": source.named("sources.json")
-            and any(file.name.endswith(".txt") for file in others),
+            _REVIEWED: source.named("sources.json") and any(file.name.endswith(".txt") for file in others),
         }
         reading.notes.append(f"Not read: {listed}{''.join(f' ({hint})' for hint in hints if hints[hint])}.")
 

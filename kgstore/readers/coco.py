@@ -101,7 +101,9 @@ def _read_file(file: File, reading: Reading) -> CocoFile:
     numbers, exact = id_column([image.id for image in listed]), pa.array([each.lacq_id for each in listed], pa.string())
     images = image_table(pc.coalesce(exact, numbers), listed, [each.file_name or each.coco_url for each in listed])
     batches = content.batches(sections.annotations, _Annotation, "annotations[{}]".format, reading.progress)
-    read = stacked(_objects(file, batch, names, is_export) for batch in batches)
+    read = stacked(
+        _objects(file, _unmarked(batch) if reading.keeps_guesses else batch, names, is_export) for batch in batches
+    )
     rows = read.objects if len(read.objects) else _READ.empty_table()
     rows = rows.append_column("record", content.copied(sections.annotations))
     image_of = images["id"].take(pc.index_in(rows["image_id"], value_set=numbers))
@@ -125,6 +127,12 @@ def _read_file(file: File, reading: Reading) -> CocoFile:
     objects = rows.select(OBJECTS.names).filter(pc.invert(rows["is_crowd"]))
     exact_ids = exact.drop_null(), rows["id"].filter(rows["is_exact"])
     return CocoFile(file, Scenes(images, objects, read.edges), records, *exact_ids)
+
+
+def _unmarked(annotations: list[_Annotation]) -> list[_Annotation]:
+    for annotation in annotations:
+        annotation.source = annotation.lacq_of = None
+    return annotations
 
 
 def _objects(

@@ -32,6 +32,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     stored_records: SourceRecords = field(default_factory=SourceRecords)
     stored_folders: tuple[str, ...] = ()  # of photographs
+    keeps_guesses: bool = False  # lacq's own labels are read as names, to see how an export was edited
 
     def split_of(self, file: File) -> str | None:
         """Of a file that annotates many images."""

@@ -51,6 +51,8 @@ def read(files: list[File], reading: Reading) -> Draft:
         root = _parsed(file, contents[-1])
         name = path_parts(root.findtext("filename", "").strip())[-1:]
         described.append(("".join(name) or None, *(_size(file, root, side) for side in ("width", "height"))))
+        for each in root.findall("object") if reading.keeps_guesses else ():
+            each[:] = [child for child in each if child.tag != "lacq"]
         listed.append([_object(file, at, each) for at, each in enumerate(root.findall("object"), 1)])
     names = [name for name, _, _ in described]
     sets = [file for file in reading.source.ending(".txt") if "/imagesets/" in f"/{file.folder.lower()}/"]

@@ -46,6 +46,8 @@ def read(files: list[File], reading: Reading) -> Draft:
         groups[layouts.of(file)].append(file)
     formats = [LineFormat(layout.keypoints, layout.has_polygons) for layout in groups]
     parts = [read_lines(own, format, reading.progress) for own, format in zip(groups.values(), formats, strict=True)]
+    if reading.keeps_guesses:
+        parts = [part._replace(is_detected=np.zeros_like(part.is_detected)) for part in parts]
     files, sizes = [file for own in groups.values() for file in own], list(map(len, groups.values()))
     lines = _concatenated(parts, np.cumsum([0, *sizes]))
     are_predictions = bool(len(lines.file) and lines.is_detected.all())

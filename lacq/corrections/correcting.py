@@ -1,30 +1,28 @@
 """`correct`: ids, or an edited export, as answers."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from kgstore.errors import InputError
-from kgstore.progress import Progress, silent, stage
-from kgstore.readers.source import File, existing_file
+from kgstore.progress import Progress, silent
+from kgstore.readers.source import existing_file
 from kgstore.writers.checksums import accept
 from lacq.asking.terminal import current_user
-from lacq.corrections import edited_labels
+from lacq.corrections import edited_tables
+from lacq.corrections.edited_scenes import EditedScenes
 from lacq.corrections.edits import Deleted, Edits
-from lacq.corrections.label_files import read_labels
+from lacq.corrections.label_tables import is_label_file, read_labels
 from lacq.corrections.recording import CorrectionReport, arities, record
 from lacq.fitting.course import Course
 from lacq.fitting.executor import Executor
-from lacq.output.history import PastExport, past_exports
+from lacq.output.history import comparable_exports
 from lacq.questions.objects import ObjectQuery
 from lacq.storage.synonyms import load_synonyms
 from lacq.storage.workspace import Location, Workspace
 from lacq.teaching.pair_examples import Pair, given_pairs
 
 Subjects = Sequence[str] | Sequence[Pair]
-
-log = logging.getLogger("lacq")
 
 
 def correct(
@@ -53,8 +51,7 @@ def correct(
     if not path.exists() and str(source) in arities(workspace):
         raise InputError(f"say which objects are of {str(source)!r} with --yes, and which are not with --no")
     try:
-        with stage(progress, f"Comparing {path.name}"):
-            edits = _under_present_names(workspace, _edits_in(workspace, path, deleted))
+        edits = _under_present_names(workspace, _edits_in(workspace, path, deleted, progress))
         report = record(course, edits, by, dry_run=dry_run)
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error).partition(": ")[0] else f"{path}: {error}") from error
@@ -73,25 +70,20 @@ def _listed(workspace: Workspace, name: str, yes: Subjects, no: Subjects) -> Edi
     return edits
 
 
-def _edits_in(workspace: Workspace, path: Path, deleted: Deleted) -> Edits:
-    return _table_edits(workspace, existing_file(path), deleted)
-
-
-def _table_edits(workspace: Workspace, file: File, deleted: Deleted) -> Edits:
-    rows = read_labels(file, workspace.snapshot().nameless, list(arities(workspace)))
-    if rows["probability"].null_count == len(rows) > 0:
-        return edited_labels.listed_answers(rows)
-    export = edited_labels.closest(rows, _exports(workspace, edited_labels.FORMATS))
-    return edited_labels.differences(rows, export, deleted)
-
-
-def _exports(workspace: Workspace, formats: Sequence[str]) -> list[PastExport]:
-    if found := [export for export in past_exports(workspace) if export.settings.format in formats]:
-        return found
-    raise InputError(
-        "this workspace has no record of such an export to compare it with; if no answer or data has been added"
-        " since it was written, export again to another name, with the same options, and then repeat this"
+def _edits_in(workspace: Workspace, path: Path, deleted: Deleted, progress: Progress) -> Edits:
+    graph = workspace.snapshot().nameless
+    if path.is_dir() or not is_label_file(file := existing_file(path)):
+        edits, export = EditedScenes(workspace, path, progress).edits(deleted)
+    else:
+        rows = read_labels(file, graph, list(arities(workspace)))
+        if rows["probability"].null_count == len(rows) > 0:
+            return edited_tables.listed_answers(rows)
+        export = edited_tables.closest(rows, comparable_exports(workspace, edited_tables.FORMATS))
+        edits = edited_tables.differences(rows, export, deleted)
+    edits.leave_out_images(
+        graph, export.outdated_images(graph), "edits in images whose boxes an ingest has changed since"
     )
+    return edits
 
 
 def _under_present_names(workspace: Workspace, edits: Edits) -> Edits:

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgstore.comparing import Column, mask
+from kgstore.comparing import Column, among, mask
 from kgstore.errors import InputError
-from kgstore.graph import Mask
+from kgstore.graph import Graph, Mask
 from lacq.questions.objects import ObjectQuery
 
 Deleted = Literal["no", "ignore"] | None
@@ -31,6 +32,12 @@ class Edits:
     def say(self, query: ObjectQuery, is_yes: bool) -> None:
         if self.answers.setdefault(query, is_yes) != is_yes:
             raise InputError(f"{':'.join(query.ids)!r} has both a yes and a no for {query.target!r}")
+
+    def leave_out_images(self, graph: Graph, image_ids: pa.Array, reason: str) -> None:
+        rows = graph.rows_of([query.ids[0] for query in self.answers])
+        is_left_out = among(graph.image_ids, image_ids)[graph.image_of[rows]] & (rows >= 0)
+        self.left_out[reason] += int(is_left_out.sum())
+        self.answers = dict(compress(self.answers.items(), ~is_left_out))
 
     def add_deleted(self, written: pa.Table, is_deleted: Mask, deleted: Deleted) -> None:
         """`written` also has a `source`, since a filter often keeps only the guesses."""

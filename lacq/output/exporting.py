@@ -22,6 +22,7 @@ from kgstore.writers.labelling import Labelling, Ranking
 from lacq.fitting.course import Course
 from lacq.fitting.executor import Executor
 from lacq.labels import SOURCES, Labels
+from lacq.output.answered import answered_labels
 from lacq.output.history import recording
 from lacq.output.training_set import doubtful_images, expected_unlabelled, rejected_annotations, unphotographed_images
 from lacq.simulating.scoring import LABEL_THRESHOLD
@@ -68,7 +69,7 @@ def export(
     course = Course(workspace, executor=executor, progress=progress)
     labelling = _labelling(course, classes, min_probability, for_training, output.writer)
     results = course.results(classes) if for_training else {}
-    labels = {name: results[name].labels(name) for name in labelling.classes if for_training}
+    labels = {name: results[name].labels(name) for name in labelling.classes if name in results}
     graph, is_kept = labelling.graph, np.ones(len(labelling.graph.image_ids), dtype=bool)
     for reason, is_skipped in {
         "images whose photograph is missing": unphotographed_images(labelling) if skip_missing else False,
@@ -180,6 +181,7 @@ def _labelling(
     workspace, lessons = course.workspace, course.lessons(names)
     classes, relations = (tuple(lesson.name for lesson in lessons if lesson.arity == arity) for arity in (1, 2))
     snapshot, results = workspace.snapshot(), course.results(names)
+    answered = {} if names else answered_labels(workspace)
 
     def check_unchanged() -> None:
         if workspace.store.version() != snapshot.version:
@@ -197,9 +199,9 @@ def _labelling(
     check_unchanged()
     return Labelling(
         graph=snapshot.nameless,
-        classes=classes,
+        classes=(*classes, *answered),
         relations=relations,
-        ranking=lambda name: ranking_of(results[name].labels(name), min_probability),
+        ranking=lambda name: ranking_of(answered.get(name) or results[name].labels(name), min_probability),
         scenes=scenes,
         photograph=PhotoFinder(workspace.manifest.images, snapshot.nameless.image_files.to_pylist()),
         for_training=for_training,

@@ -4,7 +4,7 @@ The present labels would not do: they change with every answer, and those change
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,15 +15,23 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from kgstore.boxes import boxes_of
+from kgstore.errors import InputError
 from kgstore.files import atomic_write
 from kgstore.graph import Graph
 from kgstore.records import LABELS
+from kgstore.scenes import BOX_COLUMNS
+from kgstore.writers import WRITERS
 from kgstore.writers.labelling import Labelling, Ranking
+from lacq.labels import MODEL, SOURCES
 from lacq.storage.workspace import Workspace, derived_folders
 
 KEPT = 100
 MIN_RECORDED = 0.01  # an export of the whole pool is mostly labels that are less likely than this
-SCHEMA = LABELS.append(pa.field("class", pa.string()))
+REJECTED = "rejected"  # the source of a user's annotation that got a "no"
+SCHEMA = pa.schema(
+    [*LABELS, ("class", pa.string()), ("image_id", pa.string()), *((side, pa.float32()) for side in BOX_COLUMNS)]
+)
 
 _PURPOSE, _ABOUT, _LABELS = "exports", "export.json", "labels.arrow"
 
@@ -45,7 +53,16 @@ class PastExport:
     @cached_property
     def labels(self) -> pa.Table:
         """In `SCHEMA`."""
-        return pa.ipc.open_file(self.file).read_all()
+        try:
+            return pa.ipc.open_file(self.file).read_all()
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"the record of an export, {self.file}, is damaged; delete its folder") from error
+
+    def outdated_images(self, graph: Graph) -> pa.Array:
+        """The ids of those in which an ingest has since moved, renumbered or removed a labelled box."""
+        rows, then = graph.rows_of(self.labels["id"].combine_chunks()), boxes_of(self.labels)
+        is_same = (rows >= 0) & np.isclose(graph.boxes[rows], then, atol=1, equal_nan=True).all(axis=1)
+        return self.labels["image_id"].filter(~is_same).unique()
 
 
 @contextmanager
@@ -53,17 +70,28 @@ def recording(
     workspace: Workspace, labelling: Labelling, format: str, path: Path | None, min_probability: float
 ) -> Iterator[Labelling]:
     """The labels that are taken from the yielded labelling are recorded, unless the export fails."""
-    settings = ExportSettings(format, str(path.resolve()) if path else None, min_probability, labelling.for_training)
-    tables: dict[str, pa.Table] = {}
+    graph, tables = labelling.graph, dict[str, pa.Table]()
+    best, best_class = np.zeros(len(graph)), np.zeros(len(graph), np.int32)  # of each object's unrecorded labels
 
     def ranking(name: str) -> Ranking:
         ranked = labelling.ranking(name)
-        tables[name] = _table(labelling.graph, name, ranked)
+        if name not in tables:
+            tables[name] = _table(graph, name, ranked.filter(ranked.probabilities >= MIN_RECORDED))
+            if name in labelling.classes:
+                is_better = (ranked.probabilities < MIN_RECORDED) & (ranked.probabilities > best[ranked.objects[:, 0]])
+                rows = ranked.objects[is_better, 0]
+                best[rows], best_class[rows] = ranked.probabilities[is_better], len(tables) - 1
         return ranked
 
     yield replace(labelling, ranking=ranking)
+    parts = [_table(graph, name, ranked, REJECTED) for name, ranked in labelling.rejected.items()]
+    if WRITERS[format].can_train:  # these show each object's likeliest class, however unlikely
+        for number, name in enumerate(tables):
+            rows = np.flatnonzero((best > 0) & (best_class == number))
+            parts.append(_table(graph, name, Ranking(rows[:, None], best[rows], None), SOURCES[MODEL]))
+    settings = ExportSettings(format, str(path.resolve()) if path else None, min_probability, labelling.for_training)
     try:
-        _save(workspace, settings, pa.concat_tables([SCHEMA.empty_table(), *tables.values()]))
+        _save(workspace, settings, pa.concat_tables([SCHEMA.empty_table(), *tables.values(), *parts]))
     except OSError as error:
         log.info(f"The export is complete, but `lacq correct` has no record to compare it with: {error.strerror}.")
 
@@ -78,12 +106,29 @@ def past_exports(workspace: Workspace) -> list[PastExport]:
     return [export for _, export in sorted(found, key=lambda entry: -entry[0])]
 
 
-def _table(graph: Graph, name: str, ranking: Ranking) -> pa.Table:
-    kept = np.flatnonzero(ranking.probabilities >= MIN_RECORDED)
-    ids, *others = (graph.object_ids.take(rows) for rows in ranking.objects[kept].T)
-    other_ids = others[0] if others else pa.nulls(len(kept), pa.string())
-    sources = ranking.sources.take(kept).dictionary_decode()
-    return pa.table([ids, other_ids, ranking.probabilities[kept], sources, pa.repeat(name, len(kept))], schema=SCHEMA)
+def comparable_exports(workspace: Workspace, formats: Collection[str]) -> Iterator[PastExport]:
+    """Each is read when it is reached, and need not be kept."""
+    found = [export for export in past_exports(workspace) if export.settings.format in formats]
+    if not found:
+        raise InputError(
+            "this workspace has no record of such an export to compare it with; if no answer or data has been added"
+            " since it was written, export again to another name, with the same options, and then repeat this"
+        )
+    return map(replace, found)
+
+
+def _table(graph: Graph, name: str, ranking: Ranking, source: str | None = None) -> pa.Table:
+    first, *others = ranking.objects.T
+    columns = [
+        graph.object_ids.take(first),
+        graph.object_ids.take(others[0]) if others else pa.nulls(len(first), pa.string()),
+        ranking.probabilities,
+        pa.repeat(source, len(first)) if source else ranking.sources.dictionary_decode(),
+        pa.repeat(name, len(first)),
+        graph.image_ids.take(graph.image_of[first]),
+        *np.ascontiguousarray(graph.boxes[first].T, np.float32),
+    ]
+    return pa.table(columns, schema=SCHEMA)
 
 
 def _save(workspace: Workspace, settings: ExportSettings, labels: pa.Table) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from kgstore.graph import Graph, Mask
+from kgstore.graph import UNNAMED, Graph, Mask
 from kgstore.writers.labelling import Labelling, Ranking
 from lacq.asking.journal import in_force, verdicts_of
 from lacq.labels import ANSWER, MODEL, SOURCES, TIE, Labels
-from lacq.lifelong.choices import with_implied
+from lacq.lifelong.choices import Rivals, with_implied
 from lacq.questions.objects import ObjectQuery
 from lacq.storage.workspace import Workspace
 
@@ -17,14 +17,25 @@ DOUBT = 0.2  # an image is in doubt if the export is this likely to be wrong abo
 
 
 def rejected_annotations(workspace: Workspace) -> dict[str, Ranking]:
-    """By name, the user's own annotations about which most who were asked answered "no", with the share of "yes"."""
+    """By name, the user's own annotations that people denied or gave to a competing class, with the share of "yes".
+
+    Where every object is named, a new class refines the annotated ones, and competes only with those that are taught.
+    """
     store, snapshot = workspace.store, workspace.snapshot()
+    lessons, has_unnamed = store.lessons(), snapshot.has_unnamed
     answers = [a for a in in_force(store.answers()) if a.kind == ObjectQuery.kind and a.source != "synthetic"]
-    denied = [
-        v for v in verdicts_of(with_implied(answers, store.lessons())) if v.low < TIE and len(v.query.subject) == 1
-    ]
-    rows = snapshot.nameless.rows_of([verdict.query.subject[0] for verdict in denied])
-    targets, shares = np.array([v.query.target for v in denied], object), np.array([v.low for v in denied])
+    said = {(ids[0], lesson.name): 1.0 for lesson in lessons if lesson.arity == 1 for ids in lesson.examples}
+    verdicts = verdicts_of(with_implied(answers, lessons))
+    said |= {(v.query.subject[0], v.query.target): v.low for v in verdicts if len(v.query.subject) == 1}
+    chosen, rivals = [key for key, share in said.items() if share > TIE], Rivals(lessons)
+    for (object_id, name), row in zip(chosen, snapshot.nameless.rows_of([key[0] for key in chosen]), strict=True):
+        own = snapshot.names[snapshot.name_of[row]] if row >= 0 and snapshot.name_of[row] != UNNAMED else name
+        is_refined = name in rivals.lessons and own not in rivals.lessons and not has_unnamed
+        if rivals(own, name) and not is_refined:
+            said.setdefault((object_id, own), 0.0)
+    denied = {key: share for key, share in said.items() if share < TIE}
+    rows = snapshot.nameless.rows_of([object_id for object_id, _ in denied])
+    targets, shares = np.array([name for _, name in denied], object), np.array(list(denied.values()))
     rejected = {}
     for name in sorted(set(targets).intersection(workspace.known())):
         if len(at := np.flatnonzero((targets == name) & (rows >= 0) & snapshot.named(name)[rows])):

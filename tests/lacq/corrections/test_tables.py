@@ -113,7 +113,7 @@ def test_a_fault_is_named_and_nothing_is_recorded(taught, cars, tmp_path):
     rows = [row for row in exported(taught, tmp_path / "labels.csv") if row["object_id"] not in cars[:2]]
     new = {"object_id": cars[0], "class": "bus"}
     for added, message in [
-        ([new | {"object_id": "nothing"}], r"\(object 'nothing'\) is about an object that this workspace does not"),
+        ([new | {"object_id": "nothing"}], "'nothing' is not an object of this workspace"),
         ([new | {"class": "Bus"}], "there is no class 'Bus'.*did you mean 'bus'"),
         ([new | {"probability": 90}], "probability outside 0 to 1"),
         ([new | {"answer": "maybe"}], "neither yes nor no"),

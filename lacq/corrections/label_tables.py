@@ -43,8 +43,6 @@ def read_labels(file: File, graph: Graph, classes: list[str]) -> pa.Table:
     answers = pa.array(_REPLIES.values()).take(pc.index_in(said, pa.array(_REPLIES.keys())))
     for faulty, cause in (
         (objects.is_null(), "has no object_id"),
-        (pc.invert(pc.is_in(objects, graph.object_ids)), "is about an object that this workspace does not have"),
-        (pc.and_(subjects.is_valid(), pc.invert(pc.is_in(subjects, graph.object_ids))), "has an unknown subject_id"),
         (pc.or_(pc.less(probabilities, 0), pc.greater(probabilities, 1)), "has a probability outside 0 to 1"),
         (pc.and_(said.is_valid(), answers.is_null()), "has an answer that is neither yes nor no"),
     ):
