@@ -52,6 +52,13 @@ def _as_people_write(file: File, sheet: pa.Table, names: list[str]) -> list[pa.C
                 )
     numbers = []
     for name, column in texts.items():
+        is_grouped = mask(pc.match_substring_regex(column, r"^-?[1-9]\d{0,2}\.\d{3}$"))
+        if is_grouped.any() and any(commas.any() for commas in has_comma.values()):
+            row = int(is_grouped.argmax())
+            raise file.error(
+                f"{place_of(sheet, row)}: beside decimal commas, the point in {name} {column[row]} may mark thousands; "
+                "save the numbers without thousands separators"
+            )
         column = pc.if_else(pc.is_in(pc.utf8_lower(column), MISSING_NUMBERS), None, column)
         numbers.append(cast_column(file, sheet, name, pc.replace_substring(column, ",", "."), pa.float64()))
     return numbers

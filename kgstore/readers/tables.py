@@ -21,17 +21,17 @@ OPTIONAL_COLUMNS = ("name", "attributes", "split", *IMAGE_COLUMNS.values())
 NAME_COLUMNS = ("name", "label", "class", "class_name", "category")
 FILE_COLUMNS = ("file", "file_name", "filename")
 SCORE_COLUMNS = ("probability", "score", "confidence", "conf")
-CORNERS = ("x", "y", "right", "bottom")
-BOX_LAYOUTS = {
-    BOX_COLUMNS: BOX_COLUMNS,
-    ("xmin", "ymin", "xmax", "ymax"): CORNERS,
-    ("x_min", "y_min", "x_max", "y_max"): CORNERS,
-    ("x1", "y1", "x2", "y2"): CORNERS,
-    ("left", "top", "right", "bottom"): CORNERS,
-    ("x", "y", "width", "height"): BOX_COLUMNS,
-    ("xmin", "ymin", "width", "height"): BOX_COLUMNS,
-    ("left", "top", "width", "height"): BOX_COLUMNS,
-}
+CORNER_LAYOUTS = (
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("x_min", "y_min", "x_max", "y_max"),
+    ("x1", "y1", "x2", "y2"),
+    ("left", "top", "right", "bottom"),
+)
+BOX_LAYOUTS = (
+    BOX_COLUMNS,
+    *CORNER_LAYOUTS,
+    *((*corner, "width", "height") for corner in (("x", "y"), ("xmin", "ymin"), ("left", "top"))),
+)
 """The first that a header has is read. Beside corners, `width` and `height` are often the image's."""
 
 
@@ -97,8 +97,11 @@ def _object_columns(names: list[str]) -> dict[str, str]:
     for spellings in (NAME_COLUMNS if set(SCORE_COLUMNS).isdisjoint(names) else ("name",), FILE_COLUMNS):
         if given := next((name for name in spellings if name in names), None):
             columns[given] = spellings[0]
-    layout = next((layout for layout in BOX_LAYOUTS if set(layout) <= set(names)), BOX_COLUMNS)
-    return columns | dict(zip(layout, BOX_LAYOUTS[layout], strict=True))
+    return columns | {name: name for name in _box_layout(names)}
+
+
+def _box_layout(names: list[str]) -> tuple[str, ...]:
+    return next((layout for layout in BOX_LAYOUTS if set(layout) <= set(names)), BOX_COLUMNS)
 
 
 def _read(file: File, header: Header, wanted: dict[str, str], reading: Reading) -> pa.Table:
@@ -111,16 +114,16 @@ def _read(file: File, header: Header, wanted: dict[str, str], reading: Reading) 
 
 def _objects(file: File, sheet: pa.Table) -> pa.Table:
     given = set(sheet.column_names)
-    sides = [name for name in (CORNERS if "right" in given else BOX_COLUMNS) if name in given]
+    sides = [name for name in _box_layout(sheet.column_names) if name in given]
     if 0 < len(sides) < len(BOX_COLUMNS):
         raise file.error(f"a box needs the columns x, y, w and h, but there is only {', '.join(sides)}")
     ids, image_ids = (ids_in(file, sheet, name) for name in OBJECT_KEYS)
     for name, column in zip(OBJECT_KEYS, (ids, image_ids), strict=True):
         if column.null_count:
             raise file.error(f"{place_of(sheet, int(mask(column.is_null()).argmax()))} has no {name}")
-    box = dict(zip(sides, numbers_in(file, sheet, sides), strict=True))
-    if "right" in box:
-        box |= {"w": pc.subtract(box.pop("right"), box["x"]), "h": pc.subtract(box.pop("bottom"), box["y"])}
+    box = dict(zip(BOX_COLUMNS, numbers_in(file, sheet, sides), strict=False))
+    if tuple(sides) in CORNER_LAYOUTS:
+        box |= {"w": pc.subtract(box["w"], box["x"]), "h": pc.subtract(box["h"], box["y"])}
     return table(
         OBJECTS,
         id=ids,

@@ -35,24 +35,23 @@ class BoxMatcher:
         self._overlap = np.r_[overlap[is_close], np.ones(len(boxless))]
         self._has_id = by_id[self.box] == self.row
 
-    def rows(self, has_class: Mask) -> Rows:
+    def rows(self, classes: Rows, has_class: Mask) -> Rows:
         """Each box's row of the graph, or -1. `has_class` says of each candidate whether it was exported as that class.
 
-        An object may have two boxes, for its name and for a label, but objects with one box get one each first.
+        Where objects share a box, each gets one of each class that it had, and another class goes to one that got none.
         """
         usable = np.flatnonzero(has_class | self._has_id | (self._overlap >= SAME_BOX))
-        usable = usable[np.lexsort((-self._overlap[usable], ~self._has_id[usable], ~has_class[usable]))]
+        usable = usable[np.lexsort((~self._has_id[usable], -self._overlap[usable], ~has_class[usable]))]
         rows = np.full(len(self._given), -1)
         rows[self.box[usable[::-1]]] = self.row[usable[::-1]]
         is_ambiguous = np.bincount(self.box[usable], minlength=len(rows))[self.box[usable]] > 1
-        settled, taken = set(), set()
-        for box, row in zip(
-            self.box[usable[is_ambiguous]].tolist(), self.row[usable[is_ambiguous]].tolist(), strict=True
-        ):
-            if box not in settled and row not in taken:
+        settled, taken = set(), set[tuple[int, int | None]]()
+        for pair in usable[is_ambiguous].tolist():
+            box, row = int(self.box[pair]), int(self.row[pair])
+            if box not in settled and (row, int(classes[box]) if has_class[pair] else None) not in taken:
                 rows[box] = row
                 settled.add(box)
-                taken.add(row)
+                taken |= {(row, int(classes[box])), (row, None)}
         return rows
 
     def moved(self, rows: Rows) -> int:

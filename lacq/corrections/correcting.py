@@ -7,7 +7,7 @@ from pathlib import Path
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
 from kgstore.readers.source import existing_file
-from kgstore.writers.checksums import accept
+from kgstore.writers.checksums import accept, was_exported
 from lacq.asking.terminal import current_user
 from lacq.corrections import edited_tables
 from lacq.corrections.edited_scenes import EditedScenes
@@ -55,7 +55,7 @@ def correct(
         report = record(course, edits, by, dry_run=dry_run)
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error).partition(": ")[0] else f"{path}: {error}") from error
-    if path.is_file() and not (dry_run or report.left_out):
+    if was_exported(path) and path.is_file() and not (dry_run or report.left_out):
         accept(path)
     return report
 

@@ -108,7 +108,7 @@ class EditedScenes:
     def _compared(self, export: PastExport) -> _Comparison:
         names, labels, guessed = self._shown_by(export)
         written, matcher = np.union1d(names, labels), self._matcher
-        rows = matcher.rows(np.isin(matcher.row * _CLASSES + self._classes[matcher.box], written))
+        rows = matcher.rows(self._classes, np.isin(matcher.row * _CLASSES + self._classes[matcher.box], written))
         given = np.unique((rows * _CLASSES + self._classes)[(rows >= 0) & (self._classes >= 0)])
         added = np.setdiff1d(given, names if self._is_gqa else written)  # in GQA, to name a guess is to confirm it
         added = np.union1d(added, np.setdiff1d(self._marked, written))

@@ -61,7 +61,7 @@ def differences(rows: pa.Table, export: PastExport, deleted: Deleted) -> Edits:
     edits.add(named.filter(is_said & ~is_yes), is_yes=False)
     written = written.filter(pc.greater_equal(written["probability"], LABEL_THRESHOLD))
     is_gone = positions(keys_of(written), keys) < 0
-    relabelled = pa.concat_tables([named.filter(is_new), rows.filter(rows["class"].is_null())])
+    relabelled = named.filter(is_new)
     is_relabelled = positions(keys_of(written, with_class=False), keys_of(relabelled, with_class=False)) >= 0
     edits.add(written.filter(is_gone & is_relabelled), is_yes=False)
     edits.add_deleted(written, is_gone & ~is_relabelled, deleted)

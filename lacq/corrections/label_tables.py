@@ -1,5 +1,7 @@
 """Reading a CSV or JSON Lines file of labels, as lacq wrote it or as a person or a spreadsheet left it."""
 
+from unicodedata import normalize
+
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -87,10 +89,11 @@ def _json_lines(file: File) -> pa.Table:
 
 
 def _unescaped(cells: pa.ChunkedArray, real: pa.Array) -> pa.ChunkedArray:
-    """An export puts an apostrophe before what a spreadsheet would run, and a sheet's cells are read trimmed."""
+    """An export puts an apostrophe before what a spreadsheet would run. Saving may trim a text, or decompose it."""
     if pc.all(pc.is_in(cells.drop_null(), real)).as_py() is not False:
         return cells
-    bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, "^'", ""))
-    return pc.if_else(
-        pc.is_in(cells, real), cells, pc.coalesce(real.take(pc.index_in(bare, pc.utf8_trim_whitespace(real))), cells)
+    bare, tidy = (
+        pa.array([text and normalize("NFC", text.removeprefix("'").strip()) for text in texts.to_pylist()], pa.string())
+        for texts in (cells, real)
     )
+    return pc.if_else(pc.is_in(cells, real), cells, pc.coalesce(real.take(pc.index_in(bare, tidy)), cells))

@@ -33,6 +33,8 @@ class Rivals:
 
 def replaced_by(new: Sequence[Answer], earlier: Iterable[Answer], lessons: Sequence[Lesson]) -> list[Answer]:
     """Those of the `earlier` answers in which the same respondent chose a competing class. The change is logged."""
+    if not any(map(_is_yes, new)):
+        return []
     rivals, chosen = Rivals(lessons), _by_object(filter(_is_yes, earlier))
     examples = _examples_by_object(lessons)
     replaced, changes = [], defaultdict(list)

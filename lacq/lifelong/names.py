@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from unicodedata import normalize
 
 from kgstore.errors import InputError
 
@@ -43,7 +44,7 @@ def spelling_notices(names: Iterable[str], most: int = 5) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(normalize("NFC", name).casefold().split())
 
 
 def _notice(names: list[str]) -> str:

@@ -122,6 +122,7 @@ def test_parquet_that_expands_without_bound_is_refused(tmp_path):
         ("object_id,image_id,x,y\n1,1,2,3\n", "only x, y"),
         ("object_id,image_id,x,y,w,h\n1,1,2,3,4,5\n2,1,2,top,4,5\n", r"\(object '2'\): y is 'top', not a number"),
         ("object_id;image_id;x;y;w;h\n1;1;1,250;3;4;5\n", "1,250 may mark decimals or thousands"),
+        ("object_id;image_id;x1;y1;x2;y2\n1;1;1,5;3;4;1.400\n", "y2 1.400 may mark thousands"),
         ("object_id,image_id,name\n1,1,café\n", "not UTF-8"),
     ],
 )

@@ -181,3 +181,15 @@ def test_ingesting_an_edited_export_points_to_correct(taught, cars, tmp_path, fo
 def test_a_dataset_that_is_no_export_is_refused(taught, street_files):
     with pytest.raises(InputError, match="no record of such an export"):
         lacq.correct(taught, street_files)
+
+
+def test_objects_that_share_a_box_each_keep_their_name_and_their_label(command_line, tmp_path):
+    rows = [f"{at},a,{name},10,10,50,50,100,100" for at, name in enumerate(["man", "shirt", "coat"])]
+    (tmp_path / "objects.csv").write_text(
+        "\n".join(["object_id,image_id,name,x,y,w,h,image_width,image_height", *rows])
+    )
+    command_line("ingest", tmp_path / "objects.csv")
+    command_line("learn-class", "clothing", "--examples", "1,2", "--budget", 0)
+    command_line("correct", "clothing", "--no", "0,")
+    command_line("export", "--format", "voc", "-o", tmp_path / "voc")
+    assert command_line.json("correct", tmp_path / "voc")["no"] == 0

@@ -74,6 +74,8 @@ def test_a_part_of_an_export_is_not_taken_for_deletions(taught, cars, tmp_path):
     part = saved(tmp_path / "part.csv", [rows[0] | {"probability": 0}, *rows[1:]])
     with pytest.raises(InputError, match=r"part\.csv: .* given labels of .* are gone"):
         lacq.correct(taught, part)
+    with pytest.raises(InputError, match="are gone"):
+        lacq.correct(taught, saved(tmp_path / "blank.csv", [row | {"class": ""} for row in rows]))
     assert lacq.correct(taught, part, deleted="ignore").no == 1
     assert lacq.correct(taught, part, deleted="no", dry_run=True).no > 10
 
@@ -81,6 +83,8 @@ def test_a_part_of_an_export_is_not_taken_for_deletions(taught, cars, tmp_path):
 def test_a_plain_list_needs_no_export(taught, cars, tmp_path):
     lacq.correct(taught, saved(tmp_path / "mine.csv", [{"Object ID": cars[0], "Class": "bus"}]))
     assert said(taught) == {("bus", cars[0], "yes")}
+    with pytest.raises(InputError, match="would be lost"):
+        lacq.export(taught, to=tmp_path / "mine.csv")
 
 
 def test_ids_that_a_spreadsheet_would_run_come_back(command_line, tmp_path):
