@@ -1,0 +1,127 @@
+"""The steps that `CypherStore`'s transactions are made of."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from kgstore.errors import StoreError
+from kgstore.records import Answer, Lesson, Moves, RuleRecord
+from kgstore.rules.parser import parse_rule
+from kgstore.rules.rule import Kind
+from kgstore.stores import queries
+from kgstore.stores.database import Run
+
+_ANSWERS_PER_QUERY = 5000
+
+
+def take_turn(run: Run) -> None:
+    ((has_moved,),) = run(queries.LOCK)
+    if has_moved:
+        raise StoreError("this workspace has moved to another store; start the command again")
+
+
+def read_answers(run: Run) -> list[Answer]:
+    return [Answer(target, kind, tuple(subject), *rest) for target, kind, subject, *rest in run(queries.ANSWERS)]
+
+
+def fields_of(answer: Answer) -> dict[str, object]:
+    return vars(answer) | {"subject": list(answer.subject), "who": answer.by, "moment": answer.at}
+
+
+def question_and_respondent(answer: Answer) -> tuple[object, ...]:
+    return answer.target, answer.kind, answer.subject, answer.by, answer.source
+
+
+def read_lessons(run: Run) -> list[Lesson]:
+    return [msgspec.json.decode(text, type=Lesson) for (text,) in run(queries.LESSONS)]
+
+
+def put_lessons(run: Run, lessons: Sequence[Lesson]) -> None:
+    were_simulated = {lesson.name for lesson in read_lessons(run) if lesson.simulated}
+    add_classes(run, (lesson.name for lesson in lessons))
+    for lesson in lessons:
+        run(queries.PUT_LESSON, name=lesson.name, lesson=as_json(lesson), simulated=lesson.simulated)
+        if lesson.name in were_simulated and not lesson.simulated:
+            run(queries.WITHDRAW_SYNTHETIC, name=lesson.name)
+            run(queries.RETIRE_RULES, name=lesson.name)
+
+
+def follow_moves(run: Run, moves: Moves) -> None:
+    def moved(ids: Sequence[str]) -> tuple[str, ...] | None:
+        new = tuple(filter(None, (moves.get(each, each) for each in ids)))
+        return new if len(new) == len(ids) else None
+
+    for lesson in read_lessons(run):
+        if (examples := tuple(filter(None, map(moved, lesson.examples)))) != lesson.examples:
+            put_lessons(run, [replace(lesson, examples=examples)])
+    for number, subject in run(queries.OBJECT_ANSWERS):
+        if (new := moved(subject)) is None:
+            run(queries.WITHDRAW, number=number)
+        elif new != tuple(subject):
+            run(queries.SET_SUBJECT, number=number, subject=list(new))
+
+
+def unpublish(run: Run, name: str) -> None:
+    for _, arity in run(queries.FINGERPRINT, name=name):
+        run(queries.UNRANK_RULES, name=name)
+        run(queries.DELETE_RESEMBLES, name=name)
+        if arity:
+            run(queries.DELETE_LABELS[arity], name=name)
+
+
+def add_classes(run: Run, names: Iterable[str]) -> None:
+    if distinct := sorted(set(names)):
+        run(queries.ADD_CLASSES, names=distinct)
+
+
+def rule_record(row: Sequence[Any]) -> RuleRecord:
+    return RuleRecord(parse_rule(row[0]), *row[1:])
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def append_answers(
+    run: Run, workspace: str, answers: Sequence[Answer], keys: list[str], rules: Mapping[int, RuleRecord]
+) -> int:
+    """Number the answers, and link each to its rule or else to its class. Returns the last number."""
+    last = int(run(queries.TAKE_NUMBERS, count=len(answers))[0][0])
+    rows = [
+        fields_of(answer) | {"key": key, "number": number}
+        for number, (answer, key) in enumerate(zip(answers, keys, strict=True), start=last - len(answers) + 1)
+    ]
+    for start in range(0, len(rows), _ANSWERS_PER_QUERY):
+        run(queries.ADD_ANSWERS, rows=rows[start : start + _ANSWERS_PER_QUERY])
+    by_class = defaultdict(list)
+    for answer, key in zip(answers, keys, strict=True):
+        if rule := rules.get(answer.number):
+            run(queries.LINK_ANSWER_TO_RULE, key=key, rule=put_rule(run, workspace, rule, rank=None))
+            if answer.withdrawn:
+                run(queries.RETIRE_RULES, name=rule.rule.head)
+        else:
+            by_class[answer.target].append(key)
+    add_classes(run, by_class)
+    for name, own in by_class.items():
+        run(queries.LINK_ANSWERS_TO_CLASS, keys=own, name=name)
+    return last
+
+
+def put_rule(run: Run, workspace: str, record: RuleRecord, rank: int | None) -> str:
+    text, head, used = str(record.rule), record.rule.head, record.rule.names(Kind.CLASS)
+    key = f"{workspace}:{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+    add_classes(run, [head, *used])
+    precision = None if record.precision is None else float(record.precision)
+    facts = {"question": record.question, "coverage": int(record.coverage), "precision": precision, "rank": rank}
+    caption = ", ".join(map(str, record.rule.body))  # Browser has room for few words
+    run(queries.PUT_RULE, rule=key, title=caption, text=text, name=head, **facts)
+    run(queries.LINK_DEFINES, rule=key, name=head)
+    for name in used:
+        run(queries.LINK_USES, rule=key, name=name)
+    if relations := record.rule.names(Kind.RELATION):  # only a learned one has a node
+        run(queries.LINK_USES_RELATIONS, rule=key, names=list(relations))
+    return key
