@@ -39,7 +39,9 @@ def say(workspace, who, name, box, key="y"):
 
 
 def classes_of(workspace, box):
-    return [row["class"] for row in lacq.label_table(workspace).to_pylist() if row["object_id"] == box]
+    """A rejected annotation has a row too, at probability 0."""
+    rows = lacq.label_table(workspace).to_pylist()
+    return [row["class"] for row in rows if row["object_id"] == box and row["probability"] > 0]
 
 
 def test_a_later_choice_replaces_an_earlier_one_and_says_so(taught, box, caplog):
