@@ -114,6 +114,8 @@ def merged_records(
     """`stored` itself where nothing is new. A record takes the place of one in its format only with `replace`."""
     if not new.headers or not stored.headers:
         return new if new.headers else stored
+    if _repeats(new, stored):
+        return stored
     is_same_format = np.array([header.format == new.headers[0].format for header in stored.headers])
     old_images, new_images = _merged_images(stored.images, new.images, is_same_format, replace)
     is_rival = is_same_format[stored.objects["header"].to_numpy()]
@@ -135,6 +137,19 @@ def merged_records(
         return stored
     old = SourceRecords(stored.headers, old_images, old_objects)
     return stacked_records([old, SourceRecords(new.headers, new_images, new_objects)])
+
+
+def _repeats(new: SourceRecords, stored: SourceRecords) -> bool:
+    """Whether `stored` has all these rows in one run, as when an ingest is repeated. It is far quicker than merging."""
+    if new.headers[0] not in stored.headers:
+        return False
+    first = stored.headers.index(new.headers[0])
+    return stored.headers[first : first + len(new.headers)] == new.headers and all(
+        held.slice(max(pc.index(held["header"], first).as_py(), 0), len(rows))
+        .drop_columns("header")
+        .equals(rows.drop_columns("header"))
+        for rows, held in ((new.images, stored.images), (new.objects, stored.objects))
+    )
 
 
 def _merged_images(stored: pa.Table, new: pa.Table, is_same_format: Mask, replace: bool) -> tuple[pa.Table, pa.Table]:

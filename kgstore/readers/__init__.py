@@ -113,6 +113,9 @@ def read_dataset(
         others = _others(source, files, reading)
         draft = reader.read(files, reading)
         _mention(others, source, reading)
+    if images is None and draft.photographs is None and (count := len(source.ending(*SUFFIXES))):
+        how = "unpack them, and name their folder" if source.folder.is_file() else "name their folder"
+        reading.notes.append(f"To use the {count:,} photographs, {how} with `lacq ingest --images DIR`.")
     if reader not in MATCHING_IMAGES and len(stored.images):
         draft = with_stored_image_ids(draft, reading)
     progress("Checking", 0, None)

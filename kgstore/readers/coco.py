@@ -24,6 +24,7 @@ FORMAT = COCO
 SECTIONS = {b"images", b"annotations", b"categories", b"licenses"}
 EXPORTED = "Exported by lacq"
 GUESSED = ("model", "answer", "example")  # the values of `source` with which lacq marks a label
+_BATCH_BYTES = 1 << 20  # most of them are masks, which are not decoded
 _READ = pa.schema([*OBJECTS, ("is_exact", pa.bool_()), ("is_crowd", pa.bool_()), ("is_guess", pa.bool_())])
 
 
@@ -94,13 +95,15 @@ def _read_file(file: File, reading: Reading) -> CocoFile:
         name = None if category.lacq_unnamed else str(category.name)
         if names.setdefault(as_id(category.id), name) != name:
             raise file.error(f"category {category.id} has two names")
-    others = content.decode(dict[str, msgspec.Raw]) | dict.fromkeys(("images", "annotations"), msgspec.Raw(b"[]"))
-    header = SourceHeader(COCO, file.place, content.text_of(others), {key: names[key] for key in filter(None, names)})
-    is_export = EXPORTED.encode() in bytes(others.get("info", b""))
+    others = content.without(sections.images, sections.annotations)
+    header = SourceHeader(COCO, file.place, others, {key: names[key] for key in filter(None, names)})
+    is_export = EXPORTED in others
     listed = list(chain.from_iterable(content.batches(sections.images, _Image, "images[{}]".format, reading.progress)))
     numbers, exact = id_column([image.id for image in listed]), pa.array([each.lacq_id for each in listed], pa.string())
     images = image_table(pc.coalesce(exact, numbers), listed, [each.file_name or each.coco_url for each in listed])
-    batches = content.batches(sections.annotations, _Annotation, "annotations[{}]".format, reading.progress)
+    batches = content.batches(
+        sections.annotations, _Annotation, "annotations[{}]".format, reading.progress, _BATCH_BYTES
+    )
     read = stacked(
         _objects(file, _unmarked(batch) if reading.keeps_guesses else batch, names, is_export) for batch in batches
     )

@@ -1,5 +1,6 @@
 """Giving the images and annotations of COCO files ids that no other file's have, and finding their photographs."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -35,10 +36,11 @@ class CocoFile:
 
 def placed_in_workspace(parts: list[CocoFile], reading: Reading) -> tuple[list[CocoFile], Path | None]:
     """The files under the workspace's ids, and the folder that holds their photographs if they came with them."""
-    homes = [_home(part, reading) for part in parts]
-    folder = reading.source.folder if any(home is not None for home in homes) else None
+    homes = [None if reading.images else _home(part, reading.source.folder) for part in parts]
+    folder = Path(os.path.commonpath(found)) if (found := list(filter(None, homes))) else None
+    inner = ["/".join(home.relative_to(folder).parts) if home and folder else None for home in homes]
     shared = _shared_names(parts)
-    parts = [_with_paths(part, home, shared) for part, home in zip(parts, homes, strict=True)]
+    parts = [_with_paths(part, home, shared) for part, home in zip(parts, inner, strict=True)]
     folders = [str(each.resolve()) for each in (reading.images, folder) if each]
     collide = len(parts) > 1 and _collide(parts)
     placed = [_placed(part, folders, collide, reading) for part in parts]
@@ -47,22 +49,14 @@ def placed_in_workspace(parts: list[CocoFile], reading: Reading) -> tuple[list[C
     return placed, folder
 
 
-def _home(part: CocoFile, reading: Reading) -> str | None:
-    """The folder of a file's photographs, inside the source: beside it as Roboflow has them, or as COCO itself does."""
+def _home(part: CocoFile, root: Path) -> Path | None:
+    """The folder of a file's photographs: beside it as Roboflow has them, or beside its folder as COCO does."""
     names = ["/".join(path_parts(name)) for name in part.scenes.images["file"][:_PROBES].drop_null().to_pylist()]
-    own, split = part.file.folder, part.file.stem.rpartition("_")[2]
-    above = own.rpartition("/")[0]
-    for home in (own, f"{own}/images", above, f"{above}/{split}", f"{above}/images/{split}", f"{above}/images"):
-        if reading.images is None and any(_is_file(reading.source.folder / home.strip("/") / name) for name in names):
-            return home.strip("/")
-    return None
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a name that this file system cannot hold
-        return False
+    own, split = root / part.file.folder, part.file.stem.rpartition("_")[2]
+    homes = [own, own / "images", own / split, own / "images" / split, *[root] * (own != root)]
+    if own.name.lower() == "annotations":
+        homes += [own.parent / split, own.parent / "images" / split, own.parent / "images"]
+    return next((home for home in homes if any(os.path.isfile(home / name) for name in names)), None)  # noqa: PTH113
 
 
 def _shared_names(parts: Sequence[CocoFile]) -> Column:
@@ -118,8 +112,10 @@ def _placed(part: CocoFile, folders: Sequence[str], collides: bool, reading: Rea
         known = stored.images["file"].take(pc.index_in(found, value_set=stored.images["id"]))
         images = with_columns(images, file=pc.coalesce(known, pa.array(files, pa.string()), images["file"]))
     new_ids = {old: new for old, new in zip(images["id"].to_pylist(), image_ids.to_pylist(), strict=True) if old != new}
+    unlisted = part.scenes.objects["image_id"].unique() if len(stored.images) else image_ids[:0]
+    unlisted = unlisted.filter(~among(unlisted, images["id"]))
     is_own = among(stored.objects["image_id"], image_ids)
-    is_own |= among(stored.objects["image_id"], substituted(part.scenes.objects["image_id"], new_ids))
+    is_own |= among(stored.objects["image_id"], unlisted)
     foreign = stored.objects["id"].filter(~is_own)
     prefix, exact = first_free(part.scenes.objects["id"], part.exact_objects, foreign)
 

@@ -76,12 +76,11 @@ class StoredImages:
         has_id = image.id is not None and image.id in self._paths
         if image.path is None or (has_id and self._paths[image.id or ""] is None):
             return image.id if has_id else None
-        candidates = self._by_stem.get(stem_of(image.path), [])
-        if len(candidates) == 1 and tuple(folders) == self._folders and image.id in (None, candidates[0]):
-            said = self._paths[candidates[0]], self._splits.get(candidates[0])
-            if said == (image.path, image.split):  # an ingest that is repeated need not look at any photograph
-                return candidates[0]
-        candidates = self._with_photograph(image, candidates, folders)
+        own_id = image.id or stem_of(image.path)
+        said = self._paths.get(own_id), self._splits.get(own_id), self._folders
+        if said == (image.path, image.split, tuple(folders)):  # a repeated ingest need not look at any photograph
+            return own_id
+        candidates = self._with_photograph(image, self._by_stem.get(stem_of(image.path), []), folders)
         return image.id if image.id in candidates else self._only(image.path, candidates)
 
     def _with_photograph(self, image: Incoming, candidates: list[str], folders: Sequence[str]) -> list[str]:

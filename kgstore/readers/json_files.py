@@ -17,6 +17,7 @@ MAX_FILE = 4 << 30
 MAX_RECORD = 64 << 20
 MAX_WITHOUT_KEY = 16 << 20
 BATCH_BYTES = 1 << 17  # what a batch decodes to stays in the processor's cache
+RELEASE_BYTES = 1 << 25
 COPIED_RECORDS = 1 << 16
 
 T = TypeVar("T")
@@ -75,13 +76,18 @@ class JsonFile:
         return self.batches(self.decode(list[msgspec.Raw]), shape, lambda index: f"record {index + 1}", progress)
 
     def batches(
-        self, records: Sequence[msgspec.Raw], shape: type[T], place: Callable[[int], str], progress: Progress
+        self,
+        records: Sequence[msgspec.Raw],
+        shape: type[T],
+        place: Callable[[int], str],
+        progress: Progress,
+        batch_bytes: int = BATCH_BYTES,
     ) -> Iterator[list[T]]:
         decode: Callable[[Any], T] = msgspec.json.Decoder(shape, strict=False).decode
         if max(map(len, records), default=0) > MAX_RECORD:
             index = next(index for index, record in enumerate(records) if len(record) > MAX_RECORD)
             raise self.file.error(f"{place(index)} is larger than the limit of {MAX_RECORD >> 20} MB")
-        step = max(1, BATCH_BYTES * len(records) // len(self._map))
+        step = max(1, batch_bytes * len(records) // len(self._map))
         for start in range(0, len(records), step):
             progress(f"Reading {self.file.place}", start, len(records))
             batch: list[T] = []
@@ -90,7 +96,7 @@ class JsonFile:
             except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
                 raise self.file.error(f"{place(start + len(batch))}: {self._explain(error)}") from error
             yield batch
-            if start // step % 256 == 255:
+            if start // step % (RELEASE_BYTES // batch_bytes) == 0:
                 self._release()
 
     def copied(self, records: Sequence[msgspec.Raw]) -> pa.ChunkedArray:
@@ -99,15 +105,25 @@ class JsonFile:
         for start in range(0, len(records), COPIED_RECORDS):
             batch = records[start : start + COPIED_RECORDS]
             ends = np.cumsum(np.fromiter(chain([0], map(len, batch)), np.int64, len(batch) + 1))
-            buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(batch))]
+            content = np.empty(ends[-1], np.uint8)  # NumPy asks for large pages, which are far quicker to fill
+            for at in range(0, len(batch), 128):
+                piece = b"".join(batch[at : at + 128])
+                content.data[ends[at] : ends[at] + len(piece)] = piece
+            buffers = [None, pa.py_buffer(ends), pa.py_buffer(content)]
             chunks.append(pa.Array.from_buffers(pa.large_binary(), len(batch), buffers))
             self._release()
         return pa.chunked_array(chunks, pa.large_binary())
 
-    def text_of(self, parts: object) -> str:
-        """Some of the file's `msgspec.Raw` parts as compact JSON."""
+    def without(self, *arrays: Sequence[msgspec.Raw]) -> str:
+        """The file as compact JSON, with some of its arrays emptied. Their items' addresses spare a second scan."""
+        whole, cuts = pa.py_buffer(self._map), []
+        for items in filter(None, arrays):
+            first, last = pa.py_buffer(items[0]), pa.py_buffer(items[-1])
+            cuts += [first.address - whole.address, last.address + last.size - whole.address]
+        ends = [0, *sorted(cuts), whole.size]
+        rest = b"".join(self._map[start:stop] for start, stop in zip(ends[::2], ends[1::2], strict=True))
         try:
-            return msgspec.json.format(msgspec.json.encode(parts), indent=-1).decode()
+            return msgspec.json.format(rest.removeprefix(b"\xef\xbb\xbf"), indent=-1).decode()
         except (RecursionError, UnicodeDecodeError) as error:
             raise self.file.error(self._explain(error)) from error
 

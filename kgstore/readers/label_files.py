@@ -10,7 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgstore.comparing import with_columns
+from kgstore.comparing import mask, with_columns
+from kgstore.graph import Mask
 from kgstore.readers.columns import table
 from kgstore.readers.draft import Reading
 from kgstore.readers.image_matching import LAYOUT_FOLDERS, Incoming, folders_of
@@ -66,25 +67,26 @@ def find_images(
     return images, folder
 
 
-def headers_of(images: Sequence[LabelledImage], reading: Reading) -> list[Header | None]:
-    headers = []
+def _headers(images: Sequence[LabelledImage], is_sized: Mask, reading: Reading) -> list[Header | None]:
+    headers, broken = [], []
     for done, image in enumerate(images):
         if done % 1000 == 0:
             reading.progress("Reading the sizes of photographs", done, len(images))
-        headers.append(read_header(image.photograph) if image.photograph else None)
-    broken = [
-        image.photograph for image, header in zip(images, headers, strict=True) if image.photograph and not header
-    ]
+        photograph = None if is_sized[done] else image.photograph
+        headers.append(read_header(photograph) if photograph else None)
+        if photograph and not headers[-1]:
+            broken.append(photograph)
     if broken:
         reading.notes.append(f"{len(broken):,} of the photographs cannot be read, such as {broken[0]}.")
     return headers
 
 
-def image_rows(images: Sequence[LabelledImage], headers: Sequence[Header | None], reading: Reading) -> pa.Table:
+def image_rows(images: Sequence[LabelledImage], reading: Reading) -> pa.Table:
     """A stored image keeps its size and file. Another has those of its photograph, if that is at hand."""
     ids, stored = pa.array([image.id for image in images], pa.string()), reading.stored.images
     stored = stored.filter(~has_nominal_size(stored))
     same = stored.take(pc.index_in(ids, value_set=stored["id"]))
+    headers = _headers(images, mask(same["width"].is_valid()), reading)
     own = table(
         IMAGES,
         id=ids,

@@ -2,11 +2,10 @@
 
 from itertools import compress
 
-import numpy as np
-
+from kgstore.comparing import mask
 from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import refuse_if_broken
-from kgstore.readers.label_files import find_images, headers_of, image_rows
+from kgstore.readers.label_files import find_images, image_rows
 from kgstore.readers.photographs import SUFFIXES
 from kgstore.readers.source import File, Source
 from kgstore.scenes import EDGES, OBJECTS, Scenes
@@ -23,11 +22,11 @@ def read(files: list[File], reading: Reading) -> Draft:
     for file in reading.source.ending(".json"):  # it would be the annotations, and its download has failed
         refuse_if_broken(file)
     found, folder = find_images([], reading)
-    headers = headers_of(found, reading)
-    if not any(headers):
+    images = image_rows(found, reading)
+    is_readable = mask(images["width"].is_valid())
+    if not is_readable.any():
         raise files[0].error("it cannot be read as a photograph")
-    is_readable = np.array([header is not None for header in headers])
-    images = image_rows(found, headers, reading).filter(is_readable)
+    images = images.filter(is_readable)
     splits = [image.split for image in compress(found, is_readable)]
     if not len(reading.stored.objects):
         reading.notes.append("There are no boxes yet. Ingest annotations or a detector's results to add them.")

@@ -1,11 +1,12 @@
 """A photograph's size and orientation. Ingest, embedding and export all take them from `read_header`."""
 
 import filecmp
+import io
 import math
 import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 import imagesize  # type: ignore[import-untyped]
 import numpy as np
@@ -41,7 +42,7 @@ class Header(NamedTuple):
 def read_header(file: File) -> Header | None:
     """None where the file is not a readable photograph."""
     try:
-        with file.open() as stream:
+        with io.BufferedReader(file.open()) as stream:  # type: ignore[type-var]
             width, height, orientation = _as_stored(stream)
     except UNREADABLE:
         return None
@@ -81,10 +82,10 @@ def _thumbnail(path: Path) -> Floats:
         return np.asarray(ImageOps.exif_transpose(photo).convert("RGB").resize((16, 16), Image.Resampling.BOX), float)
 
 
-def _as_stored(stream: IO[bytes]) -> tuple[int, int, int]:
-    is_jpeg = stream.read(2) == b"\xff\xd8"
-    stream.seek(0)
-    if is_jpeg:  # three times as quick as Pillow, but it misses the orientation of other file types
+def _as_stored(stream: "io.BufferedReader[Any]") -> tuple[int, int, int]:
+    if stream.peek(2).startswith(
+        b"\xff\xd8"
+    ):  # three times as quick as Pillow, but it misses the orientation of other file types
         info = imagesize.get_info(stream, dpi=False, colors=False, channels=False, exif_rotation=False)
         return info.width, info.height, max(info.rotation, 1)
     with Image.open(stream, formats=FORMATS) as photo:

@@ -112,6 +112,7 @@ class Source:
         self.path, self.is_file = path, is_file
         self.files = sorted(files, key=lambda file: file.place)
         self.passed_over: list[File] = []  # beside them, and no part of the dataset
+        self._by_ending: dict[tuple[str, ...], list[File]] = {}
 
     @cached_property
     def folder(self) -> Path:
@@ -119,7 +120,9 @@ class Source:
         return Path(os.path.abspath(self.path.parent if self.is_file else self.path))  # noqa: PTH100 - no `..`
 
     def ending(self, *suffixes: str) -> list[File]:
-        return [file for file in self.files if file.name.endswith(suffixes)]
+        if suffixes not in self._by_ending:
+            self._by_ending[suffixes] = [file for file in self.files if file.name.endswith(suffixes)]
+        return list(self._by_ending[suffixes])
 
     def named(self, *names: str) -> list[File]:
         return [file for file in self.files if file.name in names]

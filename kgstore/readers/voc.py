@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from kgstore.comparing import with_columns
 from kgstore.readers.columns import table
 from kgstore.readers.draft import Draft, Reading
-from kgstore.readers.label_files import LabelledImage, find_images, headers_of, image_rows, places_of
+from kgstore.readers.label_files import LabelledImage, find_images, image_rows, places_of
 from kgstore.readers.photo_paths import path_parts
 from kgstore.readers.source import File, Source
 from kgstore.scenes import BOX_COLUMNS, EDGES, OBJECTS, Scenes
@@ -169,7 +169,7 @@ def _images(found: list[LabelledImage], described: list[tuple[Any, ...]], readin
     names, *sides = zip(*described, strict=True)
     for image, name in zip(found, names, strict=True):
         image.file = image.file or _expected(image, name)
-    images = image_rows(found, headers_of(found, reading), reading)
+    images = image_rows(found, reading)
     given = dict(zip(("width", "height"), sides, strict=True))
     return with_columns(images, **{key: pc.coalesce(pa.array(given[key], pa.float64()), images[key]) for key in given})
 

@@ -12,8 +12,8 @@ from kgstore.comparing import among, kept, with_columns
 from kgstore.graph import Floats, Rows
 from kgstore.readers.columns import box_columns, joined, numbers_within, table
 from kgstore.readers.draft import Draft, Reading
-from kgstore.readers.label_files import LabelledImage, find_images, headers_of, image_rows, places_of
-from kgstore.readers.photographs import INVERSE, SUFFIXES, Header, read_header, turned
+from kgstore.readers.label_files import LabelledImage, find_images, image_rows, places_of
+from kgstore.readers.photographs import INVERSE, SUFFIXES, read_header, turned
 from kgstore.readers.proposals import as_proposals
 from kgstore.readers.source import File, Source
 from kgstore.readers.yolo_lines import LineFormat, Lines, read_lines
@@ -52,8 +52,7 @@ def read(files: list[File], reading: Reading) -> Draft:
     lines = _concatenated(parts, np.cumsum([0, *sizes]))
     are_predictions = bool(len(lines.file) and lines.is_detected.all())
     found, folder = find_images(files, reading, layouts.split_of, are_predictions=are_predictions)
-    photographs = headers_of(found, reading)
-    images = _images(found, photographs, reading)
+    images = _images(found, reading)
     header_of = np.repeat(np.arange(len(groups), dtype=np.int32), sizes)
     headers = tuple(
         _header(layout, format, part, found[int(start) : int(start) + size], reading)
@@ -65,7 +64,7 @@ def read(files: list[File], reading: Reading) -> Draft:
         OBJECTS,
         image_id=images["id"].take(lines.file),
         name=pa.concat_arrays([_names(*each) for each in zip(parts, headers, groups.values(), strict=True)]),
-        **box_columns(_in_pixels(lines, images, found, photographs, reading)),
+        **box_columns(_in_pixels(lines, images, found, reading)),
     )
     is_named = ~lines.is_detected
     named, counts = kept(boxes, is_named), np.bincount(lines.file[is_named], minlength=len(files))
@@ -102,8 +101,8 @@ def _concatenated(parts: Sequence[Lines], first_files: Rows) -> Lines:
     return Lines(files, category, boxes, is_detected, pa.concat_arrays(texts))
 
 
-def _images(found: Sequence[LabelledImage], photographs: Sequence[Header | None], reading: Reading) -> pa.Table:
-    images = image_rows(found, photographs, reading)
+def _images(found: Sequence[LabelledImage], reading: Reading) -> pa.Table:
+    images = image_rows(found, reading)
     if unknown := images["width"].null_count:
         reading.notes.append(
             f"{unknown:,} of the images have no readable photograph, and are taken as {NOMINAL_SIZE:.0f} "
@@ -112,19 +111,18 @@ def _images(found: Sequence[LabelledImage], photographs: Sequence[Header | None]
     return with_columns(images, **{side: images[side].fill_null(NOMINAL_SIZE) for side in ("width", "height")})
 
 
-def _in_pixels(
-    lines: Lines, images: pa.Table, found: Sequence[LabelledImage], headers: Sequence[Header | None], reading: Reading
-) -> Floats:
+def _in_pixels(lines: Lines, images: pa.Table, found: Sequence[LabelledImage], reading: Reading) -> Floats:
     """Lines are of the upright photograph, and a stored image's boxes may be of the photograph before its turn.
 
     The result is rounded, since files keep about six decimals of each fraction.
     """
     sizes, boxes = np.column_stack([images["width"].to_numpy(), images["height"].to_numpy()]), lines.boxes.copy()
     starts = np.searchsorted(lines.file, np.arange(len(found) + 1))
-    for row in (row for row, image in enumerate(found) if image.is_stored):
-        header = headers[row]
-        if header is None and (path := reading.stored_images.photograph(found[row].id)):
-            header = read_header(File.at(path))
+    from_yolo = reading.stored_records.of_images(YOLO)
+    is_upright = among(images["id"], from_yolo["id"]) & (len(from_yolo) == len(reading.stored_records.images))
+    for row in (row for row, image in enumerate(found) if image.is_stored and not is_upright[row]):
+        path = reading.stored_images.photograph(found[row].id)
+        header = read_header(file) if (file := File.at(path) if path else found[row].photograph) else None
         if header and header.is_annotated_as_stored(sizes[row].tolist()):
             own = slice(starts[row], starts[row + 1])
             boxes[own] = turned(boxes[own], INVERSE[header.orientation])

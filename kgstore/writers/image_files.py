@@ -13,7 +13,7 @@ from kgstore.errors import InputError
 from kgstore.graph import positions
 from kgstore.readers.image_matching import stem_of
 from kgstore.source_records import records_at
-from kgstore.splits import TRAIN, VAL, parts_of
+from kgstore.splits import TEST, TRAIN, VAL, parts_of
 from kgstore.writers.labelling import Labelling
 
 _VALIDATION_SHARE = 0.1
@@ -77,10 +77,10 @@ def _require_photographs(images: list[ImageFiles]) -> None:
 def _split_for_training(images: list[ImageFiles], notes: list[str]) -> None:
     """A trainer needs both sides. An image's side follows from its id, so it stays there as the data grows."""
     stated = {part for image in images for part in parts_of(image.split)}
-    is_unsplit = len(stated) < 2 and all(image.split for image in images) if stated != {TRAIN} else False
+    is_one_split = stated in ({VAL}, {TEST}) and all(image.split for image in images)
     for image in images:
-        if image.split is None or is_unsplit:
-            image.folder, image.split = image.folder if VAL in stated and not is_unsplit else None, TRAIN
+        if image.split is None or is_one_split:
+            image.folder, image.split = None, TRAIN
     training = [image for image in images if image.split == TRAIN]
     if any(VAL in parts_of(image.split) for image in images) or not training:
         return

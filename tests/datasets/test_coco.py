@@ -162,3 +162,11 @@ def test_roboflows_three_files_come_back(command_line, data):
     command_line("export", "--format", "coco", "--for-training", "-o", "out")
     for split in ("train", "valid", "test"):
         assert COCO(f"out/{split}/_annotations.coco.json").dataset == load(source / split / "_annotations.coco.json")
+
+
+@pytest.mark.parametrize("path", ["coco", "coco/annotations/instances_val2017.json"])
+def test_photographs_in_cocos_own_layout_are_found(command_line, path):
+    shutil.copytree("stem-or-id/photos", "coco/val2017")
+    dump(Path("coco/annotations/instances_val2017.json"), load("stem-or-id/instances.json"))
+    command_line("ingest", path)
+    assert command_line.json("objects")["objects"][0]["photograph"].endswith("coco/val2017/0.jpg")

@@ -145,3 +145,11 @@ def test_keypoints_that_could_be_a_polygon_need_their_shape(command_line):
     Path("pose-lines/ds/data.yaml").write_text("kpt_shape: [3, 2]\n")
     command_line("ingest", "pose-lines/ds")
     assert list(stored(command_line).values()) == [("a", "person", (400, 300, 200, 400))]
+
+
+def test_a_zip_keeps_its_splits_and_says_that_its_photographs_need_unpacking(command_line):
+    archive = shutil.make_archive("download", "zip", POND.parent)
+    assert "To use the 3 photographs, unpack them" in command_line("ingest", archive).stdout
+    command_line("ingest", "--images", POND)
+    command_line(*TRAINING)
+    assert texts("out", "*.txt") == texts(POND, "*.txt")

@@ -260,3 +260,17 @@ def test_photographs_and_boxes_are_enough_for_the_whole_job(data, tmp_path):
     (tmp_path / "some.json").write_text(json.dumps(coco))
     best = load_model(tmp_path / "model").predict(tmp_path / "some.json", images=photos, min_probability=0)
     assert best["probability"][0].as_py() == pytest.approx(ranked[0]["probability"], abs=0.01)
+
+
+def test_avif_photographs_behind_links_load_and_embed(models, photos, tmp_path):
+    for folder in ("disk", "set/images", "set/labels/train"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "set/images/train").symlink_to(tmp_path / "disk")
+    Image.open(photos / "a.png").save(tmp_path / "disk/a.avif")
+    (tmp_path / "disk/b.png").symlink_to(photos / "b.png")
+    for name in "ab":
+        (tmp_path / f"set/labels/train/{name}.txt").write_text("0 0.5 0.5 0.5 0.5")
+    with lacq.Workspace(tmp_path / "linked") as workspace:
+        lacq.ingest(workspace, tmp_path / "set")
+        assert workspace.store.scenes().images["width"].to_pylist() == [60, 60]
+        assert embed(workspace, model=models[0]).embedded == 2
