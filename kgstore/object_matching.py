@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.boxes import SAME_BOX, SAME_THING, boxes_of, overlapping
-from kgstore.comparing import among, codes, mask
+from kgstore.comparing import Column, among, codes, mask
 from kgstore.graph import Mask, Rows
 
 ROUNDING = 0.51  # pixels by which another format may shift an edge
@@ -36,14 +36,22 @@ def repeats(objects: pa.Table, others: pa.Table) -> Rows:
     return _one_to_one(rows[is_repeat], other_rows[is_repeat], len(objects))
 
 
-def stored_ids(new: pa.Table, stored: pa.Table) -> dict[str, str]:
-    """The stored id of each new object that is already stored under an id which `new` does not use."""
+def stored_ids(new: pa.Table, stored: pa.Table, converted: Column) -> dict[str, str]:
+    """The stored id of each new object that is already stored, under an id which `new` does not use.
+
+    An object that is `converted` from another format may also be stored under its own id, with a more exact box.
+    """
     others = stored.filter(among(stored["image_id"], new["image_id"]))
-    others, fresh = others.filter(~among(others["id"], new["id"])), new.filter(~among(new["id"], others["id"]))
-    rows = repeats(fresh, others)
-    return dict(
-        zip(fresh["id"].filter(rows >= 0).to_pylist(), others["id"].take(rows[rows >= 0]).to_pylist(), strict=True)
-    )
+    unlisted = others.filter(~among(others["id"], new["id"])), new.filter(~among(new["id"], others["id"]))
+    found = _repeated_ids(unlisted[1], unlisted[0])
+    same = _repeated_ids(*(rows.filter(among(rows["id"], converted)) for rows in (new, others)))
+    return found | {own: other for own, other in same.items() if own == other}
+
+
+def _repeated_ids(objects: pa.Table, others: pa.Table) -> dict[str, str]:
+    rows = repeats(objects, others)
+    ids = objects["id"].filter(rows >= 0), others["id"].take(rows[rows >= 0])
+    return dict(zip(*(column.to_pylist() for column in ids), strict=True))
 
 
 def _agree(one: pa.Table, other: pa.Table, rows: Rows, other_rows: Rows, key: str) -> Mask:

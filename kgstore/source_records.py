@@ -1,7 +1,7 @@
 """The user's annotations as their files gave them, so that an export can return every field and split."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -43,6 +43,7 @@ class SourceRecords:
     headers: tuple[SourceHeader, ...] = ()
     images: pa.Table = field(default_factory=IMAGE_RECORDS.empty_table)
     objects: pa.Table = field(default_factory=OBJECT_RECORDS.empty_table)
+    release: Callable[[], None] = field(default=lambda: None, compare=False)  # lets go of a mapped file's pages
 
     def of(self, format: str) -> "SourceRecords":
         """The records in one format."""
@@ -63,10 +64,20 @@ class SourceRecords:
         """The records of `without` go first, and then ids change."""
         objects = self.objects
         if without is not None:
-            objects = kept(objects, ~among(objects["id"], without) | mask(objects["is_crowd"]))
+            objects = self.objects_where(~among(objects["id"], without) | mask(objects["is_crowd"]))
         if objects is self.objects and not new_ids:
             return self
         return replace(self, objects=with_columns(objects, id=substituted(objects["id"], new_ids)))
+
+    def objects_where(self, keep: Mask) -> pa.Table:
+        """It copies only the batches that lose a row, since masks make the table large."""
+        if keep.all():
+            return self.objects
+        batches, start = [], 0
+        for batch in self.objects.to_batches(_BLOCK):
+            batches.append(kept(batch, keep[start : (start := start + len(batch))]))
+            self.release()
+        return pa.Table.from_batches(batches, OBJECT_RECORDS)
 
     def _in(self, format: str, rows: pa.Table) -> pa.Table:
         is_wanted = np.array([header.format == format for header in self.headers], dtype=bool)
@@ -123,20 +134,21 @@ def merged_records(
         is_other_file = np.array([all(old.place != each.place for each in new.headers) for old in stored.headers])
         is_rival &= ~is_other_file[stored.objects["header"].to_numpy()] | (new.headers[0].format != COCO)
         old_objects, new_objects = (
-            kept(stored.objects, ~(is_rival & among(stored.objects["id"], new.objects["id"]))),
+            stored.objects_where(~(is_rival & among(stored.objects["id"], new.objects["id"]))),
             new.objects,
         )
     else:
         rows = positions(new.objects["id"], pc.if_else(is_rival, stored.objects["id"], None))
         if new.headers[0].format != YOLO:  # whose lines ingest has compared as boxes
             left_out["changes to stored annotations' masks or other fields (--replace takes them)"] += _changes(
-                stored.objects, new.objects, rows
+                stored, new.objects, rows
             )
         old_objects, new_objects = stored.objects, kept(new.objects, rows < 0)
     if not len(new_images) and not len(new_objects):
         return stored
     old = SourceRecords(stored.headers, old_images, old_objects)
-    return stacked_records([old, SourceRecords(new.headers, new_images, new_objects)])
+    both = stacked_records([old, SourceRecords(new.headers, new_images, new_objects)])
+    return SourceRecords(both.headers, both.images, both.objects, stored.release)
 
 
 def _repeats(new: SourceRecords, stored: SourceRecords) -> bool:
@@ -144,12 +156,15 @@ def _repeats(new: SourceRecords, stored: SourceRecords) -> bool:
     if new.headers[0] not in stored.headers:
         return False
     first = stored.headers.index(new.headers[0])
-    return stored.headers[first : first + len(new.headers)] == new.headers and all(
-        held.slice(max(pc.index(held["header"], first).as_py(), 0), len(rows))
-        .drop_columns("header")
-        .equals(rows.drop_columns("header"))
-        for rows, held in ((new.images, stored.images), (new.objects, stored.objects))
-    )
+    if stored.headers[first : first + len(new.headers)] != new.headers:
+        return False
+    for rows, held in ((new.images, stored.images), (new.objects, stored.objects)):
+        run = held.slice(max(pc.index(held["header"], first).as_py(), 0), len(rows)).drop_columns("header")
+        for start in range(0, len(rows), _BLOCK):
+            if not run.slice(start, _BLOCK).equals(rows.slice(start, _BLOCK).drop_columns("header")):
+                return False
+            stored.release()
+    return True
 
 
 def _merged_images(stored: pa.Table, new: pa.Table, is_same_format: Mask, replace: bool) -> tuple[pa.Table, pa.Table]:
@@ -184,11 +199,12 @@ def _outline(images: pa.Table) -> pa.Table:
     return rows.append_column("row", pa.array(np.arange(len(images))))
 
 
-def _changes(stored: pa.Table, new: pa.Table, rows: Rows) -> int:
+def _changes(stored: SourceRecords, new: pa.Table, rows: Rows) -> int:
     """How many new records differ from the stored one in `rows`, in more than blank space. lacq's own do not count."""
     count = 0
     for start in range(0, len(rows), _BLOCK):
         at = start + np.flatnonzero(rows[start : start + _BLOCK] >= 0)
-        for old, fresh in zip(records_at(stored, rows[at]), records_at(new, at), strict=True):
+        for old, fresh in zip(records_at(stored.objects, rows[at]), records_at(new, at), strict=True):
             count += old != fresh and b"lacq" not in fresh and b"".join(old.split()) != b"".join(fresh.split())
+        stored.release()
     return count

@@ -135,7 +135,7 @@ def read_dataset(
         vectors = None
     records = draft.records
     if len(records.objects) and len(stored.objects):
-        scenes, records, vectors = with_stored_object_ids(scenes, records, vectors, stored)
+        scenes, records, vectors = with_stored_object_ids(scenes, records, vectors, reading)
     return Dataset(
         reader.FORMAT,
         scenes,

@@ -120,6 +120,7 @@ def _cells(cells: Any) -> list[str]:
 
 def _matrix(file: File) -> Floats:
     file.require_content()
+    file.was_read = True
     try:
         with warnings.catch_warnings(action="ignore"):  # an empty matrix is refused by its shape
             return np.loadtxt(file.path(), np.float32, ndmin=2, encoding="utf-8-sig")

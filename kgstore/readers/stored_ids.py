@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -43,10 +44,13 @@ def with_stored_image_ids(draft: Draft, reading: Reading) -> Draft:
 
 
 def with_stored_object_ids(
-    scenes: Scenes, records: SourceRecords, features: Features | None, stored: Scenes
+    scenes: Scenes, records: SourceRecords, features: Features | None, reading: Reading
 ) -> tuple[Scenes, SourceRecords, Features | None]:
     """An annotation that is stored under another id, as from another format, is that object."""
-    if not (new_ids := stored_ids(scenes.objects, stored.objects)):
+    stored, held = reading.stored, reading.stored_records
+    is_other = np.array([header.format != records.headers[0].format for header in held.headers], dtype=bool)
+    converted = held.objects["id"].filter(is_other[held.objects["header"].to_numpy()])
+    if not (new_ids := stored_ids(scenes.objects, stored.objects, converted)):
         return scenes, records, features
     is_stored = among(scenes.objects["id"], pa.array(new_ids.keys(), pa.string()))
     same = stored.objects.filter(among(stored.objects["id"], pa.array(new_ids.values(), pa.string())))

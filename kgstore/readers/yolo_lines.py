@@ -95,12 +95,10 @@ def _boxes(
     """Each line's box, and whether it is a prediction."""
     boxes = values[starts[:, None] + np.arange(1, _BOX_END)]
     boxes[:, :2] -= boxes[:, 2:] / 2
-    last = values[starts + counts - 1]
-    is_whole = (last >= 1) & (last == np.floor(last))
-    are_tracks = is_whole[counts > _BOX_END].all() and not (format.has_polygons and np.all(last <= 1))
-    is_long = counts > _BOX_END + 1 + are_tracks
+    has_track = _has_track(values[starts + counts - 1], counts, format)
+    is_long = counts > _BOX_END + 1 + has_track
     if is_long.any() and not format.keypoints and not format.has_polygons:
-        if len(set(counts[is_long].tolist())) == 1 or np.ptp(counts[is_long]) == 1:
+        if np.ptp(counts[is_long]) <= 1:
             table = values[starts[is_long, None] + np.arange(counts[is_long].min())]
             if _infer_keypoints(table, format):
                 refuse(is_long, "data.yaml must say what its numbers are, as `kpt_shape: [N, 2]` or `task: segment`")
@@ -110,10 +108,17 @@ def _boxes(
         is_odd = (counts > _BOX_END + 2) & ((counts < full) | (counts > full + 2))
         refuse(is_odd, f"with `kpt_shape: {list(format.keypoints)}` a line has {full} numbers")
         return boxes, (counts != _BOX_END) & ((counts != full) | format.has_scored_keypoints)
-    has_track = is_whole & (are_tracks and bool(np.any(last > 1)))
     if is_long.any():
         boxes[is_long] = _bounds(values, starts[is_long] + 1, (counts - 1 - has_track)[is_long] // 2)
     return boxes, np.where(is_long, has_track | (counts % 2 == 0), counts > _BOX_END)
+
+
+def _has_track(last: Floats, counts: Rows, format: LineFormat) -> Mask:
+    """Tracks count from 1, where fractions end. A last 1 is one only if other lines, or its own length, suggest so."""
+    is_long = counts > _BOX_END + 1
+    is_whole = is_long & (last >= 1) & (last == np.floor(last))
+    are_boxes = not format.has_polygons and np.all((is_whole & (counts == _BOX_END + 2))[is_long])
+    return np.asarray(is_whole & bool(are_boxes or np.any(last[is_whole] > 1)))
 
 
 def _bounds(values: Floats, starts: Rows, points: Rows) -> Floats:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from msgspec import Meta
 
 from kgstore.readers.name_lists import read_names
 from kgstore.readers.photo_paths import path_parts
@@ -21,15 +23,17 @@ from kgstore.splits import TEST, TRAIN, VAL, combined, split_named
 YAML = (".yaml", ".yml")
 NAME_LISTS = ("classes.txt", "labels.txt", ".names", "_darknet.labels")
 MAX_YAML = 1 << 20
-MAX_CLASSES = 1 << 20
+MAX_CLASSES = 1_000_000
+MAX_KEYPOINTS = 10_000
+_ClassNumber = Annotated[int, Meta(ge=0, le=MAX_CLASSES)]
 _SPLIT_KEYS = {"train": TRAIN, "val": VAL, "valid": VAL, "validation": VAL, "minival": VAL, "test": TEST}
 _NULLS = ("", "null", "Null", "NULL", "~", "None")
 
 
 class _Settings(msgspec.Struct):
-    names: list[str] | dict[int, str] | None = None
-    nc: int | None = None
-    kpt_shape: tuple[int, int] | None = None
+    names: list[str] | dict[_ClassNumber, str] | None = None
+    nc: _ClassNumber | None = None
+    kpt_shape: tuple[Annotated[int, Meta(ge=1, le=MAX_KEYPOINTS)], Annotated[int, Meta(ge=2, le=3)]] | None = None
     task: str = ""
     path: str = ""
     train: str | list[str] = ""
@@ -112,8 +116,6 @@ class Layouts:
     def _described(self, file: File, settings: _Settings) -> Layout:
         names = dict(enumerate(settings.names)) if isinstance(settings.names, list) else settings.names
         if names is None and settings.nc is not None:
-            if settings.nc > MAX_CLASSES:
-                raise file.error(f"`nc` is past the limit of {MAX_CLASSES:,} classes")
             names = {number: f"class_{number}" for number in range(settings.nc)}  # as Ultralytics calls them
         splits = defaultdict(list)
         if file in self._source.files:
@@ -242,7 +244,7 @@ def _labels_of(place: str) -> str:
 
 def _neutral(place: str) -> str:
     """What the paths of photographs and of their labels have in common. A file's ends with a dot."""
-    neutral = "/".join(part for part in place.split("/") if part.lower() not in ("images", "labels")) or "/"
+    neutral = "/".join("labels" if part.lower() in ("images", "labels") else part for part in place.split("/"))
     return neutral.rpartition(".")[0] + "." if place.lower().endswith(SUFFIXES) else neutral
 
 
@@ -251,8 +253,9 @@ def _absolute(root: str, place: str) -> str:
 
 
 def _beside(source: Source, endings: tuple[str, ...]) -> list[File]:
-    """Where the user named a label file or a `labels` folder, the class list may lie just outside it."""
-    above = [source.folder, *source.folder.parents][:3]
-    depth = next((at + 2 for at, folder in enumerate(above[:2]) if folder.name == "labels"), int(source.is_file))
-    paths = (path for folder in above[:depth] if folder.is_dir() for path in sorted(folder.iterdir()))
+    """Where the user named a label file, a `labels` folder or one split, the class list may lie just outside it."""
+    above = [source.folder, *source.folder.parents][:4]
+    inner = len(list(takewhile(lambda folder: folder.name == "labels" or split_named(folder.name), above)))
+    folders = above[: inner + 1] if inner or source.is_file else []
+    paths = (path for folder in folders if folder.is_dir() for path in sorted(folder.iterdir()))
     return [File.at(path) for path in paths if path.name.lower().endswith(endings) and path.is_file()]

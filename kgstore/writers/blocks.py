@@ -149,7 +149,8 @@ class Blocks:
         found = np.full(len(boxes), None, object)
         found[at < len(records)] = records_at(records, at[at < len(records)])
         boxes = boxes.append_column("record", pa.array(found, pa.binary()))
-        return boxes.take(np.lexsort((at, boxes["is_guess"].to_numpy(), boxes["image"].to_numpy())))
+        lengths = pc.binary_length(boxes["id"]).to_numpy()  # so that `a:10` follows `a:9`, and keeps its number
+        return boxes.take(np.lexsort((lengths, at, boxes["is_guess"].to_numpy(), boxes["image"].to_numpy())))
 
     def _block(self, first: int, last: int, start: int, stop: int) -> Block:
         ids = self._graph.object_ids

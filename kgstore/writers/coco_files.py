@@ -84,11 +84,11 @@ def _add_annotations(
     images, is_crowd = positions(objects["image_id"], graph.image_ids), objects["is_crowd"].to_numpy()
     is_present = (images >= 0) & (is_crowd | (positions(objects["id"], graph.object_ids) >= 0))
     rows = np.flatnonzero(is_present)
-    columns = objects.select(["id", "is_crowd", "header"]).take(rows).to_pydict().values()
-    latest: dict[str, dict[tuple[str, bool], int]] = defaultdict(dict)
-    for row, image, object_id, crowd, header in zip(rows.tolist(), images[rows].tolist(), *columns, strict=True):
+    columns = objects.select(["id", "header"]).take(rows).to_pydict().values()
+    latest: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
+    for row, image, object_id, header in zip(rows.tolist(), images[rows].tolist(), *columns, strict=True):
         own, places = records.headers[header].place, places_of[image]
-        latest[own if own in places else places[0]][object_id, crowd] = row
+        latest[own if own in places else places[0]][object_id, image] = row
     for place, found in latest.items():
         files[place].annotations = list(found.values())
         files[place].uses.update(objects["header"].to_numpy()[files[place].annotations].tolist())

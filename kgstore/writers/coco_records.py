@@ -33,7 +33,7 @@ class _Keys(Record):
     lacq_id: str | None = None
 
 
-_keys_of = msgspec.json.Decoder(_Keys).decode
+_keys_of = msgspec.json.Decoder(_Keys, strict=False).decode
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 

@@ -170,3 +170,19 @@ def test_photographs_in_cocos_own_layout_are_found(command_line, path):
     dump(Path("coco/annotations/instances_val2017.json"), load("stem-or-id/instances.json"))
     command_line("ingest", path)
     assert command_line.json("objects")["objects"][0]["photograph"].endswith("coco/val2017/0.jpg")
+
+
+@pytest.mark.parametrize("content", [b"", b"nonsense" * 100])
+def test_damaged_source_records_are_named_and_kept(command_line, content):
+    command_line("ingest", MASKS)
+    (path := command_line.path / "source-objects.arrow").write_bytes(content)
+    assert "source-objects.arrow is damaged" in command_line.error("export", "--format", "coco")
+    assert path.read_bytes() == content
+
+
+def test_a_backup_has_the_source_records(command_line):
+    command_line("ingest", MASKS)
+    command_line("backup", "copy")
+    command_line.path = Path("copy")
+    command_line("export", "--format", "coco", "-o", "out.json")
+    assert load("out.json") == load(MASKS)

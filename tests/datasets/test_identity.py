@@ -163,3 +163,13 @@ def test_a_detectors_vests_stay_beside_the_people_who_wear_them(command_line, da
     ]
     command_line("ingest", write_rows(Path("objects.csv"), people))
     assert command_line.json("ingest", dump(Path("vests.json"), vests))["added"]["objects"] == len(vests) > 500
+
+
+@pytest.mark.parametrize(("name", "format"), [("construction-safety-2", "voc"), ("voc2007", "yolo")])
+def test_a_real_dataset_comes_back_through_another_format(command_line, data, name, format):
+    command_line("ingest", data / "exports" / name)
+    before = stored(command_line)
+    for options in ([], ["--for-training"]):
+        command_line("export", "--format", format, "-o", "out", *options)
+        command_line("ingest", "out")
+        assert stored(command_line) == before

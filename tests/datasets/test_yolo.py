@@ -153,3 +153,9 @@ def test_a_zip_keeps_its_splits_and_says_that_its_photographs_need_unpacking(com
     command_line("ingest", "--images", POND)
     command_line(*TRAINING)
     assert texts("out", "*.txt") == texts(POND, "*.txt")
+
+
+@pytest.mark.parametrize("part", ["valid", "valid/labels", "valid/labels/valid1.txt"])
+def test_a_part_of_a_dataset_has_its_names(command_line, part):
+    command_line("ingest", POND / part)
+    assert sorted(name for _, name, _ in stored(command_line).values()) == ["carp", "zander"]

@@ -3,6 +3,7 @@
 import csv
 import json
 from typing import NamedTuple
+from xml.sax.saxutils import escape
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -183,6 +184,19 @@ def yolo(folder, world):
     return folder / "labels" / f"{world[0].id}.txt"
 
 
+def voc(folder, world):
+    (folder / "Annotations").mkdir(parents=True, exist_ok=True)
+    for picture in world:
+        objects = "".join(
+            f"<object>\n<name>{escape(name)}</name><bndbox><xmin>{x + 1}</xmin><ymin>{y + 1}</ymin>"
+            f"<xmax>{x + w}</xmax><ymax>{y + h}</ymax></bndbox></object>"
+            for _, name, (x, y, w, h), _ in picture.things
+        )
+        size = f"<size><width>{WIDTH}</width><height>{HEIGHT}</height></size>"
+        (folder / "Annotations" / f"{picture.id}.xml").write_text(f"<annotation>{size}{objects}</annotation>", "utf-8")
+    return folder / "Annotations" / f"{world[0].id}.xml"
+
+
 def table_rows(world):
     objects = [["object_id", "image_id", "name", "x", "y", "w", "h", "attributes"]]
     objects += [[t.id, p.id, t.name, *t.box, ";".join(t.attributes)] for p in world for t in p.things]
@@ -205,5 +219,5 @@ def parquet_tables(folder, world):
     return folder / "objects.parquet"
 
 
-WRITERS = [gqa, genome_files, genome_graphs, vrd, vrd_graphs, coco, yolo, csv_tables, parquet_tables]
+WRITERS = [gqa, genome_files, genome_graphs, vrd, vrd_graphs, coco, yolo, voc, csv_tables, parquet_tables]
 """Each writes into a folder and returns its main file."""

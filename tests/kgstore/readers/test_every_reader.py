@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,12 +14,14 @@ from kgstore.errors import InputError
 from kgstore.readers import read_dataset
 from tests.kgstore.readers import samples
 from tests.kgstore.readers.samples import STREET, WRITERS, hostile_words, plain_words, worlds
+from tests.kgstore.writers.labellings import labelling_of, written
 
 every_writer = pytest.mark.parametrize("write", WRITERS)
-WITHOUT_EDGES = (samples.coco, samples.yolo)
+WITHOUT_EDGES = (samples.coco, samples.yolo, samples.voc)
 WITHOUT_ATTRIBUTES = (*WITHOUT_EDGES, samples.vrd)
 NORMALISING = (samples.genome_files, samples.genome_graphs, samples.yolo)
-JSON_WRITERS = [write for write in WRITERS if write not in (samples.yolo, samples.csv_tables, samples.parquet_tables)]
+NOT_JSON = [samples.yolo, samples.voc, samples.csv_tables, samples.parquet_tables]
+JSON_WRITERS = [write for write in WRITERS if write not in NOT_JSON]
 
 
 def content(scenes):
@@ -83,11 +86,15 @@ def test_a_wrong_value_gives_scenes_or_one_line(write, data):
 
 def assert_sound_or_refused(folder):
     try:
-        scenes = read_dataset(folder).scenes
+        dataset = read_dataset(folder)
     except InputError as error:
         assert folder in str(error)
         assert "\n" not in str(error)
     else:
+        scenes = dataset.scenes
+        if format := {"COCO": "coco", "YOLO": "yolo", "Pascal VOC": "voc", "GQA": "gqa"}.get(dataset.format):
+            with suppress(InputError):  # whatever was kept can be written, or is refused in one line too
+                written(format, labelling_of(scenes, {}, records=dataset.records), Path(folder))
         image_of = dict(zip(scenes.objects["id"].to_pylist(), scenes.objects["image_id"].to_pylist(), strict=True))
         assert len(image_of) == len(scenes.objects)
         assert set(image_of.values()) <= set(scenes.images["id"].to_pylist())
@@ -140,7 +147,7 @@ def test_a_broken_file_is_refused_by_name(write, damage, cause, tmp_path):
             read_dataset(path)
 
 
-@pytest.mark.parametrize("write", [samples.yolo, samples.csv_tables, samples.parquet_tables])
+@pytest.mark.parametrize("write", NOT_JSON)
 def test_an_error_page_in_place_of_other_files_is_refused(write, tmp_path):
     file = write(tmp_path, STREET)
     file.write_text("<html><body>Not found</body></html>")

@@ -63,3 +63,8 @@ def test_regular_polygons_are_never_taken_for_poses(tmp_path, corners, spread):
     points = (0.5 + random.uniform(-spread, spread, (30, 1, 2)) + 0.1 * circle).round(3)
     found = read(tmp_path, *(" ".join(map(str, [0, *outline.ravel()])) for outline in points))
     assert np.allclose([row[1:] for row in found], np.hstack([points.min(axis=1), np.ptp(points, axis=1)]) * 1000)
+
+
+def test_a_tracker_may_leave_some_boxes_without_a_track(tmp_path):
+    found = read(tmp_path, f"{BOX} .9 1", "0 .1 .1 .1 .1 .8", "0 .9 .9 .1 .1 .7 2")
+    assert found == [(None, 400, 300, 200, 400), (None, 50, 50, 100, 100), (None, 850, 850, 100, 100)]

@@ -93,3 +93,11 @@ def test_each_dataset_in_a_folder_has_its_own_class_list(tmp_path):
     dump(tmp_path / "a" / "other.yaml", {"names": ["x", "y"]})
     with pytest.raises(InputError, match="give its classes different names"):
         read_dataset(tmp_path)
+
+
+def test_a_split_does_not_take_in_the_folders_beside_it(tmp_path):
+    samples.yolo(tmp_path / "held out", STREET[1:])
+    (tmp_path / "held out" / "data.yaml").unlink()
+    samples.yolo(tmp_path, STREET[:1])
+    path = dump(tmp_path / "data.yaml", {"train": "images", "val": "held out/images", "nc": 2})
+    assert read_dataset(path).records.splits() == {"1": "train", "2": "val"}
