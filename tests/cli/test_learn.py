@@ -141,7 +141,7 @@ def test_a_missing_workspace_is_not_made_by_looking(command_line):
 
 
 def test_a_workspace_of_a_newer_format_is_left_alone(demo_command_line):
-    (demo_command_line.path / "workspace.json").write_text('{"format": 2, "id": []}')
+    (demo_command_line.path / "workspace.json").write_text('{"format": 99, "id": []}')
     assert "upgrade lacq" in demo_command_line.error("status")
 
 

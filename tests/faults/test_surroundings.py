@@ -126,10 +126,10 @@ def test_two_people_answer_at_once_on_neo4j(rehearsed, neo4j_uri, tmp_path):
 
 def test_a_workspace_of_a_newer_format_is_not_touched(templates, taught):
     manifest = taught.path / "workspace.json"
-    manifest.write_text('{"format": 2, "id": ["a shape that this release does not know"]}')
+    manifest.write_text('{"format": 99, "id": ["a shape that this release does not know"]}')
     before = contents(taught.path)
     for words in (templates.ingests[1], ["learn-class", "car"], ["export"], ["undo"], ["init"], ["neo4j", "start"]):
-        assert "has format 2" in taught.error(*words)
+        assert "has format 99" in taught.error(*words)
     assert contents(taught.path) == before
 
 
