@@ -42,6 +42,7 @@ class Merge:
     renumbered: Mapping[str, str] = field(default_factory=dict)  # the moves that leave the box exactly as it was
     covered_proposals: int = 0  # those that a new named box duplicates
     unlisted: int = 0  # with `replace`, the named objects that stay although the file has their image and not them
+    revised: list[str] = field(default_factory=list)  # stored images whose objects change, or that gain a named one
 
 
 def merge(
@@ -78,6 +79,8 @@ def merge(
         *(table["image_id"] for table in (arrivals, objects.before, dropped)),
         all_objects["image_id"].filter(among(all_objects["id"], changed_subjects)),
     )
+    named_in = objects.added["image_id"].filter(objects.added["name"].is_valid())
+    revised = _chained(resized, named_in, *(table["image_id"] for table in (objects.before, objects.after, dropped)))
     return Merge(
         Scenes(images.joined(np.ones(len(stored.images), dtype=bool)), all_objects, edges),
         touched,
@@ -89,6 +92,7 @@ def merge(
         renumbered,
         int(is_covered.sum()),
         int(np.sum(is_unlisted & ~is_dropped)),
+        stored.images["id"].filter(among(stored.images["id"], revised)).to_pylist(),
     )
 
 

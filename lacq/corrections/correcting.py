@@ -16,8 +16,9 @@ from lacq.corrections.label_tables import is_label_file, read_labels
 from lacq.corrections.recording import CorrectionReport, arities, record
 from lacq.fitting.course import Course
 from lacq.fitting.executor import Executor
-from lacq.output.history import comparable_exports
+from lacq.output.history import comparable_exports, last_written_to, past_exports
 from lacq.questions.objects import ObjectQuery
+from lacq.storage.revisions import load_revisions
 from lacq.storage.synonyms import load_synonyms
 from lacq.storage.workspace import Location, Workspace
 from lacq.teaching.pair_examples import Pair, given_pairs
@@ -71,19 +72,16 @@ def _listed(workspace: Workspace, name: str, yes: Subjects, no: Subjects) -> Edi
 
 
 def _edits_in(workspace: Workspace, path: Path, deleted: Deleted, progress: Progress) -> Edits:
-    graph = workspace.snapshot().nameless
     if path.is_dir() or not is_label_file(file := existing_file(path)):
-        edits, export = EditedScenes(workspace, path, progress).edits(deleted)
-    else:
-        rows = read_labels(file, graph, list(arities(workspace)))
-        if rows["probability"].null_count == len(rows) > 0:
-            return edited_tables.listed_answers(rows)
-        export = edited_tables.closest(rows, comparable_exports(workspace, edited_tables.FORMATS))
-        edits = edited_tables.differences(rows, export, deleted)
-    edits.leave_out_images(
-        graph, export.outdated_images(graph), "edits in images whose boxes an ingest has changed since"
-    )
-    return edits
+        return EditedScenes(workspace, path, progress).edits(deleted)
+    rows = read_labels(file, workspace.snapshot().nameless, list(arities(workspace)))
+    revisions, in_place = load_revisions(workspace), last_written_to(workspace, path)
+    if rows["probability"].null_count == len(rows) > 0:
+        tables = (replace(each) for each in past_exports(workspace) if each.settings.format in edited_tables.FORMATS)
+        edited_tables.refuse_outdated_list(rows, [in_place] if in_place else tables, revisions)
+        return edited_tables.listed_answers(rows)
+    export = edited_tables.closest(rows, comparable_exports(workspace, edited_tables.FORMATS), revisions, in_place)
+    return edited_tables.differences(rows, export, deleted, revisions)
 
 
 def _under_present_names(workspace: Workspace, edits: Edits) -> Edits:

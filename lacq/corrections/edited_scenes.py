@@ -20,9 +20,10 @@ from lacq.corrections.box_matching import BoxMatcher
 from lacq.corrections.edits import Deleted, Edits
 from lacq.corrections.recording import arities
 from lacq.fitting.course import Course
-from lacq.output.history import REJECTED, PastExport, comparable_exports
+from lacq.output.history import REJECTED, PastExport, comparable_exports, last_written_to
 from lacq.questions.objects import ObjectQuery
 from lacq.simulating.scoring import LABEL_THRESHOLD
+from lacq.storage.revisions import followed, load_revisions, moved_ids
 from lacq.storage.stored_records import load_records
 from lacq.storage.synonyms import load_synonyms
 from lacq.storage.workspace import Workspace
@@ -61,6 +62,7 @@ class EditedScenes:
 
     def __init__(self, workspace: Workspace, path: Path, progress: Progress) -> None:
         self._workspace, self._snapshot, self._synonyms = workspace, workspace.snapshot(), load_synonyms(workspace)
+        self._revisions, self._in_place = load_revisions(workspace), last_written_to(workspace, path)
         graph, self._view = self._snapshot.nameless, Course(workspace).view()
         dataset = read_dataset(
             path,
@@ -78,13 +80,20 @@ class EditedScenes:
         self._matcher, self._classes = BoxMatcher(graph, self._boxes), self._numbers(self._boxes["name"])
         self._marked = self._gqa_labels(path) if self._is_gqa else np.empty(0, np.int64)
 
-    def edits(self, deleted: Deleted) -> tuple[Edits, PastExport]:
-        """The export is the one that leaves least to explain. What people have answered since is explained."""
+    def edits(self, deleted: Deleted) -> Edits:
+        """The export is the one that leaves least to explain. What people have answered since is explained.
+
+        Of equals it is the one that was written here, or else the oldest, lest an ingest's changes be taken for edits.
+        """
         formats = ["gqa"] if self._is_gqa else [name for name in WRITERS if WRITERS[name].can_train]
         answered = self._answered()
         found = min(
             map(self._compared, comparable_exports(self._workspace, formats)),
-            key=lambda each: len(np.setdiff1d(np.r_[each.added, each.gone], answered)),
+            key=lambda each: (
+                len(np.setdiff1d(np.r_[each.added, each.gone], answered)),
+                self._in_place is None or each.export.settings.revisions != self._in_place.settings.revisions,
+                each.export.settings.revisions,
+            ),
         )
         edits, is_named = Edits(), self._classes >= 0
         edits.left_out["images that this workspace does not have"] += self._strange_images
@@ -103,7 +112,12 @@ class EditedScenes:
         is_relabelled = np.isin(found.written // _CLASSES, found.added // _CLASSES)
         edits.add(table.filter(is_gone & is_relabelled & ~is_withheld), is_yes=False)
         edits.add_deleted(table, is_gone & ~is_relabelled & ~is_withheld, deleted)
-        return edits, found.export
+        revised = [
+            image for revision in self._revisions[found.export.settings.revisions :] for image in revision.images
+        ]
+        reason = "edits in images whose boxes an ingest has changed since"
+        edits.leave_out_images(self._snapshot.nameless, pa.array(revised, pa.string()), reason)
+        return edits
 
     def _compared(self, export: PastExport) -> _Comparison:
         names, labels, guessed = self._shown_by(export)
@@ -121,7 +135,7 @@ class EditedScenes:
         """The names and the labels that an export gave to the objects of the file's images, and which were guesses."""
         settings, table, snapshot = export.settings, export.labels, self._snapshot
         table = table.filter(table["other_id"].is_null())
-        rows = snapshot.nameless.rows_of(table["id"].combine_chunks()).astype(np.int64)
+        rows = self._present_rows(table["id"].combine_chunks(), export)
         labels, chances = rows * _CLASSES + self._numbers(table["class"]), table["probability"].to_numpy()
         is_guess = among(table["source"], pa.array(["model"]))
         is_whole = _is_whole(export)
@@ -137,6 +151,14 @@ class EditedScenes:
             shown = shown[np.argsort(-chances[shown], kind="stable")]
             shown = shown[np.unique(rows[shown], return_index=True)[1]]
         return names, labels[shown], labels[shown[is_guess[shown]]]
+
+    def _present_rows(self, ids: pa.Array, export: PastExport) -> Rows:
+        """Of the boxes that had these ids in an export, or -1."""
+        graph, later = self._snapshot.nameless, self._revisions[export.settings.revisions :]
+        rows, is_moved = graph.rows_of(ids).astype(np.int64), among(ids, pa.array(moved_ids(later), pa.string()))
+        now = [followed([each], later) for each in ids.filter(is_moved).to_pylist()]
+        rows[is_moved] = graph.rows_of(pa.array([each and each[0] for each in now], pa.string()))
+        return rows
 
     def _gqa_labels(self, path: Path) -> Rows:
         scenes = JsonFile(existing_file(path)).decode(dict[str, _Scene]).values()

@@ -1,7 +1,8 @@
 """What a file says beyond the export that it was made from."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Literal
 
@@ -12,6 +13,7 @@ from kgstore.comparing import Column, among, mask
 from kgstore.errors import InputError
 from kgstore.graph import Graph, Mask
 from lacq.questions.objects import ObjectQuery
+from lacq.storage.revisions import Revision, followed
 
 Deleted = Literal["no", "ignore"] | None
 """What a deleted label means. None is "no", unless so many are gone that the file may only be a part."""
@@ -32,6 +34,15 @@ class Edits:
     def say(self, query: ObjectQuery, is_yes: bool) -> None:
         if self.answers.setdefault(query, is_yes) != is_yes:
             raise InputError(f"{':'.join(query.ids)!r} has both a yes and a no for {query.target!r}")
+
+    def follow(self, revisions: Sequence[Revision]) -> None:
+        """Put each answer under the ids that its boxes have after the revisions."""
+        earlier, self.answers = self.answers, {}
+        for query, is_yes in earlier.items():
+            if ids := followed(query.ids, revisions):
+                self.say(replace(query, ids=ids), is_yes)
+            else:
+                self.left_out["edits to boxes that an ingest has removed since"] += 1
 
     def leave_out_images(self, graph: Graph, image_ids: pa.Array, reason: str) -> None:
         rows = graph.rows_of([query.ids[0] for query in self.answers])

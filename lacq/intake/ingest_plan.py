@@ -87,6 +87,7 @@ class Plan:
     only_adds: bool  # so that lessons may keep their classifiers
     records: SourceRecords | None  # all that the workspace will have, or None where that is what it has
     moves: Moves
+    revised: list[str]  # the stored images whose objects change, other than by gaining unnamed ones
 
 
 def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
@@ -163,6 +164,7 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
         only_adds,
         new_records,
         merged.moves,
+        merged.revised,
     )
 
 

@@ -22,6 +22,7 @@ from lacq.intake.ingest_plan import Holdings, IngestReport, Plan, Request, plan
 from lacq.questions.objects import ObjectQuery
 from lacq.storage.additions import origin_of, record_addition, versions_of
 from lacq.storage.renaming import carry_over
+from lacq.storage.revisions import Revision, stage_revision
 from lacq.storage.stored_features import (
     FEATURES,
     features_lock,
@@ -163,6 +164,7 @@ def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) ->
         if planned.records is not None:
             save_records(draft, planned.records)
         planned.features = planned.records = None  # they are on disk now, and the load needs the memory
+        stage_revision(workspace, draft, Revision(dict(planned.moves), planned.revised))
         if planned.only_adds:
             _stage_addition(workspace, draft, version)
         if planned.synonyms != held.synonyms:

@@ -15,23 +15,20 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from kgstore.boxes import boxes_of
 from kgstore.errors import InputError
 from kgstore.files import atomic_write
 from kgstore.graph import Graph
 from kgstore.records import LABELS
-from kgstore.scenes import BOX_COLUMNS
 from kgstore.writers import WRITERS
 from kgstore.writers.labelling import Labelling, Ranking
 from lacq.labels import MODEL, SOURCES
+from lacq.storage.revisions import load_revisions
 from lacq.storage.workspace import Workspace, derived_folders
 
 KEPT = 100
 MIN_RECORDED = 0.01  # an export of the whole pool is mostly labels that are less likely than this
 REJECTED = "rejected"  # the source of a user's annotation that got a "no"
-SCHEMA = pa.schema(
-    [*LABELS, ("class", pa.string()), ("image_id", pa.string()), *((side, pa.float32()) for side in BOX_COLUMNS)]
-)
+SCHEMA = pa.schema([*LABELS, ("class", pa.string())])
 
 _PURPOSE, _ABOUT, _LABELS = "exports", "export.json", "labels.arrow"
 
@@ -43,6 +40,7 @@ class ExportSettings(msgspec.Struct, frozen=True):
     path: str | None
     min_probability: float
     for_training: bool
+    revisions: int = 0  # how many the workspace had, which tells what its ids meant
 
 
 @dataclass(frozen=True)
@@ -58,18 +56,14 @@ class PastExport:
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"the record of an export, {self.file}, is damaged; delete its folder") from error
 
-    def outdated_images(self, graph: Graph) -> pa.Array:
-        """The ids of those in which an ingest has since moved, renumbered or removed a labelled box."""
-        rows, then = graph.rows_of(self.labels["id"].combine_chunks()), boxes_of(self.labels)
-        is_same = (rows >= 0) & np.isclose(graph.boxes[rows], then, atol=1, equal_nan=True).all(axis=1)
-        return self.labels["image_id"].filter(~is_same).unique()
-
 
 @contextmanager
 def recording(
     workspace: Workspace, labelling: Labelling, format: str, path: Path | None, min_probability: float
 ) -> Iterator[Labelling]:
     """The labels that are taken from the yielded labelling are recorded, unless the export fails."""
+    place, revisions = str(path.resolve()) if path else None, len(load_revisions(workspace))
+    settings = ExportSettings(format, place, min_probability, labelling.for_training, revisions)
     graph, tables = labelling.graph, dict[str, pa.Table]()
     best, best_class = np.zeros(len(graph)), np.zeros(len(graph), np.int32)  # of each object's unrecorded labels
 
@@ -89,7 +83,6 @@ def recording(
         for number, name in enumerate(tables):
             rows = np.flatnonzero((best > 0) & (best_class == number))
             parts.append(_table(graph, name, Ranking(rows[:, None], best[rows], None), SOURCES[MODEL]))
-    settings = ExportSettings(format, str(path.resolve()) if path else None, min_probability, labelling.for_training)
     try:
         _save(workspace, settings, pa.concat_tables([SCHEMA.empty_table(), *tables.values(), *parts]))
     except OSError as error:
@@ -117,6 +110,11 @@ def comparable_exports(workspace: Workspace, formats: Collection[str]) -> Iterat
     return map(replace, found)
 
 
+def last_written_to(workspace: Workspace, path: Path) -> PastExport | None:
+    place = str(path.resolve())
+    return next((export for export in past_exports(workspace) if export.settings.path == place), None)
+
+
 def _table(graph: Graph, name: str, ranking: Ranking, source: str | None = None) -> pa.Table:
     first, *others = ranking.objects.T
     columns = [
@@ -125,8 +123,6 @@ def _table(graph: Graph, name: str, ranking: Ranking, source: str | None = None)
         ranking.probabilities,
         pa.repeat(source, len(first)) if source else ranking.sources.dictionary_decode(),
         pa.repeat(name, len(first)),
-        graph.image_ids.take(graph.image_of[first]),
-        *np.ascontiguousarray(graph.boxes[first].T, np.float32),
     ]
     return pa.table(columns, schema=SCHEMA)
 

@@ -25,6 +25,7 @@ from lacq.review.classroom import Classroom
 from lacq.review.pictures import Picture
 from lacq.simulating.draws import generator
 from lacq.simulating.scoring import LABEL_THRESHOLD
+from lacq.storage.revisions import followed, load_revisions
 from lacq.storage.spot_checks import spot_check_file
 
 SIZE = 20
@@ -38,6 +39,7 @@ class Draw:
     sample: tuple[tuple[str, ...], ...]
     population: int
     unseen: int  # labels that were left out for want of a photograph
+    revisions: int = 0  # how many the workspace had, which tells what the ids meant
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ def begin_check(room: Classroom, name: str, size: int = SIZE) -> SpotCheck:
         (lesson,) = room.course.lessons([name])
         rng = generator(lesson.seed, "spot check", name, str(len(room.workspace.store.answers())))
         chosen = labels.objects[rng.choice(rows, min(size, len(rows)), replace=False)]
-        draw = Draw(tuple(tuple(gallery.graph.object_ids.take(o).to_pylist()) for o in chosen), len(rows), unseen)
+        sample = tuple(tuple(gallery.graph.object_ids.take(o).to_pylist()) for o in chosen)
+        draw = Draw(sample, len(rows), unseen, len(load_revisions(room.workspace)))
         _file(room, name).parent.mkdir(exist_ok=True)
         with atomic_write(_file(room, name)) as stream:
             stream.write(msgspec.json.encode(draw))
@@ -116,15 +119,16 @@ def estimate(replies: Sequence[float | None], population: int) -> Estimate:
 def _state(room: Classroom, name: str, draw: Draw, answers: list[Answer]) -> SpotCheck:
     gallery = room.gallery()
     answers = [answer for answer in answers if answer.source != "synthetic"]
-    queries, asked = [ObjectQuery(name, ids) for ids in draw.sample], set(map(query_of, answers))
-    rows = gallery.graph.rows_of([object_id for ids in draw.sample for object_id in ids]).reshape(len(queries), -1)
-    waiting = [place for place, query in enumerate(queries) if query not in asked and rows[place].min() >= 0]
-    about = len(queries), len(queries) - len(waiting), draw.population, draw.unseen
+    later, asked = load_revisions(room.workspace)[draw.revisions :], set(map(query_of, answers))
+    queries = [ObjectQuery(name, now) for ids in draw.sample if (now := followed(ids, later))]
+    waiting = [query for query in queries if query not in asked and gallery.graph.rows_of(query.ids).min() >= 0]
+    about = len(draw.sample), len(draw.sample) - len(waiting), draw.population, draw.unseen
     if waiting:
-        (picture,) = gallery.pictures(rows[waiting[:1]], rows.shape[1])
-        return SpotCheck(*about, queries[waiting[0]].text, picture, None)
+        (picture,) = gallery.pictures(gallery.graph.rows_of(waiting[0].ids)[None], len(waiting[0].ids))
+        return SpotCheck(*about, waiting[0].text, picture, None)
     said = {verdict.query: (verdict.low + verdict.high) / 2 for verdict in verdicts_of(answers)}
-    return SpotCheck(*about, None, None, estimate([said.get(query) for query in queries], draw.population))
+    gone = [None] * (len(draw.sample) - len(queries))
+    return SpotCheck(*about, None, None, estimate([*map(said.get, queries), *gone], draw.population))
 
 
 def _file(room: Classroom, name: str) -> Path:

@@ -29,6 +29,7 @@ DEFAULT_FOLDER = ".lacq"
 MANIFEST = "workspace.json"
 STAGED = "staged"  # an ingest's files wait here, in a folder named after the store's version that they belong to
 ADDITIONS = "additions.json"
+REVISIONS = "revisions.json"
 SOURCE_RECORDS = ("source-images.arrow", "source-objects.arrow")
 NO_SOURCE_RECORDS = (
     "This workspace was made by lacq 0.1, which kept no masks, keypoints, crowd flags, class numbers or splits. "
@@ -38,7 +39,8 @@ DERIVED = "lacq-"  # starts the name of each folder that lacq may prune; a user'
 _DIGEST_LENGTH = 24
 _RESERVED = (
     *(EMBEDDED_FOLDER, SERVER_FOLDER, STAGED, MATRICES, "jobs", "token"),
-    *("features.arrow", "embedding.safetensors", "synonyms.json", "descriptions.json", ADDITIONS, *SOURCE_RECORDS),
+    *("features.arrow", "embedding.safetensors", "synonyms.json", "descriptions.json"),
+    *(ADDITIONS, REVISIONS, *SOURCE_RECORDS),
 )
 _SHARED = ("results", "cache", "checks")  # folders in which a user's own files may lie beside lacq's
 _OWN = (MANIFEST, *_RESERVED, "*.lock", f"results/{DERIVED}*", f"cache/*/{DERIVED}*", "checks/*.json")

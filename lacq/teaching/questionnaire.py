@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import pyarrow as pa
@@ -29,6 +30,7 @@ from lacq.questions.query import Query
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.storage.destinations import SURVEY_COLUMNS, file_destination
+from lacq.storage.revisions import Revision, followed, load_revisions
 from lacq.storage.workspace import Location, Workspace
 from lacq.teaching.learning import kinds_for
 
@@ -44,6 +46,19 @@ class SurveyReport:
     repeated: int
     blank: int
     labelled: dict[str, int]
+
+
+class _GoneError(InputError):
+    """A row asks about a box that the workspace no longer has."""
+
+
+class _Key(msgspec.Struct, array_like=True, omit_defaults=True):
+    """A row's `key` cell."""
+
+    target: str
+    kind: str
+    subject: tuple[str, ...]
+    revisions: Annotated[int, msgspec.Meta(ge=0)] = 0  # how many the workspace had, which tells what the ids meant
 
 
 def write_survey(
@@ -67,7 +82,8 @@ def write_survey(
     earlier = [a for a in in_force(workspace.store.answers()) if a.target in names and a.source != "synthetic"]
     queries = [*dict.fromkeys(map(query_of, earlier if answered else ()))]
     queries += _batch(course, names, earlier, questions, Budget(budget))
-    rows = [_row(workspace, query) for query in queries]
+    revisions = len(load_revisions(workspace))
+    rows = [_row(workspace, query, revisions) for query in queries]
     table = pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(COLUMNS, pa.string())))
     header = "\ufeff" + ",".join(COLUMNS) + "\n"  # without the mark, Excel misreads what is not ASCII
     write_file(path, [header.encode(), lines_of(table)])
@@ -91,7 +107,7 @@ def read_survey(
     course = Course(workspace, executor=executor, progress=progress)
     earlier = [] if replace else in_force(workspace.store.answers())
     said = {(a.by, query_of(a)): a for a in earlier if a.source == "person" and a.low is not None}
-    cohorts = course.cohorts_of(())
+    cohorts, revisions = course.cohorts_of(()), load_revisions(workspace)
     replies: dict[str, dict[Query, str]] = defaultdict(dict)
     blank = 0
     for row in _rows(Path(path)):
@@ -99,7 +115,9 @@ def read_survey(
             blank += 1
             continue
         try:
-            query = _query(row["key"], cohorts)
+            query = _query(row["key"], revisions)
+            if query.target not in cohorts or not _is_about(query, cohorts[query.target]):
+                raise InputError("it is not a question about this workspace")
             key = _key(query, row["answer"])
             name = row.get("by") or by or Path(path).name
             if (before := said.get((name, query))) and not _is_repeat(before, query, key):
@@ -137,7 +155,7 @@ def _batch(
             yield question.query
 
 
-def _row(workspace: Workspace, query: Query) -> dict[str, str]:
+def _row(workspace: Workspace, query: Query, revisions: int) -> dict[str, str]:
     places = [f" ({place})" for place in locate(workspace, query.ids)] if isinstance(query, ObjectQuery) else []
     return {
         "question": "".join([query.text, *places]),
@@ -145,12 +163,8 @@ def _row(workspace: Workspace, query: Query) -> dict[str, str]:
         "answer": "",
         "by": "",
         "class": query.target,
-        "key": _key_cell(query),
+        "key": msgspec.json.encode(_Key(query.target, query.kind, query.subject, revisions)).decode(),
     }
-
-
-def _key_cell(query: Query) -> str:
-    return msgspec.json.encode([query.target, query.kind, query.subject]).decode()
 
 
 def _holds_unread_answers(workspace: Workspace, path: Path) -> bool:
@@ -159,11 +173,18 @@ def _holds_unread_answers(workspace: Workspace, path: Path) -> bool:
         rows = _rows(path)
     except InputError:
         return False
-    unread = {(row["key"], row["answer"]) for row in rows if row["answer"]}
+    revisions, unread = load_revisions(workspace), set()
+    for row in rows:
+        if reply := row["answer"]:
+            try:
+                unread.add((_query(row["key"], revisions), reply))
+            except _GoneError:  # no answer about it can be recorded
+                continue
+            except InputError:
+                return True
     for answer in workspace.store.answers():
         query = query_of(answer)
-        cell = _key_cell(query)
-        unread -= {(key, reply) for key, reply in unread if key == cell and _says(reply, answer, query)}
+        unread -= {(asked, reply) for asked, reply in unread if asked == query and _says(reply, answer, query)}
     return bool(unread)
 
 
@@ -187,15 +208,18 @@ def _rows(path: Path) -> list[dict[str, str | None]]:
     return rows
 
 
-def _query(key: str | None, cohorts: dict[str, Cohort]) -> Query:
+def _query(cell: str | None, revisions: Sequence[Revision]) -> Query:
+    """Under the ids that its objects have now."""
     try:
-        target, kind, subject = msgspec.json.decode(key or "", type=tuple[str, str, tuple[str, ...]])
-        query = BY_KIND[kind].about(target, subject)
+        key = msgspec.json.decode(cell or "", type=_Key)
+        query = BY_KIND[key.kind].about(key.target, key.subject)
     except (msgspec.DecodeError, KeyError, IndexError, TypeError):
         raise InputError("its 'key' cell has been changed") from None
-    if target not in cohorts or not _is_about(query, cohorts[target]):
-        raise InputError("it is not a question about this workspace")
-    return query
+    if not isinstance(query, ObjectQuery):
+        return query
+    if (ids := followed(query.ids, revisions[key.revisions :])) is None:
+        raise _GoneError("an ingest has removed its box since the sheet was written; empty its answer")
+    return ObjectQuery(query.target, ids)
 
 
 def _is_about(query: Query, cohort: Cohort) -> bool:

@@ -8,6 +8,7 @@ import lacq
 from lacq.review import turns
 from lacq.review.spot_check import begin_check, checkable, estimate, spot_check
 from lacq.review.turns import Seat
+from tests.kgstore.readers.samples import write_rows
 
 
 @pytest.fixture
@@ -81,3 +82,22 @@ def test_a_check_under_way_is_neither_redrawn_nor_estimated(room):
     turns.judge(room, Seat("car", "ana"), first.picture.ids, "n")
     again = begin_check(room, "car")
     assert (again.done, again.population, again.estimate) == (1, first.population, None)
+
+
+def test_a_sample_keeps_its_boxes_when_an_ingest_changes_their_ids(room, tmp_path):
+    def take_box(object_id, of):
+        with room.lease:
+            (row,) = (row for row in room.workspace.store.scenes().objects.to_pylist() if row["id"] == of)
+        return [object_id, *(row[key] for key in ("image_id", "name", *"xywh"))]
+
+    def replace(*rows):
+        table = write_rows(tmp_path / "objects.csv", [["object_id", "image_id", "name", *"xywh"], *rows])
+        with room.lease:
+            lacq.ingest(room.workspace, table, replace=True)
+
+    (drawn,) = begin_check(room, "car", size=1).picture.ids
+    elsewhere = [*take_box(drawn, of=drawn)[:3], 0, 0, 1, 1]
+    replace(take_box("new", of=drawn), elsewhere)
+    assert tuple(spot_check(room, "car").picture.ids) == ("new",)
+    replace(["new", *elsewhere[1:3], 3, 3, 1, 1])
+    assert spot_check(room, "car").estimate.unsure == 1
