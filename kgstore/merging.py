@@ -46,13 +46,19 @@ class Merge:
 
 
 def merge(
-    stored: Scenes, new: Scenes, *, replace: bool = False, redrawn: Column | None = None, crowds: pa.Table | None = None
+    stored: Scenes,
+    new: Scenes,
+    *,
+    replace: bool = False,
+    redrawn: Column | None = None,
+    crowds: pa.Table | None = None,
+    deleted: Column | None = None,
 ) -> Merge:
     """Join two sets of scenes. An id that returns with other content is an error, unless `replace`.
 
     With `replace`, a `redrawn` image also loses the named objects that `new` does not list, and the unlisted edges
     among those that it does. Proposals came from another file, and stay unless a new named box duplicates them.
-    A stored object goes if `crowds` has its `id` and `image_id`.
+    A stored object goes if `crowds` has its `id` and `image_id`, or if it is named and among the ids `deleted`.
     """
     nothing = Counts(0, 0, 0)
     if not len(stored.images):
@@ -63,7 +69,7 @@ def merge(
     redrawn = redrawn if replace and redrawn is not None else new.images["id"][:0]
     arrivals = pa.concat_tables([objects.after, objects.added])
     is_covered = _covered_proposals(stored.objects, arrivals) & ~objects.returns
-    is_dropped = is_covered | (_outdated(stored.objects, objects, redrawn, crowds) & ~objects.returns)
+    is_dropped = is_covered | (_outdated(stored.objects, objects, redrawn, crowds, deleted) & ~objects.returns)
     is_unlisted = ~objects.returns & mask(stored.objects["name"].is_valid())
     is_unlisted &= among(stored.objects["image_id"], new.objects["image_id"]) if replace else False
     dropped, all_objects = stored.objects.filter(is_dropped), objects.joined(~is_dropped)
@@ -173,9 +179,14 @@ def _covered_proposals(stored: pa.Table, arrivals: pa.Table) -> Mask:
     return is_covered
 
 
-def _outdated(stored: pa.Table, overlay: _Overlay, redrawn: Column, crowds: pa.Table | None) -> Mask:
+def _outdated(
+    stored: pa.Table, overlay: _Overlay, redrawn: Column, crowds: pa.Table | None, deleted: Column | None
+) -> Mask:
     """The stored objects that go unless the new scenes list them."""
-    is_outdated = mask(stored["name"].is_valid()) & among(stored["image_id"], redrawn)
+    is_outdated = among(stored["image_id"], redrawn)
+    if deleted is not None:
+        is_outdated = is_outdated | among(stored["id"], deleted)
+    is_outdated = is_outdated & mask(stored["name"].is_valid())
     if len(overlay.after):  # in a renumbered file, an object that has taken another's id leaves its own behind
         rows = np.flatnonzero(~overlay.returns & among(stored["image_id"], overlay.after["image_id"]))
         is_outdated[rows[repeats(stored.take(rows), overlay.after) >= 0]] = True

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any
 
 import msgspec
@@ -117,6 +118,47 @@ def stacked_records(parts: Sequence[SourceRecords]) -> SourceRecords:
         for tables, rows in ((images, part.images), (objects, part.objects)):
             tables.append(with_columns(rows, header=pa.array(new_number[rows["header"].to_numpy()])))
     return SourceRecords(tuple(headers), pa.concat_tables(images), pa.concat_tables(objects))
+
+
+def without_deleted(stored: SourceRecords, new: SourceRecords) -> tuple[SourceRecords, Column]:
+    """Without the annotations that a corrected COCO file no longer has. Also the ids that are left with no record.
+
+    A COCO file need not list all the boxes of its images, so it speaks only for those that it brought itself.
+    """
+    is_deleted = np.zeros(len(stored.objects), dtype=bool)
+    header_of = stored.objects["header"].to_numpy()
+    for number, header in enumerate(new.headers):
+        if header.format == COCO:
+            is_listed = among(
+                stored.objects["image_id"], new.images["id"].filter(pc.equal(new.images["header"], number))
+            )
+            rivals = {int(each): stored.headers[each] for each in np.unique(header_of[is_listed])}
+            is_deleted |= is_listed & np.isin(header_of, _earlier_versions(header, rivals))
+    ids = stored.objects["id"]
+    if is_deleted.any():
+        is_deleted &= ~among(ids, new.objects["id"])
+    if not is_deleted.any():
+        return stored, ids[:0]
+    deleted = ids.filter(is_deleted)
+    remaining = replace(stored, objects=stored.objects_where(~is_deleted))
+    return remaining, deleted.filter(~among(deleted, remaining.objects["id"]))
+
+
+def _earlier_versions(new: SourceHeader, stored: Mapping[int, SourceHeader]) -> list[int]:
+    """A name alone does not tell: one `annotations.json` may have the people, and another their vests."""
+    names = set(new.classes.values()) - {None}
+    places = {
+        number: old.place
+        for number, old in stored.items()
+        if old.format == COCO and _may_be_one_file(old.place, new.place) and names.intersection(old.classes.values())
+    }
+    is_clear = all(_may_be_one_file(*pair) for pair in combinations(places.values(), 2))
+    return [number for number, place in places.items() if is_clear or place == new.place]
+
+
+def _may_be_one_file(place: str, other: str) -> bool:
+    """A place starts from whichever folder the user named."""
+    return f"/{place}".endswith(f"/{other}") or f"/{other}".endswith(f"/{place}")
 
 
 def merged_records(

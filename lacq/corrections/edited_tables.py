@@ -107,8 +107,9 @@ def _refuse_doubtful_additions(rows: pa.Table, written: pa.Table, later: Sequenc
     moved = _with_ids(rows, moved_ids(later))
     is_added = positions(keys_of(moved, with_class=False), keys_of(written, with_class=False)) < 0
     if is_added.any():
+        first = moved["id"][int(is_added.argmax())].as_py()
         raise InputError(
-            f"an ingest has changed the ids since this export, so the row for {moved['id'][is_added.argmax()].as_py()!r}"
+            f"an ingest has changed the ids since this export, so the row for {first!r}"
             " could mean either of two boxes; remove it, and give the present id with --yes or --no"
         )
 

@@ -17,7 +17,7 @@ from kgstore.readers import Dataset, read_dataset, read_features
 from kgstore.records import Moves
 from kgstore.renaming import by_frequency, renamed, substituted
 from kgstore.scenes import Counts, Scenes
-from kgstore.source_records import SourceRecords, merged_records
+from kgstore.source_records import SourceRecords, merged_records, without_deleted
 from lacq.intake import withholding
 from lacq.lifelong.names import spelling_notices
 from lacq.storage.stored_features import merged_features, without
@@ -96,9 +96,15 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
     synonyms = held.synonyms if request.synonyms is None else extended(held.synonyms, request.synonyms)
     stored = renamed(held.scenes, synonyms)
     dataset = _read(request, held, stored, synonyms, progress)
+    records, deleted = without_deleted(held.records, dataset.records) if request.replace else (held.records, None)
     try:
         merged = merge(
-            stored, dataset.scenes, replace=request.replace, redrawn=dataset.redrawn, crowds=dataset.records.crowds()
+            stored,
+            dataset.scenes,
+            replace=request.replace,
+            redrawn=dataset.redrawn,
+            crowds=dataset.records.crowds(),
+            deleted=deleted,
         )
         features = without(held.features, merged.stale)
         if features is not None and merged.renumbered:
@@ -108,7 +114,7 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
     except InputError as error:
         raise InputError(f"{request.path or request.features}: {error}") from error
     left_out = Counter(dataset.left_out)
-    records = held.records.with_object_ids(merged.renumbered, without=merged.stale)
+    records = records.with_object_ids(merged.renumbered, without=merged.stale)
     records = merged_records(records, dataset.records, left_out, replace=request.replace)
     names = by_frequency(merged.scenes.objects["name"])
     if request.known is not None:

@@ -78,6 +78,38 @@ def test_synonyms_change_only_the_category(command_line):
     assert load("out.json")["categories"][3:] == [{"id": 4, "name": "vehicle"}]
 
 
+def test_annotations_that_were_deleted_from_a_file_go_and_other_files_boxes_stay(command_line):
+    content = load(MASKS)
+    image_id, category_id = (content["annotations"][1][key] for key in ("image_id", "category_id"))
+    box = {"image_id": image_id, "category_id": category_id}
+    vests = {
+        "annotations": [box | {"id": 50, "bbox": [0, 0, 5, 5]}],
+        "categories": [{"id": category_id, "name": "vest"}],
+    }
+    command_line("ingest", MASKS)
+    (own,) = stored(command_line)
+    command_line("ingest", dump(Path("vests", Path(MASKS).name), content | vests))
+    command_line("ingest", dump(Path("more.json"), content | {"annotations": [box | {"id": 51, "bbox": [9, 9, 5, 5]}]}))
+    command_line("ingest", dump(Path("found.json"), [box | {"bbox": [20, 20, 5, 5]}]))
+    others = stored(command_line).keys() - {own}
+    assert command_line.json("ingest", dump(Path(MASKS), content | {"annotations": []}))["removed"]["objects"] == 0
+    assert command_line.json("ingest", MASKS, "--replace")["removed"]["objects"] == 1
+    assert stored(command_line).keys() == others
+    command_line("export", "--format", "coco", "-o", "out.json")
+    assert sorted(each["bbox"][0] for each in load("out.json")["annotations"]) == [0, 9, 20]
+
+
+@pytest.mark.parametrize(("folders", "left"), [(["annotations"], 0), (["ana", "ben"], 2)])
+def test_a_file_of_a_folder_is_corrected_alone_unless_its_name_fits_two(command_line, folders, left):
+    content = load(MASKS)
+    for number, folder in enumerate(folders):
+        own = content["annotations"][1] | {"id": number, "bbox": [50 * number, 0, 9, 9]}
+        dump(Path("set", folder, "boxes.json"), content | {"annotations": [own]})
+    command_line("ingest", "set")
+    emptied = dump(Path("set", folders[0], "boxes.json"), content | {"annotations": []})
+    assert command_line.json("ingest", emptied, "--replace")["total"]["objects"] == left
+
+
 def test_a_corrected_file_takes_its_place_in_the_dataset(command_line):
     command_line("ingest", MASKS)
     fix = load(MASKS) | {"categories": [{"id": 7, "name": "car"}]}

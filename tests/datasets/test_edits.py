@@ -63,6 +63,18 @@ def coco_of(version, split):
 
 
 @settings(max_examples=12)
+@given(versions, versions)
+def test_a_coco_file_comes_back_as_edited(first, second):
+    with tempfile.TemporaryDirectory() as scratch, lacq.Workspace(Path(scratch, "workspace")) as workspace:
+        for version in (first, second):
+            lacq.ingest(workspace, dump(Path(scratch, "train.json"), coco_of(version, "train")), replace=True)
+        lacq.export(workspace, format="coco", to=Path(scratch, "out.json"))
+        found, expected = load(Path(scratch, "out.json")), coco_of(second, "train")
+        found["annotations"].sort(key=lambda annotation: annotation["id"])
+        assert found == expected
+
+
+@settings(max_examples=12)
 @given(
     versions,
     versions,
