@@ -91,6 +91,7 @@ class EditedScenes:
             map(self._compared, comparable_exports(self._workspace, formats)),
             key=lambda each: (
                 len(np.setdiff1d(np.r_[each.added, each.gone], answered)),
+                self._in_place is None or each.export.settings.path != self._in_place.settings.path,
                 self._in_place is None or each.export.settings.revisions != self._in_place.settings.revisions,
                 each.export.settings.revisions,
             ),
