@@ -38,6 +38,7 @@ class CypherStore:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._largest: dict[_State, int] = {}
+        self._answers: tuple[object, list[Answer]] = None, []
 
     def version(self) -> str:
         return self._state().version
@@ -120,7 +121,13 @@ class CypherStore:
         self.revise(forget=[name])
 
     def answers(self) -> list[Answer]:
-        return steps.read_answers(self.database.read)
+        """Only a withdrawal or an ingest changes a stored answer. Until then, only the newer ones are read."""
+        state = self.version(), self.database.read(queries.WITHDRAWN_COUNT)[0][0]
+        read_in, answers = self._answers
+        answers = answers if read_in == state else []
+        answers = answers + steps.read_answers(self.database.read, answers[-1].number if answers else 0)
+        self._answers = state, answers
+        return list(answers)
 
     def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
         key = uuid.uuid4().hex  # lets a second try see that the first was committed

@@ -37,7 +37,8 @@ FORGET_LESSON = f"{_CLASS} SET c.lesson = NULL, c.simulated = NULL, c.fingerprin
 
 _ANSWER = """a.target, a.kind, a.subject, a.text, a.value, a.low, a.high, a.`by`, a.source, a.`at`, a.seconds,
     a.number, a.withdrawn"""
-ANSWERS = f"MATCH (a:Answer {{workspace: $workspace}}) RETURN {_ANSWER} ORDER BY a.number"
+ANSWERS = f"MATCH (a:Answer {{workspace: $workspace}}) WHERE a.number > $after RETURN {_ANSWER} ORDER BY a.number"
+WITHDRAWN_COUNT = "MATCH (a:Answer {workspace: $workspace, withdrawn: true}) RETURN count(a)"
 ANY_ANSWER = "MATCH (a:Answer) RETURN a.number LIMIT 1"
 ANSWER_NUMBER = "MATCH (a:Answer {lacq_key: $key}) RETURN a.number"
 TAKE_NUMBERS = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.answers = w.answers + $count RETURN w.answers"

@@ -24,8 +24,11 @@ def take_turn(run: Run) -> None:
         raise StoreError("this workspace has moved to another store; start the command again")
 
 
-def read_answers(run: Run) -> list[Answer]:
-    return [Answer(target, kind, tuple(subject), *rest) for target, kind, subject, *rest in run(queries.ANSWERS)]
+def read_answers(run: Run, after: int = 0) -> list[Answer]:
+    return [
+        Answer(target, kind, tuple(subject), *rest)
+        for target, kind, subject, *rest in run(queries.ANSWERS, after=after)
+    ]
 
 
 def fields_of(answer: Answer) -> dict[str, object]:
