@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cli.context import counted
 from cli.output import print_table, say
+from lacq.estimates import LabelEstimate
 from lacq.teaching.summary import ClassSummary, Neighbours
 
 _NEIGHBOURS_SHOWN = 3
@@ -24,11 +25,27 @@ def show(classes: Sequence[ClassSummary]) -> None:
             say(f"Nearest known classes before: {_names(summary.resembled)}")
             say(f"Nearest known classes after:  {_names(summary.resembles)}")
         say(_outcome(summary))
+        say(_estimate(summary.estimate))
         if quality := summary.quality:
             precision, recall, ranking = map(_share, (quality.precision, quality.recall, quality.average_precision))
             say(f"Against the withheld names: precision {precision}, recall {recall}, average precision {ranking}.")
     if any(not summary.labelled for summary in classes):
         say(_NONE_LABELLED)
+
+
+def estimate_cells(estimate: LabelEstimate | None) -> tuple[str | None, str | None]:
+    """The intervals of precision and of missed members."""
+    if estimate is None:
+        return None, None
+    precision, missed = estimate.precision, estimate.missed
+    shares = f"{precision.low:.0%} to {precision.high:.0%}" if precision else None
+    return shares, f"{missed.low:,.0f} to {missed.high:,.0f}"
+
+
+def _estimate(estimate: LabelEstimate) -> str:
+    precision, missed = estimate_cells(estimate)
+    advice = " Further answers would add little." if estimate.is_sure else ""
+    return f"Estimated, as 80% intervals: {f'precision {precision}, and ' if precision else ''}{missed} missed.{advice}"
 
 
 def _outcome(summary: ClassSummary) -> str:

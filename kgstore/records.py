@@ -34,6 +34,7 @@ class Lesson:
     strategy: str = "lacq"
     order: int = 0  # its place among the workspace's lessons
     overlaps: tuple[str, ...] = ()  # classes that it does not compete with
+    description: str = ""  # what an image-text model is told in place of the name
 
 
 @dataclass(frozen=True)

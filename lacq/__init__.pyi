@@ -2,6 +2,7 @@ from .asking.program_oracle import ProgramOracle as ProgramOracle
 from .asking.session import Respondent as Respondent
 from .bench.awa import bench_awa as bench_awa
 from .bench.gqa import bench_gqa as bench_gqa
+from .bench.labels import bench_labels as bench_labels
 from .corrections.correcting import correct as correct
 from .embedding.run import embed as embed
 from .inspecting.browsing import browse_link as browse_link

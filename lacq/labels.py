@@ -32,7 +32,7 @@ class Labels:
     def of(cls, items: Items, target: Target, probabilities: Floats, verdicts: Sequence[Verdict]) -> "Labels":
         """What the user said about an object stands, whatever the model makes of it. A tie is no label."""
         probabilities = probabilities.astype(np.float32)
-        sources = np.where(items.pool, MODEL, -1).astype(np.int8)
+        sources = np.where(items.pool, np.int8(MODEL), np.int8(-1))
         probabilities[target.examples], sources[target.examples] = 1, EXAMPLE
         said = {v.query.ids: (v.low + v.high) / 2 for v in verdicts if isinstance(v.query, ObjectQuery)}
         for row, probability in zip(items.rows_of(list(said)), said.values(), strict=True):

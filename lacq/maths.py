@@ -26,6 +26,11 @@ def to_shares(scores: Floats, out: Floats | None = None) -> Floats:
     return single(np.multiply(scores, 1 / totals, out=scores if out is None else out))
 
 
+def exclusive_probabilities(log_odds: Floats) -> Floats:
+    """Probabilities for classes that exclude each other, from each one's odds against none of them."""
+    return to_shares(np.pad(log_odds, ((0, 0), (0, 1))))[:, :-1]
+
+
 def one_hot(labels: Rows, count: int) -> sparse.csr_array:
     """Shaped (labels, count). A negative label gives an empty row."""
     rows = np.flatnonzero(labels >= 0)

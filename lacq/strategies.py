@@ -7,7 +7,7 @@ import msgspec
 from safetensors import SafetensorError
 
 from kgstore.errors import InputError, did_you_mean
-from lacq.strategy import Classifier, Problem, Strategy
+from lacq.strategy import Predictor, Problem, Strategy
 
 DEFAULT = "lacq"
 WITHOUT_SCENES = "similarity"
@@ -15,20 +15,23 @@ WITHOUT_SCENES = "similarity"
 # By name, so that only the chosen one is imported.
 STRATEGIES = {
     DEFAULT: "lacq.model.learner:Learner",
-    WITHOUT_SCENES: "lacq.similarity.learner:SimilarityLearner",
+    WITHOUT_SCENES: "lacq.model.learner:AppearanceLearner",
     "paper": "lacq.papers.commonsense.recipe:PaperLearner",
 }
 
-# By name, so that only those in use are imported. Each has a `load(folder)`.
+# By kind and format, and by name, so that only those in use are imported. Each has a `load(folder)`.
 CLASSIFIERS = {
-    "lacq": "lacq.model.classifier:ChartClassifier",
-    "paper": "lacq.papers.commonsense.classifier:PaperClassifier",
-    "similarity": "lacq.similarity.classifier:SimilarityClassifier",
+    (DEFAULT, 1): "lacq.format1.classifier:Format1Classifier",
+    (DEFAULT, 2): "lacq.model.classifier:PoolClassifier",
+    (WITHOUT_SCENES, 1): "lacq.format1.similarity:Format1Similarity",
+    (WITHOUT_SCENES, 2): "lacq.model.classifier:PoolClassifier",
+    ("paper", 1): "lacq.papers.commonsense.classifier:PaperClassifier",
 }
 
 
 class _Kind(msgspec.Struct):
     kind: str
+    format: int = 1
 
 
 def check_strategy(name: str) -> str:
@@ -43,12 +46,12 @@ def build_strategy(name: str, problem: Problem) -> Strategy:
     return strategy
 
 
-def load_classifier(folder: Path) -> Classifier:
+def load_classifier(folder: Path) -> Predictor:
     try:
-        kind = msgspec.json.decode((folder / "model.json").read_bytes(), type=_Kind).kind
-        if kind not in CLASSIFIERS:
-            raise InputError(f"{folder} holds a classifier of the kind {kind!r}, which this lacq does not know")
-        classifier: Classifier = resolve_name(CLASSIFIERS[kind]).load(folder)
+        about = msgspec.json.decode((folder / "model.json").read_bytes(), type=_Kind)
+        if (about.kind, about.format) not in CLASSIFIERS:
+            raise InputError(f"{folder} holds a classifier of the kind {about.kind!r}, which this lacq does not know")
+        classifier: Predictor = resolve_name(CLASSIFIERS[about.kind, about.format]).load(folder)
     except (OSError, ValueError, KeyError, TypeError, SafetensorError, msgspec.DecodeError) as error:
         raise InputError(f"the model in {folder} is damaged: {error}") from error
     return classifier

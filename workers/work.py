@@ -119,8 +119,7 @@ def training_result(workspace: Workspace, key: str) -> Result:
 
 
 def _embed(spec: EmbeddingSpec, workspace: Path, progress: Progress) -> list[Trouble]:
-    recipe = spec.job.recipe
-    _require(*spec.job.photographs, *([] if recipe.revision else [recipe.model]))
+    _require(*spec.job.photographs, *(part.model for part in spec.job.recipe.parts if not part.revision))
     done, total = 0, sum(len(picture.boxes) for picture in spec.job.pictures)
 
     def advance(count: int) -> None:

@@ -17,7 +17,12 @@ IMAGES_NAMED = 3
 
 @click.command()
 @click.option("--images", type=click.Path(), metavar="DIR", help="The photographs.  [default: those given before]")
-@click.option("--model", metavar="NAME|FOLDER", help="A Hugging Face image model.  [default: facebook/dinov2-small]")
+@click.option(
+    "--model",
+    metavar="NAME|FOLDER",
+    help="A Hugging Face image model, or two with + between them.  "
+    "[default: google/siglip2-base-patch16-224+facebook/dinov2-small]",
+)
 @click.option("--size", type=click.IntRange(min=1), metavar="PIXELS", help="The side that each crop is resized to.")
 @click.option("--batch-size", type=click.IntRange(min=1), metavar="N", help="Crops at once.  [default: 32]")
 @click.option("--replace", is_flag=True, help="Drop the features that the workspace has, and embed every box.")

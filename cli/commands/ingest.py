@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("path", type=click.Path(), required=False)
 @click.option("--features", type=click.Path(), help="An .npz of `ids` and `features`, or GQA's HDF5 folder.")
+@click.option("--features-model", metavar="NAME|FOLDER", help="The image-text model that made the features.")
 @click.option("--images", type=click.Path(), metavar="DIR", help="The folder of photographs.")
 @click.option("--known", metavar="top:N|all|FILE", help="The names that stay known; the rest are withheld.")
 @click.option("--synonyms", type=click.Path(), metavar="FILE", help="Names to merge, a group a line: tire, tyre.")
@@ -40,7 +41,9 @@ def ingest(settings: Settings, /, path: str | None, as_json: bool, **options: An
     """
     from cli import output
 
-    if path is None and not any(options[name] for name in ("features", "images", "known", "synonyms")):
+    if path is None and not any(
+        options[name] for name in ("features", "features_model", "images", "known", "synonyms")
+    ):
         raise click.UsageError("Missing argument 'PATH'.")
     with output.progress() as progress:
         report = lacq.ingest(settings.path, path, progress=progress, **options)

@@ -33,7 +33,7 @@ class ExamplesType(click.ParamType[int | list[str]]):
 questions_option = click.option(
     "--questions",
     type=click.Choice(["rules", "similarity", "objects", "auto"]),
-    help="What to ask.  [default: rules; similarity without scenes; auto with --seconds]",
+    help="What to ask.  [default: rules; similarity without scenes; auto with --seconds or --until-sure]",
 )
 
 
@@ -44,6 +44,7 @@ _SHARED = [
         "--total-budget", type=click.IntRange(min=0), help="New questions in all, spent where they gain most."
     ),
     click.option("--seconds", type=click.FloatRange(min=0), help="Seconds of attention for each, instead of a count."),
+    click.option("--until-sure", is_flag=True, help="Ask until 25 more answers would add under 0.02 to F1."),
     click.option("--oracle", type=click.Choice(["terminal", "synthetic"]), help="Who answers.  [default: terminal]"),
     click.option(
         "--oracle-command", metavar="COMMAND", help="A program that reads a JSON question and prints its answer."
@@ -71,6 +72,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     metavar=ExamplesType.name,
     help="How many to draw from withheld names, object ids, or a file with an id a line.  [default: 25]",
 )
+@click.option("--describe", metavar="WORDS", help="What it looks like, for image-text features, in place of its name.")
 @_shared_options
 @click.option("--overlaps", multiple=True, metavar="CLASS", help="A class that may share objects with it; repeatable.")
 @click.option("--strategy", metavar="NAME", help="How to learn: lacq, or paper for the first paper's recipe.")
@@ -86,12 +88,13 @@ def learn_class(settings: Settings, /, names: tuple[str, ...], detach: bool, as_
     Example:
       lacq learn-class car --budget 5
       lacq learn-class kite --examples 1043,2210 --seconds 60
+      lacq learn-class no-helmet --describe "a bare head with hair" --until-sure
       lacq learn-class bus train truck --total-budget 15
       lacq learn-class vehicle --examples @ids.txt --overlaps bus
     """
     if detach:
         _note_unused(options)
-        used = {key: options[key] for key in ("examples", "overlaps", "strategy", "seed")}
+        used = {key: options[key] for key in ("examples", "describe", "overlaps", "strategy", "seed")}
         _prepare(settings, names, as_json, **used)
     else:
         _learn(settings, lacq.learn_class, names, "classes" if as_json else None, options)
@@ -151,8 +154,10 @@ def _prepare(settings: Settings, names: tuple[str, ...], as_json: bool, **option
 def _note_unused(options: dict[str, Any]) -> None:
     from cli.output import note
 
-    asking = ("budget", "total_budget", "seconds", "questions", "oracle", "oracle_command", "by")
-    if given := [f"--{key.replace('_', '-')}" for key in asking if options[key] is not None]:
+    asking = ("budget", "total_budget", "seconds", "until_sure", "questions", "oracle", "oracle_command", "by")
+    if given := [
+        f"--{key.replace('_', '-')}" for key in asking if options[key] is not None and options[key] is not False
+    ]:
         note(f"--detach asks nothing, so give these again with the later run: {', '.join(given)}.")
 
 

@@ -16,9 +16,11 @@ def status(settings: Settings, as_json: bool) -> None:
     Example:
       lacq status --json
     """
-    from cli.output import print_json, print_table, say
+    from cli.output import print_json, print_table, progress, say
+    from cli.summaries import estimate_cells
 
-    found = lacq.status(settings.open())
+    with progress() as report:
+        found = lacq.status(settings.open(), progress=report)
     if as_json:
         print_json(found)
         return
@@ -28,7 +30,9 @@ def status(settings: Settings, as_json: bool) -> None:
     say(f"{found.known:,} known names" + ("; the others are withheld, for simulation" if found.simulation else ""))
     if found.classes:
         say("")
-        print_table(["Class", "Examples given", "Answers"], [(c.name, c.examples, c.answers) for c in found.classes])
+        rows = [(c.name, c.examples, c.answers, c.labelled, *estimate_cells(c.estimate)) for c in found.classes]
+        print_table(["Class", "Examples given", "Answers", "Labelled", "Precision", "Missed"], rows)
+        say("Labelled leaves the examples out. Precision and missed members are lacq's own 80% intervals.")
     for taught in found.classes:
         for twin in taught.twins:
             say(f"Objects named {twin!r} count as not {taught.name!r}; `lacq ingest --synonyms FILE` merges names.")

@@ -15,6 +15,7 @@ class Budget:
     questions: int | None = 5  # per class
     seconds: float | None = None  # per class
     total: int | None = None  # questions over all classes, spent where they gain most
+    until_sure: bool = False  # whether a class is left once further answers would add little
 
     def __post_init__(self) -> None:
         if any(limit is not None and not 0 <= limit < math.inf for limit in (self.questions, self.seconds, self.total)):

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
+from itertools import starmap
 from statistics import fmean
 from typing import Protocol
 
@@ -10,8 +12,8 @@ from kgstore.graph import Graph
 from kgstore.records import Answer, RuleRecord
 from kgstore.rules import join
 from kgstore.rules.rule import Rule
-from lacq.questions import query_of
-from lacq.questions.query import Query, Verdict
+from lacq.questions import BY_KIND
+from lacq.questions.query import Verdict
 
 
 class Journal(Protocol):
@@ -67,11 +69,15 @@ def really_answered(answers: Iterable[Answer]) -> set[str]:
 
 def verdicts_of(answers: Iterable[Answer]) -> tuple[Verdict, ...]:
     """Average the answers to each query, in the order first asked. A skip says nothing."""
-    intervals: dict[Query, list[tuple[float, float]]] = defaultdict(list)
+    intervals: dict[tuple[str, str, tuple[str, ...]], tuple[tuple[float, float], ...]] = defaultdict(tuple)
     for answer in answers:
         if answer.low is not None and answer.high is not None:
-            intervals[query_of(answer)].append((answer.low, answer.high))
-    return tuple(
-        Verdict(query, fmean(low for low, _ in given), fmean(high for _, high in given), len(given))
-        for query, given in intervals.items()
-    )
+            intervals[answer.kind, answer.target, answer.subject] += ((answer.low, answer.high),)
+    return tuple(starmap(_verdict, intervals.items()))
+
+
+@lru_cache(maxsize=1 << 16)  # the loop adds up every answer at each step, and an equal verdict is then the same object
+def _verdict(about: tuple[str, str, tuple[str, ...]], given: tuple[tuple[float, float], ...]) -> Verdict:
+    kind, target, subject = about
+    lows, highs = zip(*given, strict=True)
+    return Verdict(BY_KIND[kind].about(target, subject), fmean(lows), fmean(highs), len(given))

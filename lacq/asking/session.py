@@ -1,6 +1,6 @@
 """The loop, as a state machine that the terminal, the web page, the oracles and the benchmarks all drive."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -17,7 +17,7 @@ from lacq.questions import Kinds, query_of
 from lacq.questions.objects import ObjectLocation
 from lacq.questions.query import Choice, Query, Verdict
 from lacq.questions.rules import RuleQuery
-from lacq.strategy import Outlook, Proposal, Strategy
+from lacq.strategy import Proposal, Strategy
 
 SKIP_KEY = "s"
 SKIPPED = "skip"
@@ -64,6 +64,7 @@ class Session:
         kinds: Kinds,
         budget: Budget,
         lessons: Sequence[Lesson] = (),
+        is_sure: Callable[[str, Sequence[Answer]], bool] = lambda target, answers: False,  # for `Budget.until_sure`
     ) -> None:
         self.respondent = respondent
         self.kinds = kinds
@@ -72,6 +73,7 @@ class Session:
         self._strategies = strategies
         self._journal = journal
         self._lessons = lessons
+        self._is_sure = is_sure
         self._coverage = lru_cache(maxsize=None)(journal.coverage)
         self._proposal = lru_cache(maxsize=4 * len(strategies) + 16)(self._propose)
 
@@ -88,7 +90,9 @@ class Session:
         query = question.query
         choice = _choice(query, key)
         value = choice.value if choice else SKIPPED
-        earlier = [a for a in self._own(self.answers()) if a.target == query.target and query_of(a) == query]
+        earlier = [
+            a for a in self._own(a for a in self.answers() if a.subject == query.subject) if query_of(a) == query
+        ]
         if earlier and earlier[-1].value == value:
             return earlier[-1]
         answer = Answer(
@@ -124,10 +128,6 @@ class Session:
         """Everyone's answers in force about these classes."""
         return [answer for answer in self._heard() if answer.target in self._strategies]
 
-    def outlook(self, target: str) -> Outlook:
-        verdicts = verdicts_of(answer for answer in self.answers() if answer.target == target)
-        return self._strategies[target].outlook(target, verdicts)
-
     def work_ahead(self, question: Question) -> Iterator[None]:
         """Prepare what would follow each reply to this question, yielding between replies so that it can be left."""
         query, heard = question.query, self._heard()
@@ -146,7 +146,7 @@ class Session:
 
     def _best_about(self, target: str, heard: list[Answer]) -> Question | None:
         kinds = self._affordable(target)
-        if not kinds:
+        if not kinds or (self.budget.until_sure and self._is_sure(target, heard)):
             return None
         answers = [answer for answer in heard if answer.target == target]
         return self._question(target, verdicts_of(answers), kinds, frozenset(map(query_of, answers)), heard)
@@ -172,7 +172,7 @@ class Session:
         spent = [*(answer.kind for answer in self.given if answer.target == target), *pending]
         return self.budget.affordable(self.kinds, spent=spent, spent_in_all=len(self.given) + len(pending))
 
-    def _own(self, answers: list[Answer]) -> list[Answer]:
+    def _own(self, answers: Iterable[Answer]) -> list[Answer]:
         return [answer for answer in answers if Respondent(answer.by, answer.source) == self.respondent]
 
 

@@ -1,6 +1,6 @@
 """The pretrained model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -33,6 +33,7 @@ class Encoder:
 
     def __init__(self, recipe: Recipe) -> None:
         self._name = recipe.model
+        self._reads_text = recipe.reads_text
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         folder = recipe.folder()
         try:
@@ -51,7 +52,8 @@ class Encoder:
         """Half-precision vectors, shaped (crops, dimensions)."""
         try:
             batch = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2).contiguous()
-            vectors = self._pooled(torch.addcmul(self._shift, batch.float(), self._scale)).half().cpu().numpy()
+            with _bfloat16(self.device, self._reads_text):
+                vectors = self._pooled(torch.addcmul(self._shift, batch.float(), self._scale)).half().cpu().numpy()
         except torch.OutOfMemoryError as error:
             raise LacqError(f"the GPU has no room for {len(pixels)} crops at once; lower --batch-size") from error
         if not np.isfinite(vectors).all():
@@ -60,7 +62,8 @@ class Encoder:
 
     def _pooled(self, batch: torch.Tensor) -> torch.Tensor:
         """Models of image and text, such as CLIP, have a method of their own for images."""
-        output = getattr(self.model, "get_image_features", self.model)(pixel_values=batch)
+        options = {"interpolate_pos_encoding": True} if self._reads_text else {}  # so that any size will do
+        output = getattr(self.model, "get_image_features", self.model)(pixel_values=batch, **options)
         pooled = getattr(output, "pooler_output", None) if self._has_pooler else None
         if pooled is None:
             hidden = output.last_hidden_state
@@ -68,10 +71,45 @@ class Encoder:
         return torch.flatten(pooled, 1)
 
 
-@lru_cache(maxsize=1)
-def encoder_for(recipe: Recipe) -> Encoder:
-    """A process keeps its last model, so that it loads one once however many jobs it runs."""
-    return Encoder(recipe)
+class TextEncoder:
+    """The text side of an image-text model. A few short texts need no GPU."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        try:
+            folder = recipe.folder()
+        except InputError as error:
+            option = "lacq ingest --features-model" if recipe.is_given else "lacq embed --model"
+            raise InputError(f"{error}; a new name needs that model, and `{option}` says where it is now") from error
+        try:
+            self._model = _load(folder)[0].eval()
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            self._length = self._model.config.text_config.max_position_embeddings
+            self(["a"])
+        except (OSError, ValueError, TypeError, AttributeError, ImportError, RuntimeError, SafetensorError) as error:
+            raise InputError(f"{recipe.model} cannot embed names: {first_line(error)}") from error
+
+    @torch.inference_mode()
+    def __call__(self, texts: Sequence[str]) -> Floats:
+        """Shaped (texts, dimensions). Their length is the model's factor from a cosine to a logit."""
+        # SigLIP was trained on text that is padded to its full length, with no mask.
+        options = {"padding": "max_length", "truncation": True, "max_length": self._length, "return_tensors": "pt"}
+        with _bfloat16(torch.device("cpu"), len(texts) > 1):
+            batches = self._tokenizer(list(texts), **options)["input_ids"].split(32)
+            vectors = torch.cat([self._model.get_text_features(input_ids=ids).pooler_output for ids in batches])
+        return np.asarray(torch.nn.functional.normalize(vectors.float()) * self._model.logit_scale.exp())
+
+
+# A process keeps its last models, so that it loads each once however many jobs it runs.
+encoder_for, text_encoder_for = lru_cache(maxsize=2)(Encoder), lru_cache(maxsize=1)(TextEncoder)
+
+
+def _bfloat16(device: torch.device, is_wanted: bool) -> torch.autocast:
+    """Twice as quick where the hardware has it, and far slower where it would be emulated."""
+    if device.type == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return torch.autocast(device.type, torch.bfloat16, enabled=is_wanted and is_native)
 
 
 def _load(folder: Path) -> tuple[Any, bool]:

@@ -16,8 +16,8 @@ from kgstore.features import Features
 from kgstore.graph import Graph, Mask
 from kgstore.readers.photo_paths import depths_of, photo_path
 from kgstore.readers.photographs import is_sideways
-from lacq.embedding.recipe import Recipe
-from lacq.storage.photos import PhotoError, crop, open_photo
+from lacq.embedding.recipe import Recipe, joined_vectors
+from lacq.storage.photos import PhotoError, crop, open_photo, window
 
 BATCH_SIZE = 32
 IMAGES_PER_JOB = 1000
@@ -28,6 +28,7 @@ SIDEWAYS = "objects whose photograph lies on its side, with no EXIF data to turn
 OUTSIDE = "objects whose box is outside the photograph"
 
 _MAX_THREADS = 16
+_LEAST_SQUARE = 32  # pixels, so that a tiny box is seen with what is around it
 
 
 class ImageBoxes(msgspec.Struct, frozen=True):
@@ -56,7 +57,7 @@ class Trouble(msgspec.Struct, frozen=True):
     objects: int
 
 
-_Crop = tuple[str, NDArray[np.uint8]]
+_Crop = tuple[str, list[NDArray[np.uint8]]]  # an object's id, and its pixels for each model
 
 
 def pictures_of(graph: Graph, wanted: Mask) -> Iterator[list[ImageBoxes]]:
@@ -93,7 +94,9 @@ def vectors_of(job: EmbeddingJob, troubles: list[Trouble], advance: Callable[[in
         from lacq.embedding.encoder import encoder_for
 
         ids, pixels = zip(*batch, strict=True)
-        yield Features(pa.array(ids, pa.string()), encoder_for(job.recipe)(np.stack(pixels)))
+        parts = [encoder_for(part)(np.stack([own[at] for own in pixels])) for at, part in enumerate(job.recipe.parts)]
+        vectors = joined_vectors(parts)
+        yield Features(pa.array(ids, pa.string()), vectors)
         advance(len(ids))
 
 
@@ -124,10 +127,19 @@ def _crops(picture: ImageBoxes, job: EmbeddingJob) -> tuple[list[_Crop], Trouble
         return [], Trouble(picture.id, UNREADABLE, count)
     if is_sideways(photo.size, picture.size):
         return [], Trouble(picture.id, SIDEWAYS, count)
-    parts = (crop(photo, box, picture.size, padding=job.recipe.padding) for box in picture.boxes)
     found = [
-        (object_id, np.asarray(part.resize((job.recipe.side,) * 2, Image.Resampling.BICUBIC, reducing_gap=3)))
-        for object_id, part in zip(picture.object_ids, parts, strict=True)
-        if part is not None
+        (object_id, [_pixels(photo, box, picture.size, part) for part in job.recipe.parts])
+        for object_id, box in zip(picture.object_ids, picture.boxes, strict=True)
+        if window(photo, box, picture.size)
     ]
     return found, Trouble(picture.id, OUTSIDE, count - len(found)) if len(found) < count else None
+
+
+def _pixels(photo: Image.Image, box: list[float], size: tuple[float | None, ...], recipe: Recipe) -> NDArray[np.uint8]:
+    x, y, w, h = box
+    if recipe.reads_text:  # such a model names a thing better when it is not squashed
+        side = max(w, h, _LEAST_SQUARE / (1 + 2 * recipe.padding))
+        box = [x + (w - side) / 2, y + (h - side) / 2, side, side]
+    part = crop(photo, box, size, padding=recipe.padding)
+    assert part
+    return np.asarray(part.resize((recipe.side,) * 2, Image.Resampling.BICUBIC, reducing_gap=3))

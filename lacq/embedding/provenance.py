@@ -8,7 +8,7 @@ import zlib
 import msgspec
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load_file, save
 
 from kgstore.features import Features
 from kgstore.files import atomic_write
@@ -21,14 +21,23 @@ RECORD = "embedding.safetensors"
 
 def recipe_of(workspace: Workspace, features: Features | None) -> Recipe | None:
     """None unless one recipe made all of these features."""
-    if features is None:
+    if features is None or (recipe := recorded_recipe(workspace)) is None:
         return None
+    return recipe if np.isin(_checksums(features), load_file(workspace.path / RECORD)["checksums"]).all() else None
+
+
+def recorded_recipe(workspace: Workspace) -> Recipe | None:
+    """Quick, but an ingest may have replaced the features that it made."""
     try:
         with safe_open(workspace.path / RECORD, "numpy") as record:
-            recipe, made = msgspec.json.decode(record.metadata()["recipe"], type=Recipe), record.get_tensor("checksums")
+            return msgspec.json.decode(record.metadata()["recipe"], type=Recipe)
     except (FileNotFoundError, SafetensorError):
         return None
-    return recipe if np.isin(_checksums(features), made).all() else None
+
+
+def drop_if_outdated(workspace: Workspace, features: Features | None) -> None:
+    if recipe_of(workspace, features) is None:
+        (workspace.path / RECORD).unlink(missing_ok=True)
 
 
 def record(workspace: Workspace, recipe: Recipe, features: Features) -> None:

@@ -19,6 +19,7 @@ from kgstore.progress import Progress, silent, stage
 from lacq.embedding import provenance, shards
 from lacq.embedding.jobs import BATCH_SIZE, EmbeddingJob, Trouble, pictures_of, vectors_of
 from lacq.embedding.recipe import DEFAULT_MODEL, Recipe, recipe_for
+from lacq.embedding.text import text_vectors
 from lacq.storage.additions import origin_of, record_addition, versions_of
 from lacq.storage.stored_features import features_lock, load_features, merged_features, save_features
 from lacq.storage.workspace import Workspace
@@ -58,7 +59,8 @@ def embed(
 ) -> EmbedReport:
     """Embed each box that has no features yet, or with `replace` every box.
 
-    `images` defaults to the workspace's folders of photographs, and `model` to the one used before, then DINOv2.
+    `images` defaults to the workspace's folders of photographs, and `model` to the one used before, then SigLIP 2
+    joined with DINOv2.
     """
     folders = photograph_folders(images, workspace.manifest.images)
     if batch_size < 1:
@@ -68,6 +70,8 @@ def embed(
         graph, has_box = snapshot.nameless, _boxed(snapshot.nameless)
         with stage(progress, "Fetching the model"):
             recipe = _recipe(workspace, model, size, replace)
+        if recipe.reads_text:
+            text_vectors(workspace, recipe, {}, progress)  # the vocabulary, so that learning need not wait for it
         folder = workspace.cache_folder("embedding", [recipe.identity, snapshot.version], keep=2)
         stored = None if replace else load_features(workspace)
         is_stored = np.zeros(len(graph), bool) if stored is None else among(graph.object_ids, stored.ids)
@@ -80,12 +84,14 @@ def embed(
         features = stored if new is None else _store(workspace, snapshot.version, recipe, new, replace)
         if features is None:
             raise _nothing_embedded(folders, troubles)
+        if new is None and recipe != provenance.recorded_recipe(workspace):  # the model has moved
+            provenance.record(workspace, recipe, features)
         workspace.configure(images=tuple(dict.fromkeys(workspace.manifest.images + folders)))
         shutil.rmtree(folder)
     already, total = int(is_stored.sum()), len(features.ids)
     left_out = _skipped(troubles, int(np.sum(~has_box & ~is_stored)))
     dimensions = features.vectors.shape[1]
-    return EmbedReport(recipe.model, dimensions, total - already, already, len(graph) - total, left_out, troubles)
+    return EmbedReport(recipe.name, dimensions, total - already, already, len(graph) - total, left_out, troubles)
 
 
 def embed_scenes(
@@ -149,14 +155,16 @@ def _nothing_embedded(folders: Sequence[str], troubles: Sequence[Trouble]) -> In
 def _recipe(workspace: Workspace, model: str | PathLike[str] | None, size: int | None, replace: bool) -> Recipe:
     stored = load_features(workspace)
     earlier = provenance.recipe_of(workspace, stored)
+    if earlier is not None and earlier.is_given:
+        earlier = None
     if stored is not None and earlier is None and not replace:
         raise InputError("the workspace has features that lacq did not embed; --replace drops them for new ones")
-    if earlier is not None and model is None and size is None:
+    if earlier is not None and model in (None, earlier.name) and size is None and not (model and replace):
         return earlier
-    recipe = recipe_for(str(model or (earlier.model if earlier else DEFAULT_MODEL)), size)
+    recipe = recipe_for(str(model or (earlier.name if earlier else DEFAULT_MODEL)), size)
     if earlier is not None and not replace and recipe.identity != earlier.identity:
         raise InputError(
-            f"the workspace's features come from other weights or another size ({earlier.model} at {earlier.side} "
+            f"the workspace's features come from other weights or another size ({earlier.name} at {earlier.side} "
             "pixels); leave out --model and --size to add to them, or --replace them"
         )
     return recipe

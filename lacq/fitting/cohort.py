@@ -12,6 +12,7 @@ from kgstore.graph import Rows
 from kgstore.progress import Progress, stage
 from kgstore.records import Lesson
 from kgstore.rules.rule import Rule
+from lacq.embedding.text import text_model_of, text_vectors
 from lacq.fitting.appearance import load_appearance
 from lacq.fitting.results import Result, contest_of
 from lacq.fitting.rule_jobs import RuleJob, RuleRunner
@@ -22,7 +23,7 @@ from lacq.lifelong.precedents import with_precedents
 from lacq.simulating.witness import bearing
 from lacq.storage.workspace import Workspace, digest
 from lacq.strategies import build_strategy
-from lacq.strategy import Problem, Strategy
+from lacq.strategy import Problem, Strategy, TextVectors
 from lacq.tables.items import Items
 from lacq.tables.pairs import relation_rules
 from rulelearn.task import Candidate, Target
@@ -40,6 +41,7 @@ class Basis:
     graph_version: str
     features_version: str
     earlier: tuple[Entrant, ...] = ()  # whose results must be complete
+    text_model: str = ""  # the checksum of the image-text model that is recorded for the features
     release: str = field(default_factory=lambda: RELEASE)  # another may compute other labels
 
 
@@ -110,9 +112,14 @@ class Cohort:
     @cached_property
     def strategy(self) -> Strategy:
         cache = self._cache("models", self.basis.features_version, self.seed)
-        problem = Problem(self.items, self.targets, self.candidates, self.seed, cache)
+        problem = Problem(self.items, self.targets, self.candidates, self.seed, cache, self._text())
         with stage(self.progress, "Modelling the pool"):
             return build_strategy(self.basis.lessons[0].strategy, problem)
+
+    def _text(self) -> TextVectors | None:
+        recipe = text_model_of(self.workspace) if self.basis.text_model and self.basis.view.arity == 1 else None
+        words = {lesson.name: lesson.description or lesson.name for lesson in self.basis.lessons}
+        return text_vectors(self.workspace, recipe, words, self.progress) if recipe else None
 
     def _rule_items(self) -> Items:
         return for_rules(self.items) if self.view.learned else self.items

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
 
 from kgstore.errors import InputError, StoreError, did_you_mean
 from kgstore.progress import Progress, silent
-from kgstore.records import Lesson, Outcome
+from kgstore.records import Answer, Lesson, Outcome
 from lacq.asking.budget import Budget
 from lacq.asking.journal import in_force, verdicts_of
 from lacq.asking.session import Respondent, Session
+from lacq.estimates import LabelEstimate, estimate_labels
 from lacq.fitting.cohort import Basis, Cohort
 from lacq.fitting.executor import Executor, InProcess
 from lacq.fitting.results import Lineage, Result, all_results, contest_of
@@ -21,7 +23,8 @@ from lacq.fitting.syllabus import Step, Syllabus
 from lacq.fitting.training import relabel
 from lacq.fitting.view import View
 from lacq.labels import Labels
-from lacq.lifelong.choices import displaced_by_examples
+from lacq.lifelong.choices import displaced_by_examples, with_implied
+from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.questions import Kinds
 from lacq.questions.query import Verdict
 from lacq.storage.workspace import Workspace, digest
@@ -94,8 +97,13 @@ class Course:
         return {name: self._cohorts[basis] for name, basis in bases.items()}
 
     def session(self, names: Sequence[str], respondent: Respondent, kinds: Kinds, budget: Budget) -> Session:
-        strategies = {name: cohort.strategy for name, cohort in self.cohorts_of(names).items()}
-        return Session(strategies, self.workspace.store, respondent, kinds, budget, self.lessons())
+        cohorts = self.cohorts_of(names)
+
+        def is_sure(name: str, answers: Sequence[Answer]) -> bool:
+            return self.live_estimate(cohorts[name], name, answers).is_sure
+
+        strategies = {name: cohort.strategy for name, cohort in cohorts.items()}
+        return Session(strategies, self.workspace.store, respondent, kinds, budget, self.lessons(), is_sure)
 
     def verdicts(self, cohort: Cohort) -> tuple[Verdict, ...]:
         names = set(cohort.names)
@@ -106,6 +114,36 @@ class Course:
         lessons = self.lessons(names)
         results = self._settle(Syllabus(self.workspace))
         return {lesson.name: results[lesson.name] for lesson in lessons}
+
+    def estimates(self) -> dict[str, LabelEstimate]:
+        """Like `results`, but a class that was only prepared, and those after it, are not trained for this.
+
+        There are none while another process is training.
+        """
+        try:
+            self._results_lock().acquire(blocking=False).lock.release()
+        except Timeout:
+            return {}
+        store = self.workspace.store
+        begun = {*store.fingerprints(), *(answer.target for answer in store.answers())}
+        waiting = (lesson.order for lesson in self.lessons() if lesson.name not in begun)
+        results = self._settle(Syllabus(self.workspace), before=min(waiting, default=math.inf))
+        return {name: result.estimate(name) for name, result in results.items()}
+
+    def live_estimate(self, cohort: Cohort, name: str, answers: Sequence[Answer]) -> LabelEstimate:
+        """Of the labels that training would give by these answers. Other cohorts compete as last published."""
+        lessons, published = self.lessons(), self.workspace.store.fingerprints()
+        heard = (answer for answer in with_implied(answers, lessons) if answer.target in cohort.names)
+        preview = cohort.strategy.preview(name, verdicts_of(heard))
+        claims = {
+            Entrant.of(lesson, ""): claims_of(preview.labels) for lesson in cohort.basis.lessons if lesson.name == name
+        }
+        for lesson in lessons:
+            if lesson.name in published and lesson.name not in cohort.names:
+                result = Result(self.workspace.path / "results" / published[lesson.name].rpartition("-")[0])
+                with suppress(FileNotFoundError, SafetensorError):  # it is being trained again
+                    claims[Entrant.of(lesson, result.folder.name)] = result.claims(lesson.name)
+        return estimate_labels(Contest(claims).settle(name, preview.labels), preview.deviation, preview.scale)
 
     def labels(self, name: str) -> Labels:
         return self.results([name])[name].labels(name)

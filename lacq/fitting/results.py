@@ -2,7 +2,7 @@
 
 import shutil
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,10 +13,10 @@ import safetensors.numpy
 from kgstore.files import atomic_write
 from kgstore.records import RuleRecord
 from kgstore.rules.rule import Rule
+from lacq.estimates import LabelEstimate, estimate_labels
 from lacq.labels import Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
 from lacq.storage.workspace import DERIVED, Workspace, derived_folders, digest
-from lacq.strategy import Classifier
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Findings:
     rules: tuple[RuleRecord, ...]
     resembles: tuple[tuple[str, float], ...]
     precedents: tuple[Rule, ...] = ()  # affirmed by its answers, and so worth trying for later classes
+    deviation: float | None = None  # as in `Fit`
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ class Result:
     def findings(self) -> dict[str, Findings]:
         return msgspec.json.decode(self._findings.read_bytes(), type=dict[str, Findings])
 
+    def estimate(self, name: str) -> LabelEstimate:
+        return estimate_labels(self.labels(name), self.findings()[name].deviation)
+
     def lineage(self) -> Lineage | None:
         try:
             return msgspec.json.decode(self._lineage.read_bytes(), type=Lineage)
@@ -83,10 +87,10 @@ class Result:
             stream.write(msgspec.json.encode(lineage))
         self._close()
 
-    def begin(self, classifier: Classifier) -> None:
+    def begin(self, save_model: Callable[[Path], object]) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.model.mkdir(parents=True)
-        classifier.save(self.model)
+        save_model(self.model)
 
     def add(self, name: str, labels: Labels) -> None:
         for part, some in (("labels", labels), ("claims", claims_of(labels))):

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from kgstore.records import Answer, Lesson
 from lacq.asking.journal import in_force, verdicts_of
+from lacq.embedding.provenance import recorded_recipe
 from lacq.fitting.cohort import Basis
 from lacq.fitting.view import View
 from lacq.lifelong.choices import with_implied
@@ -45,7 +46,7 @@ class Step:
         basis = self.basis
         view = basis.view if basis.view.simulated else replace(basis.view, known=())
         earlier = [step.lineage for step in self.before]
-        return digest([self.origin, basis.lessons, view, self._said(), earlier, basis.release])
+        return digest([self.origin, basis.lessons, view, self._said(), earlier, basis.text_model, basis.release])
 
     @cached_property
     def entrants(self) -> tuple[Entrant, ...]:
@@ -65,6 +66,8 @@ class Syllabus:
     def __init__(self, workspace: Workspace) -> None:
         store = workspace.store
         self._lessons, self._versions = store.lessons(), versions_of(workspace)
+        recipe = recorded_recipe(workspace)
+        self._text_model = recipe.checksum if recipe and recipe.reads_text else ""
         self._origin = origin_of(workspace, self._versions)
         self._known, self._is_simulated = frozenset(workspace.known()), store.known() is not None
         self._answers: dict[str, list[Answer]] = defaultdict(list)
@@ -98,7 +101,9 @@ class Syllabus:
             before = tuple(steps)
             for group in self._cohorts(list(lessons)):
                 view = View.of(group, taught, known=self._known, simulated=self._is_simulated)
-                basis = Basis(group, view.overlapping(self._overlapped(group[0])), *self._versions, earlier)
+                basis = Basis(
+                    group, view.overlapping(self._overlapped(group[0])), *self._versions, earlier, self._text_model
+                )
                 steps.append(Step(basis, self._verdicts(group, secret - own), secret, self._origin, before))
         return steps
 

@@ -1,7 +1,9 @@
 """From a cohort's verdicts to its stored result."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -28,7 +30,7 @@ def train(cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
     strategy, count = cohort.strategy, len(cohort.targets)
     cohort.progress("Labelling the pool", 0, count)
     fit = strategy.fit(verdicts)
-    result.begin(fit.classifier)
+    result.begin(fit.classifier.save)
     findings, excerpt = {}, Excerpt(cohort.items, _telling_images(cohort.items, fit.probabilities))
     for done, target in enumerate(cohort.targets, start=1):
         own = [verdict for verdict in verdicts if verdict.query.target == target.name]
@@ -37,7 +39,8 @@ def train(cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
         asked = [verdict.query.rule for verdict in own if isinstance(verdict.query, RuleQuery)]
         proposed = [candidate.rule for candidate in cohort.candidates[target.name]]
         rules = _defining_rules(cohort.items, excerpt, probabilities, asked, proposed)
-        findings[target.name] = Findings(rules, fit.resembles.get(target.name, ()), precedents_in(own))
+        resembles, deviation = fit.resembles.get(target.name, ()), fit.deviations.get(target.name)
+        findings[target.name] = Findings(rules, resembles, precedents_in(own), deviation)
         cohort.progress("Labelling the pool", done, count)
     result.complete(findings)
 
@@ -47,7 +50,7 @@ def relabel(cohort: Cohort, verdicts: Sequence[Verdict], stored: Result, result:
     items, classifier, findings = cohort.items, load_classifier(stored.model), stored.findings()
     cohort.progress("Labelling the pool", 0, len(cohort.targets))
     table = classifier.probabilities(items, np.flatnonzero(items.pool))
-    result.begin(classifier)
+    result.begin(partial(shutil.copytree, stored.model, dirs_exist_ok=True))
     for done, target in enumerate(cohort.targets, start=1):
         own = [verdict for verdict in verdicts if verdict.query.target == target.name]
         probabilities = np.zeros(len(items), np.float32)

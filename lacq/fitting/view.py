@@ -74,7 +74,7 @@ class View:
 
 
 def knowing(items: Items, learned: Sequence[Learned]) -> Items:
-    """What a model gets: earlier labels in the graph but not in the table, so that all lessons share one chart."""
+    """What a model gets: earlier labels in the graph but not in the table, so all lessons share a pool model."""
     extended = frozenset(each.name for each in learned) & {*items.graph.classes, *items.graph.relations}
     return replace(items, graph=with_learned(items.graph, learned), extended=extended)
 

@@ -19,7 +19,7 @@ from lacq.labels import SOURCES
 from lacq.simulating.scoring import LABEL_THRESHOLD
 from lacq.storage.workspace import Workspace
 from lacq.strategies import load_classifier
-from lacq.strategy import Classifier
+from lacq.strategy import Predictor
 from lacq.tables.items import Items
 
 
@@ -82,7 +82,7 @@ def explain(workspace: Workspace, object_id: str, *classes: str) -> Explanation:
     return Explanation(object_id, graph.image_ids[int(graph.image_of[row])].as_py(), reasons)
 
 
-def appearance_share(classifier: Classifier, name: str, items: Items, row: int, usual: float) -> float:
+def appearance_share(classifier: Predictor, name: str, items: Items, row: int, usual: float) -> float:
     """The graph moves the log-odds from the `usual` chance in the pool, and the object's features move them further."""
     if items.appearance is None or not items.appearance.present[row]:
         return 0.0

@@ -1,9 +1,14 @@
 """What a workspace holds."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 
+from kgstore.errors import InputError
+from kgstore.progress import Progress, silent
 from lacq.asking.journal import in_force
+from lacq.estimates import LabelEstimate
+from lacq.fitting.course import Course
 from lacq.inspecting.plurals import likely_plurals
 from lacq.storage.stored_features import load_features
 from lacq.storage.workspace import Workspace
@@ -17,6 +22,8 @@ class ClassStatus:
     examples: int  # given or drawn; on a user's own data, every object that bears the name is one too
     answers: int
     twins: tuple[str, ...]
+    labelled: int | None  # None for a class that is only prepared, or is being trained
+    estimate: LabelEstimate | None
 
 
 @dataclass(frozen=True)
@@ -32,12 +39,21 @@ class Status:
     classes: tuple[ClassStatus, ...]
 
 
-def status(workspace: Workspace) -> Status:
+def status(workspace: Workspace, *, progress: Progress = silent) -> Status:
+    """Labels that an answer or an ingest has outdated are trained first."""
+    estimates = _estimates(Course(workspace, progress=progress))
     store, features = workspace.store, load_features(workspace)
     counts, known = store.counts(), workspace.known()
     answers = Counter(answer.target for answer in in_force(store.answers()))
     classes = tuple(
-        ClassStatus(lesson.name, len(lesson.examples), answers[lesson.name], tuple(likely_plurals(lesson.name, known)))
+        ClassStatus(
+            name=lesson.name,
+            examples=len(lesson.examples),
+            answers=answers[lesson.name],
+            twins=tuple(likely_plurals(lesson.name, known)),
+            labelled=estimates[lesson.name].labelled if lesson.name in estimates else None,
+            estimate=estimates.get(lesson.name),
+        )
         for lesson in store.lessons()
     )
     return Status(
@@ -51,3 +67,11 @@ def status(workspace: Workspace) -> Status:
         known=len(known),
         classes=classes,
     )
+
+
+def _estimates(course: Course) -> dict[str, LabelEstimate]:
+    try:
+        return course.estimates() if course.lessons() else {}
+    except InputError as error:  # the rest of the status may be what explains it
+        logging.getLogger("lacq").info("The labels cannot be brought up to date: %s", error)
+        return {}

@@ -17,7 +17,9 @@ from kgstore.progress import Progress, silent
 from kgstore.scenes import Scenes
 from kgstore.snapshots import MATRICES, write_snapshot
 from kgstore.stores import EMBEDDED
-from lacq.embedding.provenance import recipe_of
+from lacq.embedding.provenance import drop_if_outdated, recipe_of
+from lacq.embedding.recipe import Recipe
+from lacq.embedding.text import given_recipe, record_given
 from lacq.intake.ingest_plan import Holdings, IngestReport, Plan, Request, plan
 from lacq.questions.objects import ObjectQuery
 from lacq.storage.additions import origin_of, record_addition, versions_of
@@ -45,6 +47,7 @@ def ingest(
     path: Location | None,
     *,
     features: Location | None = None,
+    features_model: str | None = None,
     images: Location | None = None,
     known: Location | None = None,
     synonyms: Location | Mapping[str, str] | None = None,
@@ -55,20 +58,31 @@ def ingest(
     """Add a file, folder or zip to a workspace. With no `path`, the options apply to what is already there.
 
     `known` is "top:N", "all" or a file of names. Where `workspace` is a folder's path, the workspace is
-    made only once there is something sound to load.
+    made only once there is something sound to load. `features_model` names the image-text model that made the
+    features, so that class names can be compared with them.
     """
     request = Request(path, features, images, known, synonyms, replace, dry_run)
+    recipe = None if features_model is None else given_recipe(features_model)
+    report = _ingest_at(workspace, request, recipe, progress)
+    if recipe and not dry_run:
+        record_given(workspace if isinstance(workspace, Workspace) else Workspace(workspace), recipe, progress)
+    return report
+
+
+def _ingest_at(
+    workspace: Workspace | Location, request: Request, recipe: Recipe | None, progress: Progress
+) -> IngestReport:
     if isinstance(workspace, Workspace):
         with _alone(workspace.path):
-            return _ingest(workspace, request, progress)
+            return _ingest(workspace, request, recipe, progress)
     folder = Path(workspace)
     if not (folder / MANIFEST).exists():
         check_room(folder)
         planned = plan(request, Holdings(), progress)
-        if dry_run or _start(folder, planned, progress):
+        if request.dry_run or _start(folder, planned, progress):
             return planned.report
     with Workspace(folder) as opened, _alone(folder):
-        return _ingest(opened, request, progress)
+        return _ingest(opened, request, recipe, progress)
 
 
 def _start(folder: Path, planned: Plan, progress: Progress) -> bool:
@@ -88,7 +102,7 @@ def _start(folder: Path, planned: Plan, progress: Progress) -> bool:
     return True
 
 
-def _ingest(workspace: Workspace, request: Request, progress: Progress) -> IngestReport:
+def _ingest(workspace: Workspace, request: Request, recipe: Recipe | None, progress: Progress) -> IngestReport:
     store = workspace.store
     with features_lock(workspace):
         workspace.finish_ingest()
@@ -105,21 +119,30 @@ def _ingest(workspace: Workspace, request: Request, progress: Progress) -> Inges
         planned = plan(request, held, progress)
         if len(planned.delta.images) and (relations := [lesson.name for lesson in lessons if lesson.arity == 2]):
             check_growth(planned.scenes, relations[0])
-        if planned.report.features and not request.replace:
-            _refuse_mixing(workspace, held, planned)
+        if (planned.report.features or recipe) and not request.replace:
+            _refuse_mixing(workspace, held, planned, recipe)
         if not request.dry_run:
             _apply(workspace, held, planned, progress)
+            if request.replace and planned.report.features:
+                drop_if_outdated(workspace, load_features(workspace))
             carry_over(workspace, planned.synonyms if request.synonyms else {})
     return planned.report
 
 
-def _refuse_mixing(workspace: Workspace, held: Holdings, planned: Plan) -> None:
+def _refuse_mixing(workspace: Workspace, held: Holdings, planned: Plan, named: Recipe | None) -> None:
     """Vectors from two models cannot be compared, even where they are equally long."""
-    if recipe_of(workspace, held.features) and not recipe_of(workspace, planned.features):
+    earlier = recipe_of(workspace, held.features)
+    if not earlier or (named.identity == earlier.identity if named else recipe_of(workspace, planned.features)):
+        return
+    if earlier.is_given:
         raise InputError(
-            "this workspace's features come from `lacq embed`, and others cannot be compared with them;"
-            " ingest without features and embed again, or give --replace"
+            f"this workspace's features come from {earlier.model}, and others cannot be compared with them;"
+            " name it again with --features-model, or give --replace"
         )
+    raise InputError(
+        "this workspace's features come from `lacq embed`, and others cannot be compared with them;"
+        " ingest without features and embed again, or give --replace"
+    )
 
 
 def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progress) -> None:

@@ -1,43 +1,53 @@
-"""The trained classifier: a chart, and a sketch of each class on it."""
+"""The trained classifier: the unsupervised model, and a scorer for each class."""
 
-import json
 from collections import deque
 from collections.abc import Sequence, Sized
 from contextlib import nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from safetensors.numpy import load_file, save
 from threadpoolctl import threadpool_limits
 
+from kgstore.errors import InputError
 from kgstore.files import atomic_write
 from kgstore.graph import Floats, Rows
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Body, Rule
-from lacq.maths import to_shares
-from lacq.model.chart import Chart, Placed, fields_of
-from lacq.model.outlines import Outlines
-from lacq.model.sketch import LOOK_ALONE, Sketches
+from lacq.maths import exclusive_probabilities, single
+from lacq.model.example_scenes import ExampleScenes
+from lacq.model.names import NameEvidence
+from lacq.model.pool_model import PoolModel, arrays_of, fields_of
+from lacq.model.scorer import Scorer
 from lacq.tables.items import Items
 from rulelearn.threads import in_order, thread_count
 
-_CHUNK = 8192
+_CHUNK = 4096
+
+
+class _About(msgspec.Struct):
+    kind: str
+    format: int
+    classes: tuple[str, ...]
+    arity: int
+    patterns: tuple[str, ...]
+    rules: tuple[tuple[str, float], ...]
 
 
 @dataclass(frozen=True, eq=False)
-class ChartClassifier:
-    """Everything but the chart has a row per class."""
-
+class PoolClassifier:
+    kind: str  # the strategy that made it
     classes: tuple[str, ...]
     arity: int
-    chart: Chart
-    sketches: Sketches
-    weights: Floats  # (classes, views, cues)
-    directions: Floats  # what answers add to each class's log-odds, over `Points.affine`
+    model: PoolModel
+    scorer: Scorer  # a pair of rows per class
+    names: NameEvidence
+    scenes: ExampleScenes
     rules: tuple[tuple[Rule, float], ...]  # each adds to the log-odds of its head, for the items that it covers
-    outlines: Outlines
+    appearance: Floats  # (appearance dimensions + 1, classes): a linear classifier, with its biases in the last row
 
     def probabilities(self, items: Items, rows: Rows) -> Floats:
         (log_odds,) = log_odds_of([self], items, rows)
@@ -46,86 +56,69 @@ class ChartClassifier:
     def concluded(self, items: Items, rows: Rows, log_odds: Floats) -> Floats:
         """Turn `log_odds_of` into probabilities, in place. Only this step reads what earlier classes labelled."""
         for rule, shift in self.rules:
-            log_odds[covered_positions(rows, items.covered(rule)), self.classes.index(rule.head)] += shift
+            log_odds[np.isin(rows, items.covered(rule), kind="table"), self.classes.index(rule.head)] += shift
         for some in _chunks(rows):
             log_odds[some] = exclusive_probabilities(log_odds[some])
         return log_odds
 
     def appearance_scores(self, vectors: Floats) -> Floats:
-        scores = np.empty((len(vectors), len(self.classes)), np.float32)
-        for some in _chunks(vectors):
-            points = self.chart.space.of_vectors(vectors[some])
-            scores[some] = self.sketches.log_odds(Placed(self.chart, points), self.weights, LOOK_ALONE)
-            scores[some] += points.affine @ self.directions.T
-        return scores - self.directions[:, -1]  # that constant offsets rules and context, which are absent here
+        if vectors.shape[1] != (size := len(self.model.projection.appearance) - 1):
+            raise InputError(f"this model needs features of {size} dimensions, not {vectors.shape[1]}")
+        return single(self.model.projection.of_vectors(vectors) @ self.appearance[:-1] + self.appearance[-1])
 
     def save(self, folder: Path) -> None:
-        own = {"weights": self.weights, "directions": self.directions}
-        own |= {f"sketches.{field}": array for field, array in vars(self.sketches).items()}
-        own |= {f"outlines.{field.name}": getattr(self.outlines, field.name) for field in fields(Outlines)}
-        about = {
-            "kind": "lacq",
-            "classes": self.classes,
-            "arity": self.arity,
-            "patterns": [str(Rule("pattern", body, self.arity)) for body in self.chart.space.bodies],
-            "rules": [(str(rule), shift) for rule, shift in self.rules],
-        }
+        patterns = tuple(str(Rule("pattern", body, self.arity)) for body in self.model.projection.bodies)
+        rules = tuple((str(rule), shift) for rule, shift in self.rules)
+        arrays = self.model.arrays() | arrays_of("scorer", self.scorer)
+        arrays |= arrays_of("names", self.names) | arrays_of("scenes", self.scenes)
         folder.mkdir(parents=True, exist_ok=True)
         with atomic_write(folder / "model.safetensors") as stream:
-            stream.write(save(self.chart.arrays() | {name: np.ascontiguousarray(array) for name, array in own.items()}))
+            stream.write(save(arrays | {"appearance": np.ascontiguousarray(self.appearance)}))
         with atomic_write(folder / "model.json") as stream:
-            stream.write(json.dumps(about).encode())
+            stream.write(msgspec.json.encode(_About(self.kind, 2, self.classes, self.arity, patterns, rules)))
 
     @classmethod
-    def load(cls, folder: Path) -> "ChartClassifier":
-        arrays, about = load_file(folder / "model.safetensors"), json.loads((folder / "model.json").read_bytes())
+    def load(cls, folder: Path) -> "PoolClassifier":
+        about = msgspec.json.decode((folder / "model.json").read_bytes(), type=_About)
+        arrays = load_file(folder / "model.safetensors")
         return cls(
-            tuple(about["classes"]),
-            about["arity"],
-            Chart.of_arrays(arrays, _bodies(tuple(about["patterns"]))),
-            Sketches(**fields_of("sketches", arrays)),
-            arrays["weights"],
-            arrays["directions"],
-            tuple((parse_rule(text), shift) for text, shift in about["rules"]),
-            Outlines(**{field.name: arrays[f"outlines.{field.name}"] for field in fields(Outlines)}),
+            about.kind,
+            about.classes,
+            about.arity,
+            PoolModel.of_arrays(arrays, parsed_bodies(about.patterns)),
+            Scorer(**fields_of("scorer", arrays)),
+            NameEvidence(**fields_of("names", arrays)),
+            ExampleScenes(**fields_of("scenes", arrays)),
+            tuple((parse_rule(text), shift) for text, shift in about.rules),
+            arrays["appearance"],
         )
 
 
-def log_odds_of(classifiers: Sequence[ChartClassifier], items: Items, rows: Rows) -> list[Floats]:
-    """Each one's log-odds before its rules, shaped (rows, classes). They share a chart, and one pass over the rows."""
-    chart, sketches = classifiers[0].chart, Sketches.joined([each.sketches for each in classifiers])
-    weights = np.concatenate([each.weights for each in classifiers])
-    directions = np.concatenate([each.directions for each in classifiers])
-    table = np.empty((len(weights), len(rows)), np.float32).T
-    parts = np.split(table, np.cumsum([len(each.classes) for each in classifiers[:-1]], dtype=int), axis=1)
+def side_scores(names: NameEvidence, scenes: ExampleScenes, items: Items, rows: Rows) -> Floats:
+    """Shaped (rows, classes): the one score that does not come from embeddings. Features decide which it is."""
+    return names.scores(names.log_odds(items, rows)) + scenes.scores(items, rows, len(names.trusts))
+
+
+def log_odds_of(classifiers: Sequence[PoolClassifier], items: Items, rows: Rows) -> list[Floats]:
+    """Each one's log-odds before its rules, shaped (rows, classes). They share a model, and one pass over the rows."""
+    model, scorer = classifiers[0].model, Scorer.stacked([each.scorer for each in classifiers])
+    ends = np.cumsum([len(each.classes) for each in classifiers])
+    table = np.empty((ends[-1], len(rows)), np.float32).T
 
     def fill(some: slice) -> None:
-        points = chart.space.points(items, rows[some])
-        table[some] = sketches.log_odds(Placed(chart, points), weights)
-        table[some] += points.affine @ directions.T
-        for each, part in zip(classifiers, parts, strict=True):
-            part[some] += each.outlines.scores(items, rows[some], points, len(each.classes))
+        sides = np.hstack([side_scores(each.names, each.scenes, items, rows[some]) for each in classifiers])
+        table[some] = scorer.paired_log_odds(model, model.embed_items(items, rows[some]), sides)
 
     with threadpool_limits(1) if len(rows) > _CHUNK else nullcontext():  # the chunks share the cores instead
         deque(in_order((partial(fill, some) for some in _chunks(rows)), thread_count()), maxlen=0)
-    return parts
+    return np.split(table, ends[:-1], axis=1)
 
 
-def exclusive_probabilities(log_odds: Floats) -> Floats:
-    """Probabilities for classes that exclude each other, from each one's odds against none of them."""
-    return to_shares(np.pad(log_odds, ((0, 0), (0, 1))))[:, :-1]
-
-
-def covered_positions(rows: Rows, covered: Rows) -> Rows:
-    """The positions of those rows that are covered."""
-    return np.flatnonzero(np.isin(rows, covered, kind="table"))
+@lru_cache(maxsize=1)
+def parsed_bodies(patterns: tuple[str, ...]) -> tuple[Body, ...]:
+    """Classes taught one after another list the same patterns."""
+    return tuple(parse_rule(text).body for text in patterns)
 
 
 def _chunks(rows: Sized) -> list[slice]:
     return [slice(start, start + _CHUNK) for start in range(0, len(rows), _CHUNK)]
-
-
-@lru_cache(maxsize=1)
-def _bodies(patterns: tuple[str, ...]) -> tuple[Body, ...]:
-    """Classes taught one after another list the same patterns."""
-    return tuple(parse_rule(text).body for text in patterns)

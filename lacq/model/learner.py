@@ -1,146 +1,239 @@
 """The default strategy."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
-from scipy.special import expit
 
+from kgstore.errors import InputError
 from kgstore.graph import Floats, Rows
-from lacq.maths import single
-from lacq.model.chart import Placed
-from lacq.model.classifier import ChartClassifier, exclusive_probabilities
-from lacq.model.draft import DraftOdds
-from lacq.model.groundwork import Groundwork
-from lacq.model.kinds import KINDS
-from lacq.model.kinds.objects import answered
-from lacq.model.outlines import Outlines
-from lacq.model.practice import Drill
-from lacq.model.sample import sample_of
-from lacq.model.size import lift_for_size
-from lacq.model.sketch import VIEWS, RegionBelief, Sketches
-from lacq.model.study import Study
+from lacq.labels import Labels
+from lacq.maths import exclusive_probabilities, single, unit
+from lacq.model.acquisition import PROPOSALS
+from lacq.model.calibration import EpisodicCalibration
+from lacq.model.classifier import PoolClassifier, side_scores
+from lacq.model.example_scenes import ExampleScenes
+from lacq.model.known_classes import KnownClasses
+from lacq.model.names import NameEvidence
+from lacq.model.pool_model import APPEARANCE
+from lacq.model.posterior import ClassPosterior, ItemAnswers, Location
+from lacq.model.prior import ClassPrior
+from lacq.model.rules import ClassRules, RuleTable
+from lacq.model.sample import PoolSample, sample_of
+from lacq.model.scorer import Scorer
+from lacq.model.settings import Settings
 from lacq.questions import Kinds
+from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Query, Verdict
-from lacq.simulating.scoring import LABEL_THRESHOLD
-from lacq.strategy import Fit, Outlook, Problem, Proposal
+from lacq.questions.similarity import SimilarityQuery
+from lacq.strategies import DEFAULT, WITHOUT_SCENES
+from lacq.strategy import Fit, Preview, Problem, Proposal
+from rulelearn.task import Target
 
+_BATCH = 128  # answers about items. Each batch updates the posterior of those before it, so a step's cost is bounded
 
-@dataclass(frozen=True, eq=False)
-class _Case:
-    """A target, with what its answers make of it."""
-
-    study: Study
-    verdicts: Sequence[Verdict]
-    members: Rows
-    belief: RegionBelief
-    drill: Drill
+Verdicts = tuple[Verdict, ...]
 
 
 class Learner:
-    """Charts the pool once. Examples and answers then say where on the chart each class lies."""
+    """Models the pool once, without labels. A class's examples and name give a prior, and its answers a posterior."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._items = problem.items
-        self._sample = sample_of(problem.items, problem.seed, problem.cache)
-        self._groundwork = groundwork = Groundwork(self._sample)
-        self._studies = {t.name: Study(groundwork, t, problem.candidates.get(t.name, ())) for t in problem.targets}
-        self._kinds = {
-            name: {query: kind(study) for query, kind in KINDS.items()} for name, study in self._studies.items()
-        }
-        self._likelihood = lru_cache(maxsize=4096)(self._likelihood_of)
+    kind = DEFAULT
+
+    def __init__(self, problem: Problem, settings: Settings | None = None, sample: PoolSample | None = None) -> None:
+        """A `sample` that another learner made of the same items, settings and seed saves making it again."""
+        self.sample = sample = sample or sample_of(problem.items, settings or Settings(), problem.seed, problem.cache)
+        self._problem, self._items = problem, problem.items
+        self._examples = {target.name: target.examples for target in problem.targets}
+        self._known = KnownClasses.of(sample, self._examples)
+        self._calibration = EpisodicCalibration(sample, self._known)
+        self._names = NameEvidence.of(problem.text, list(self._examples), sample.settings)
+        self._name_log_odds = self._names.log_odds(self._items, sample.rows)
+        kept = lru_cache(maxsize=2 * len(self._examples) + 16)
+        self._rules, self._prior, self._posterior = (
+            cache(self._rules_of),
+            kept(self._prior_of),
+            kept(self._posterior_of),
+        )
+        self._side_evidence = lru_cache(maxsize=2)(self._side_evidence_of)
+        self._batches: dict[str, tuple[object, Verdicts, ClassPosterior]] = {}  # each class's latest full ones
 
     def propose(
         self, target: str, verdicts: Sequence[Verdict], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
-        belief = self._belief(target, self._members(target, verdicts), verdicts)
-        offers = (kind.offers(belief, verdicts) for query, kind in self._kinds[target].items() if query in kinds)
+        if kinds == (SimilarityQuery,) and not self._known.names:
+            raise InputError(
+                "similarity questions need at least two known classes whose objects have features; "
+                "ingest more named objects, or use --questions objects"
+            )
+        posterior = self.posterior(target, verdicts)
+        skipped = set(asked).difference(verdict.query for verdict in verdicts) if SimilarityQuery in kinds else ()
+        offers = (PROPOSALS[kind](posterior, skipped) for kind in kinds)
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
-        offer = max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
-        # Across classes, questions pay where it is still in doubt which cluster the class is.
-        doubt = 1 - float(np.square(belief.posterior[self._sample.chart.spans[0]]).sum())
-        return offer and Proposal(offer.query, offer.gain * doubt)
+        return max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
 
-    def outlook(self, target: str, verdicts: Sequence[Verdict]) -> Outlook:
-        """From the working sample, without self-training, and with one drill for the whole run."""
-        sample, case = self._sample, self._case(target, verdicts, answered=True)
-        weights = np.tile(case.drill.first, (1, VIEWS, 1))
-        (draft,) = self._drafts(
-            [case], Sketches.of(sample, [case.belief]), weights, Outlines.of(sample, [case.members])
-        )
-        chances = expit(draft.sampled) * sample.in_pool
-        chances[sample.positions(np.union1d(case.study.examples, answered(self._items, verdicts)[0]))] = 0
-        labelled = chances[chances >= LABEL_THRESHOLD]
-        confirmed = len(np.setdiff1d(case.members, case.study.examples))
-        count = len(labelled) * sample.scale + confirmed
-        return Outlook(round(count), (float(labelled.sum()) * sample.scale + confirmed) / count if count else None)
+    def preview(self, target: str, verdicts: Sequence[Verdict]) -> Preview:
+        posteriors, sample = self._posteriors(verdicts), self.sample
+        chances, sampled = np.zeros(len(self._items), np.float32), np.zeros(len(self._items), bool)
+        chances[sample.rows] = self._sample_probabilities(posteriors)[:, list(posteriors).index(target)]
+        sampled[sample.rows] = sample.in_pool
+        own = [verdict for verdict in verdicts if verdict.query.target == target]
+        labels = Labels.of(replace(self._items, pool=sampled), Target(target, self._examples[target]), chances, own)
+        return Preview(labels, sample.scale, posteriors[target].deviation)
 
     def fit(self, verdicts: Sequence[Verdict]) -> Fit:
-        about = {name: [verdict for verdict in verdicts if verdict.query.target == name] for name in self._studies}
-        cases = [self._case(name, own, answered=bool(own)) for name, own in about.items()]
-        classifier, pool = self._classifier(cases), np.flatnonzero(self._items.pool)
-        probabilities = {}
-        for case, in_pool in zip(cases, classifier.probabilities(self._items, pool).T, strict=True):
-            chances = probabilities[case.study.name] = np.zeros(len(self._items), np.float32)
-            rows, agreement = answered(self._items, case.verdicts)
-            chances[pool], chances[case.study.examples], chances[rows] = in_pool, 1, agreement
-        resembles = {case.study.name: self._groundwork.anchors.nearest(case.belief) for case in cases}
-        return Fit(probabilities, classifier, resembles)
-
-    def _case(self, target: str, verdicts: Sequence[Verdict], *, answered: bool) -> _Case:
-        members = self._members(target, verdicts)
-        drill = self._groundwork.practice.drill(len(members), answered=answered)
-        return _Case(self._studies[target], verdicts, members, self._belief(target, members, verdicts), drill)
-
-    def _members(self, target: str, verdicts: Sequence[Verdict]) -> Rows:
-        """The examples and the items answered yes, less any answered no."""
-        rows, agreement = answered(self._items, verdicts)
-        return np.setdiff1d(np.union1d(self._studies[target].examples, rows), rows[agreement <= 0.5]).astype(int)
-
-    def _belief(self, target: str, members: Rows, verdicts: Sequence[Verdict]) -> RegionBelief:
-        belief = self._studies[target].belief(members)
-        for verdict in verdicts:
-            if type(verdict.query) in KINDS:
-                belief = belief.given(self._sample, self._likelihood(verdict))
-        return belief
-
-    def _likelihood_of(self, verdict: Verdict) -> Floats:
-        return self._kinds[verdict.query.target][type(verdict.query)].likelihood(verdict)
-
-    def _classifier(self, cases: Sequence[_Case]) -> ChartClassifier:
-        sample, sketches = self._sample, Sketches.of(self._sample, [case.belief for case in cases])
-        first = sketches.scores(sample.placed, single([case.drill.first for case in cases]))
-        chances = exclusive_probabilities(first) * sample.in_pool[:, None]
-        for column, case in enumerate(cases):
-            chances[sample.positions(case.members), column] = 0
-        sketches, weights = sketches.with_members(sample, chances), single([case.drill.views for case in cases])
-        outlines = Outlines.of(sample, [case.members for case in cases])
-        directions, rules = [], []
-        for case, draft in zip(cases, self._drafts(cases, sketches, weights, outlines), strict=True):
-            directions.append(draft.direction)
-            rules += [(case.study.rule(body), shift) for body, shift in draft.shifts.items() if shift]
-        names = tuple(case.study.name for case in cases)
-        return ChartClassifier(
-            names, self._items.arity, sample.chart, sketches, weights, single(directions), tuple(rules), outlines
+        posteriors, pool = self._posteriors(verdicts), np.flatnonzero(self._items.pool)
+        names, scenes, _ = self._side_evidence(
+            frozenset(
+                pair
+                for name, each in posteriors.items()
+                for pair in self._refuted(name, each.location.prior.example_rows)
+            )
         )
+        classifier = PoolClassifier(
+            kind=self.kind,
+            classes=tuple(posteriors),
+            arity=self._items.arity,
+            model=self.sample.model,
+            scorer=Scorer.stacked([each.scorer for each in posteriors.values()]),
+            names=names,
+            scenes=scenes,
+            rules=tuple(
+                (self._rules(name).rule(body), shift)
+                for name, each in posteriors.items()
+                for body, shift in each.shifts.items()
+                if shift
+            ),
+            appearance=self._appearance_classifier(posteriors),
+        )
+        probabilities = {name: np.zeros(len(self._items), np.float32) for name in posteriors}
+        for (name, chances), in_pool in zip(
+            probabilities.items(), classifier.probabilities(self._items, pool).T, strict=True
+        ):
+            chances[pool], chances[self._examples[name]] = in_pool, 1
+            said = [v for v in verdicts if v.query.target == name and isinstance(v.query, ObjectQuery)]
+            rows = self._items.rows_of([verdict.query.subject for verdict in said])
+            chances[rows[rows >= 0]] = single([verdict.low for verdict in said])[rows >= 0]
+        resembles = {name: self._known.nearest(each.location.belief) for name, each in posteriors.items()}
+        return Fit(probabilities, classifier, resembles, {name: each.deviation for name, each in posteriors.items()})
 
-    def _drafts(
-        self, cases: Sequence[_Case], sketches: Sketches, weights: Floats, outlines: Outlines
-    ) -> Iterator[DraftOdds]:
-        """Each class's log-odds, corrected for its size and by its answers."""
-        sample = self._sample
+    def posterior(self, target: str, verdicts: Sequence[Verdict]) -> ClassPosterior:
+        """`verdicts` are about this target. An answer that people split evenly on says nothing."""
+        of_items = tuple(v for v in verdicts if isinstance(v.query, ObjectQuery) and v.low != 0.5)
+        others = tuple(v for v in verdicts if not isinstance(v.query, ObjectQuery))
+        refuted = {v.query.subject for v in of_items if v.low < 0.5} & self._example_ids[target].keys()
+        examples = tuple(row for ids, row in self._example_ids[target].items() if ids not in refuted)
+        if not examples:  # the first yes serves as one
+            rows = self._items.rows_of([v.query.subject for v in of_items[:_BATCH] if v.low > 0.5])
+            examples = tuple(rows[rows >= 0][:1].tolist())
+        return self._posterior(target, examples, others, of_items)
 
-        def log_odds(rows: Rows, placed: Placed, column: int | slice) -> Floats:
-            scores = sketches.log_odds(placed, weights)
-            return (scores + outlines.scores(self._items, rows, placed.points, len(cases)))[:, column]
+    def _posteriors(self, verdicts: Sequence[Verdict]) -> dict[str, ClassPosterior]:
+        about: dict[str, list[Verdict]] = {name: [] for name in self._examples}
+        for verdict in verdicts:
+            about.get(verdict.query.target, []).append(verdict)
+        return {name: self.posterior(name, own) for name, own in about.items()}
 
-        sampled = log_odds(sample.rows, sample.placed, slice(None))
-        for column, case in enumerate(cases):
-            draft = DraftOdds(case.study, sampled[:, column], partial(log_odds, column=column))
-            examples = np.intersect1d(case.study.examples, case.members)  # those asked about are not typical
-            draft.lift(lift_for_size(case.study, examples, case.drill.first, draft.sampled[sample.in_pool]))
-            for query, kind in self._kinds[case.study.name].items():
-                if own := [verdict for verdict in case.verdicts if type(verdict.query) is query]:
-                    kind.correct(draft, own)
-            yield draft
+    def _posterior_of(
+        self, target: str, examples: tuple[int, ...], others: Verdicts, of_items: Verdicts
+    ) -> ClassPosterior:
+        """Only the first batch of answers about items bears on where the class lies. By then that is settled."""
+        last = max(len(of_items) - 1, 0) // _BATCH * _BATCH
+        basis, counted, posterior = self._batches.get(target, (None, (), None))
+        if posterior is None or basis != (examples, others) or counted != of_items[:last][: len(counted)]:
+            counted, posterior = of_items[:_BATCH], self._first_posterior(target, examples, others, of_items[:_BATCH])
+        for start in range(len(counted), last, _BATCH):
+            posterior = posterior.given(self._item_answers(examples, of_items[start : start + _BATCH]))
+        if not last:
+            return posterior
+        self._batches[target] = (examples, others), of_items[:last], posterior
+        return posterior.given(self._item_answers(examples, of_items[last:]))
+
+    def _first_posterior(
+        self, target: str, examples: tuple[int, ...], others: Verdicts, of_items: Verdicts
+    ) -> ClassPosterior:
+        answers = self._item_answers(examples, of_items)
+        location = Location(self._prior(target, examples), self._rules(target), others, answers)
+        given, is_member = location.prior.given_labels
+        is_unasked = ~np.isin(given, answers.rows)
+        rows, is_yes = np.append(given[is_unasked], answers.rows), np.append(is_member[is_unasked], answers.is_yes)
+        return ClassPosterior.of(location).given(ItemAnswers(rows, is_yes, self.sample.embed(rows)))
+
+    def _item_answers(self, examples: tuple[int, ...], verdicts: Verdicts) -> ItemAnswers:
+        """An example counts as one already, and an item that has gone is passed over."""
+        rows = self._items.rows_of([verdict.query.subject for verdict in verdicts])
+        is_new = (rows >= 0) & ~np.isin(rows, examples)
+        is_yes = np.array([verdict.low > 0.5 for verdict in verdicts], bool)
+        return ItemAnswers(rows[is_new], is_yes[is_new], self.sample.embed(rows[is_new]))
+
+    def _prior_of(self, target: str, examples: tuple[int, ...]) -> ClassPrior:
+        rows, column = np.array(examples, int), list(self._examples).index(target)
+        names, scenes, of_sample = self._side_evidence(frozenset(self._refuted(target, rows)))
+
+        def sides(rows: Rows) -> Floats:
+            at = self.sample.positions(rows)
+            table = of_sample[at] if len(at) == len(rows) else side_scores(names, scenes, self._items, rows)
+            return table[:, [column]]
+
+        return ClassPrior(self.sample, self._known, self._calibration, rows, sides)
+
+    def _refuted(self, target: str, standing: Rows) -> list[tuple[str, int]]:
+        return [(target, row) for row in np.setdiff1d(self._examples[target], standing).tolist()]
+
+    def _side_evidence_of(self, refuted: frozenset[tuple[str, int]]) -> tuple[NameEvidence, ExampleScenes, Floats]:
+        """From every class's examples but the refuted ones, and with the sample's `side_scores`."""
+        items, sample = self._items, self.sample
+        examples = [
+            np.setdiff1d(own, [row for name, row in refuted if name == target])
+            for target, own in self._examples.items()
+        ]
+        of_examples = [self._names.log_odds(items, rows)[:, at] for at, rows in enumerate(examples)]
+        names = self._names.trusted(self._name_log_odds[sample.in_pool], of_examples, sample.settings)
+        scenes = ExampleScenes.of(items, examples)
+        return names, scenes, names.scores(self._name_log_odds) + scenes.scores(items, sample.rows, len(examples))
+
+    def _rules_of(self, target: str) -> ClassRules:
+        return ClassRules(target, self._common_rules, self._problem.candidates.get(target, ()))
+
+    def _sample_probabilities(self, posteriors: dict[str, ClassPosterior]) -> Floats:
+        return exclusive_probabilities(np.column_stack([each.sample_log_odds for each in posteriors.values()]))
+
+    def _appearance_classifier(self, posteriors: dict[str, ClassPosterior]) -> Floats:
+        """The nearest centre by cosine. Each is the mean of the labelled pool and of the believed centre."""
+        sample, known, block = self.sample, self._known, self.sample.model.blocks[APPEARANCE]
+        vectors, chances = sample.embeddings.vectors[:, block], self._sample_probabilities(posteriors)
+        chances = chances * sample.in_pool[:, None]
+        beliefs = [each.location.belief for each in posteriors.values()]
+        believed = single([(belief.centre * known.scale + known.origin)[block] for belief in beliefs])
+        worths = single([5 + belief.examples for belief in beliefs])[:, None]
+        centres = (worths * believed + chances.T @ vectors) / (worths + chances.sum(axis=0)[:, None])
+        origin = (single(sample.in_pool) @ vectors + 20 * known.origin[block]) / (sample.in_pool.sum() + 20)
+        weights = unit(centres - origin).T
+        return single(np.vstack([weights, -origin @ weights]))
+
+    @cached_property
+    def _common_rules(self) -> RuleTable:
+        return RuleTable.common(self.sample)
+
+    @cached_property
+    def _example_ids(self) -> dict[str, dict[tuple[str, ...], int]]:
+        return {name: {self._items.ids(row): row for row in rows.tolist()} for name, rows in self._examples.items()}
+
+
+class AppearanceLearner(Learner):
+    """The same model without the graph, for data that has features and no scenes. It asks no rules."""
+
+    kind = WITHOUT_SCENES
+
+    def __init__(self, problem: Problem) -> None:
+        appearance = problem.items.appearance
+        if appearance is None or not appearance.present.any():
+            raise InputError("these objects have no features to compare; add them with `lacq ingest PATH --features F`")
+        for target in problem.targets:
+            if len(target.examples) and not appearance.present[target.examples].any():
+                raise InputError(
+                    f"no example of {target.name!r} has features; give examples that do, or ingest features for them"
+                )
+        cache = problem.cache and problem.cache / self.kind
+        super().__init__(replace(problem, candidates={}, cache=cache), Settings(patterns=0))

@@ -29,12 +29,12 @@ from lacq.fitting.executor import Executor
 from lacq.fitting.view import knowing
 from lacq.labels import EXAMPLE, MODEL, Labels
 from lacq.lifelong.contest import Contest, Entrant, claims_of
-from lacq.model.panel import Panel
+from lacq.model.batch import ClassifierBatch
 from lacq.output.exporting import ExportReport, Output, checked_probability, ranking_of, showing, table_of
 from lacq.output.saved_model import SavedCohort, SavedModel
 from lacq.simulating.scoring import LABEL_THRESHOLD
 from lacq.storage.workspace import Location, Workspace
-from lacq.strategy import Classifier
+from lacq.strategy import Predictor
 from lacq.tables.items import Appearance, item_rows
 
 log = logging.getLogger("lacq")
@@ -122,10 +122,11 @@ class Model:
             if features is not None:
                 log.info("The model was trained without features, so it does not use these.")
             return None
-        if features is None and folders and self._recipe is not None:
-            return embed_scenes(graph, self._recipe, folders, left_out, progress)
+        recipe = self._recipe if self._recipe and not self._recipe.is_given else None
+        if features is None and folders and recipe:
+            return embed_scenes(graph, recipe, folders, left_out, progress)
         if features is None:
-            remedy = "--images DIR or --features F" if self._recipe else "--features F, made as they were for training"
+            remedy = "--images DIR or --features F" if recipe else "--features F, made as they were for training"
             raise InputError(f"the model was trained on features, and these scenes have none; give {remedy}")
         if features.vectors.shape[1] != dimensions:
             raise InputError(f"the model needs features of {dimensions} dimensions, not {features.vectors.shape[1]}")
@@ -135,7 +136,7 @@ class Model:
 
 
 def combined(
-    cohorts: Sequence[tuple[SavedCohort, Classifier]], snapshot: Snapshot, features: Features | None
+    cohorts: Sequence[tuple[SavedCohort, Predictor]], snapshot: Snapshot, features: Features | None
 ) -> Mapping[str, Labels]:
     """Each class's labels. The cohorts come in the order of teaching, and build on each other as they did then."""
     stages = [each for each, _ in cohorts]
@@ -148,11 +149,11 @@ def combined(
 
     for view, run in groupby(cohorts, key=lambda cohort: cohort[0].view):
         alike = list(run)
-        panel = Panel(view.items(snapshot, appearance=appearance), [classifier for _, classifier in alike])
-        objects, sources = panel.items.objects[panel.rows], np.full(len(panel.rows), MODEL, np.int8)
+        batch = ClassifierBatch(view.items(snapshot, appearance=appearance), [classifier for _, classifier in alike])
+        objects, sources = batch.items.objects[batch.rows], np.full(len(batch.rows), MODEL, np.int8)
         for each, classifier in alike:
             learned = contest(each.field, each.entrants[0].order).learned()
-            table = panel.probabilities(classifier, knowing(panel.items, learned))
+            table = batch.probabilities(classifier, knowing(batch.items, learned))
             for entrant in each.entrants:
                 own[entrant] = Labels(objects, table[:, classifier.classes.index(entrant.name)], sources)
                 claims[entrant] = claims_of(_with_given(own[entrant], entrant, snapshot))

@@ -26,9 +26,9 @@ from lacq.storage.synonyms import load_synonyms
 from lacq.storage.versioned import read_versioned
 from lacq.storage.workspace import Location, Workspace
 from lacq.strategies import load_classifier
-from lacq.strategy import Classifier
+from lacq.strategy import Predictor
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION = "model.json"
 
 
@@ -88,7 +88,7 @@ class SavedModel:
         description = read_versioned(path, Description, FORMAT)
         return cls(description, tuple(folder / str(number) for number in range(len(description.cohorts))))
 
-    def classifiers(self) -> tuple[Classifier, ...]:
+    def classifiers(self) -> tuple[Predictor, ...]:
         loaded = tuple(map(load_classifier, self.folders))
         if lacking := set(self.description.classes).difference(*(classifier.classes for classifier in loaded)):
             raise InputError(f"the model is damaged: none of its classifiers knows {min(lacking)!r}")

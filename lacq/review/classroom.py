@@ -19,17 +19,14 @@ from lacq.fitting.syllabus import Syllabus
 from lacq.fitting.view import View
 from lacq.labels import Labels
 from lacq.questions import Kinds
-from lacq.questions.query import Verdict
 from lacq.review.album import Album
 from lacq.review.lease import Lease, LeasedJournal
 from lacq.review.pictures import Gallery
 from lacq.storage.stored_features import features_version
 from lacq.storage.workspace import Workspace
-from lacq.strategy import Outlook
 from lacq.tables.items import Appearance
 
 _SESSIONS = 128  # kept per class; one that is dropped loses only what it had worked out ahead
-_OUTLOOKS = 256
 
 
 @dataclass(frozen=True)
@@ -53,10 +50,6 @@ class ClassTable:
         self.shown: dict[str, Question] = {}  # by ticket
         self.reading: dict[Respondent, Question] = {}  # what each person has before them
         self.session = lru_cache(maxsize=_SESSIONS)(self._session)
-        self.outlook = lru_cache(maxsize=_OUTLOOKS)(self._outlook)
-
-    def _outlook(self, verdicts: tuple[Verdict, ...]) -> Outlook:
-        return self.cohort.strategy.outlook(self.name, verdicts)
 
     def _session(self, respondent: Respondent, kinds: Kinds) -> Session:
         strategies, budget = {self.name: self.cohort.strategy}, Budget(questions=None)

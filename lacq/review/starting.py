@@ -8,6 +8,7 @@ import numpy as np
 
 from kgstore.errors import InputError
 from lacq.asking.journal import in_force
+from lacq.embedding.text import text_model_of
 from lacq.questions import MIXES
 from lacq.review.classroom import Classroom
 from lacq.review.downloads import formats_for
@@ -84,6 +85,8 @@ def start(room: Classroom, name: str, examples: Sequence[tuple[str, ...]], draw:
             lessons = plan_lessons(
                 workspace, [name], examples=given if arity == 2 else [ids[0] for ids in given], arity=arity
             )
+        elif name not in names and arity == 1 and text_model_of(workspace):
+            lessons = plan_lessons(workspace, [name], arity=arity)
         elif name in names and (draw or workspace.store.known() is None):
             lessons = plan_lessons(workspace, [name], examples=draw or None, arity=arity)
         else:  # said here, since the usual "did you mean" would offer withheld names

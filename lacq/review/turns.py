@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from kgstore.errors import InputError
 from kgstore.records import Answer
-from lacq.asking.journal import verdicts_of
+from lacq.asking.journal import in_force
 from lacq.asking.session import Question, Respondent, Session
+from lacq.estimates import LabelEstimate
 from lacq.questions import query_of
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.query import Choice, Query, Verdict
+from lacq.questions.query import Choice, Query
 from lacq.questions.rules import RuleQuery
 from lacq.review.classroom import Classroom, ClassTable
 from lacq.review.opinions import Opinions, awaiting, by_query, opinions_on
@@ -20,7 +21,6 @@ from lacq.storage.workspace import digest
 from lacq.teaching.learning import kinds_for
 
 SECOND_OPINIONS = "others"  # beside the values of `--questions`: ask what others have answered
-WORTHWHILE = 0.02  # a minute of questions should put right at least this share of the labels
 _GLANCE = 0.2  # seconds; whoever answers sooner would only wait for work done ahead
 
 
@@ -52,10 +52,11 @@ class Card:
 
 @dataclass(frozen=True)
 class Standing:
-    """`labelled` and `precision` are the model's own quick estimates."""
+    """`labelled` and `precision` repeat the estimate's count and median."""
 
     labelled: int
     precision: float | None
+    estimate: LabelEstimate
     answers: int
     seconds: float  # that those answers took
     awaiting: int  # questions that only others have answered
@@ -103,10 +104,6 @@ def undo(room: Classroom, seat: Seat, number: int) -> Turn:
         return desk.turn()
 
 
-def is_worth_asking(question: Question | None) -> bool:
-    return question is not None and question.gain * 60 / question.query.seconds >= WORTHWHILE
-
-
 @contextmanager
 def _seated(room: Classroom, seat: Seat) -> Iterator["_Desk"]:
     with room.table(seat.name) as table:
@@ -133,7 +130,8 @@ class _Desk:
         if question is None:
             return Turn(None, False, self._standing())
         is_repeat = self._is_checking or again is not None
-        turn = Turn(self._card(question), is_repeat or is_worth_asking(question), self._standing())
+        standing = self._standing()
+        turn = Turn(self._card(question), is_repeat or not standing.estimate.is_sure, standing)
         if not self._is_checking:
             self.table.reading[self.session.respondent] = question
             self._room.background.submit(_work_ahead, self.table, self.session, question, time.monotonic() + _GLANCE)
@@ -141,10 +139,12 @@ class _Desk:
 
     def _standing(self) -> Standing:
         answers, last = self.session.answers(), self.last()
-        outlook = self.table.outlook(verdicts_of(answers))
+        heard = in_force(self.table.journal.answers())
+        estimate = self._room.course.live_estimate(self.table.cohort, self.table.name, heard)
         return Standing(
-            labelled=outlook.labelled,
-            precision=outlook.precision,
+            labelled=estimate.labelled,
+            precision=estimate.precision.median if estimate.precision else None,
+            estimate=estimate,
             answers=sum(given.low is not None for given in answers),
             seconds=sum(given.seconds or 0 for given in answers),
             awaiting=len(awaiting(self.session.respondent, answers)),
@@ -191,8 +191,6 @@ def _ticket(query: Query) -> str:
 def _work_ahead(table: ClassTable, session: Session, question: Question, start: float) -> None:
     """It only fills caches, so it needs no lock. A failure recurs, and is reported, when the question is needed."""
     time.sleep(max(0, start - time.monotonic()))
-    query, verdicts = question.query, verdicts_of(session.answers())
-    for _, choice in zip(session.work_ahead(question), query.choices, strict=False):
+    for _ in session.work_ahead(question):
         if table.reading.get(session.respondent) is not question:
             return
-        table.outlook((*verdicts, Verdict(query, choice.low, choice.high)))

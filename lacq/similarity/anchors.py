@@ -1,6 +1,6 @@
 """What the known classes say about a new one before anything is seen of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,20 +8,7 @@ from scipy import sparse
 
 from kgstore.graph import Floats, Rows
 from lacq.maths import unit
-
-# The link between appearance and how alike people find two classes. Noise is relative to what appearance explains.
-OWN_NOISE = 0.6  # likeness to one anchor that appearance does not show
-SHARED_NOISE = 0.2  # the same, shared by anchors that look alike
-FLATTENING = 0.15  # people weigh the axes on which classes differ more evenly than appearance does
-ODDNESS = 0.15  # an anchor far from all others is seldom the answer; plain distance would make this 0.5
-
-
-@dataclass(frozen=True)
-class Spread:
-    """The covariance of a new class's centre: `along` times that of the anchors' centres, plus `across` on any axis."""
-
-    along: float = 0.3
-    across: float = 0.05
+from lacq.similarity.settings import SimilaritySettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +20,7 @@ class Anchors:
 
     centres: Floats  # (anchors, dimensions)
     counts: Rows  # (anchors,): how many points each centre is the mean of
-    spread: Spread = Spread()
-
-    @classmethod
-    def of(cls, points: Floats, class_of: Rows, spread: Spread = spread) -> "Anchors":
-        """From points and their classes, numbered from 0 with no gap."""
-        return cls(class_means(points, class_of), np.bincount(class_of), spread)
+    settings: SimilaritySettings = field(default_factory=SimilaritySettings)
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -52,27 +34,28 @@ class Anchors:
     def variances(self) -> Floats:
         """Of a new class's centre, on each of `axes`."""
         of_anchors = (self._coordinates**2).sum(axis=0) / max(len(self), 1)
-        return np.asarray(self.spread.along * of_anchors + self.spread.across)
+        return np.asarray(self.settings.along * of_anchors + self.settings.across)
 
     @cached_property
     def link(self) -> Floats:
         """Shaped (anchors, axes), and scaled so that appearance gives likeness a variance of 1."""
-        weighted = self._coordinates * self.variances**-FLATTENING
+        weighted = self._coordinates * self.variances**-0.15  # people weigh the axes more evenly than appearance does
         variance = (weighted**2 @ self.variances).sum() / max(len(self), 1)
         return np.asarray(weighted / np.sqrt(variance + 1e-12))
 
     @cached_property
     def offsets(self) -> Floats:
-        return np.asarray(-ODDNESS * (self.link * self._coordinates).sum(axis=1))
+        """An anchor far from all others is seldom the answer, though less seldom than plain distance would have it."""
+        return np.asarray(-0.15 * (self.link * self._coordinates).sum(axis=1))
 
     @cached_property
     def directions(self) -> Floats:
         return unit(self.centres)
 
     def noise(self, anchors: Rows) -> Floats:
-        """Some columns of the covariance of likeness about the link. An anchor with few points is less sure."""
-        columns = SHARED_NOISE**2 * (self.directions @ self.directions[anchors].T).astype(np.float64)
-        columns[anchors, np.arange(len(anchors))] += OWN_NOISE**2 + 1 / self.counts[anchors]
+        """Some columns of the covariance of likeness about the link. Anchors that look alike share some of it."""
+        columns = (self.settings.noise / 3) ** 2 * (self.directions @ self.directions[anchors].T).astype(np.float64)
+        columns[anchors, np.arange(len(anchors))] += self.settings.noise**2 + 1 / self.counts[anchors]
         return columns
 
     @cached_property

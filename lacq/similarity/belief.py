@@ -11,12 +11,10 @@ from scipy.special import ndtr, softmax
 from kgstore.graph import Floats, Rows
 from lacq.similarity.anchors import Anchors
 
-SLIP = 0.08  # the chance of a wrong answer, however plain the question
 WAVER = 0.25  # a difference in likeness too small to be judged reliably
-MOST_VOICES = 3  # people share their views, so more of them agreeing add nothing
-KIN_PULL = 0.7  # a class takes after the anchor that it is most like, by more than the link accounts for
-KIN_SHARPNESS = 2.5
+KIN_SHARPNESS = 2.5  # of the softmax that picks the anchor that a class is most like
 
+_MOST_VOICES = 3  # people share their views, so more of them agreeing add nothing
 _GRID = np.linspace(-5, 5, 101)  # in standard deviations
 _DENSITY = np.exp(-0.5 * _GRID**2)
 
@@ -43,6 +41,7 @@ class Belief:
     state: Floats
     steps: Floats  # (comparisons, state)
     strengths: Floats  # (comparisons,); negative for an answer that raised doubt
+    compared: tuple[tuple[int, int], ...] = ()
 
     @property
     def likeness(self) -> Floats:
@@ -61,7 +60,7 @@ class Belief:
     @cached_property
     def variance(self) -> Floats:
         """The variance of the centre on each dimension."""
-        axes, across = self.anchors.axes, 1 / (1 / self.anchors.spread.across + self.examples)
+        axes, across = self.anchors.axes, 1 / (1 / self.anchors.settings.across + self.examples)
         given_examples = across + (self._variances - across) @ axes**2
         return np.asarray(given_examples - self.strengths @ (self.steps[:, : self._rank] @ axes) ** 2)
 
@@ -69,7 +68,7 @@ class Belief:
         """The linear map from coordinates and kinship to a centre. Kin count for less as examples accumulate."""
         axes = self.anchors.axes
         kin = (kinship @ self.anchors.centres) @ axes.T * (self._variances / self.anchors.variances)
-        return np.asarray((coordinates + KIN_PULL * self.anchors.spread.along**0.5 * kin) @ axes)
+        return np.asarray((coordinates + self.anchors.settings.pull * self.anchors.settings.along**0.5 * kin) @ axes)
 
     def covariance(self, anchors: Rows) -> Floats:
         """Shaped (state, anchors): how the state varies with the likeness to some anchors."""
@@ -83,8 +82,9 @@ class Belief:
         first, second, for_first, voices = comparison
         column = self.covariance(np.array([first, second])) @ [1, -1]
         deviation = np.sqrt(column[self._rank + first] - column[self._rank + second])
-        chance = chance_of_first((self.likeness[first] - self.likeness[second] + deviation * _GRID) / WAVER)
-        weights = _DENSITY * (chance**for_first * (1 - chance) ** (1 - for_first)) ** min(voices, MOST_VOICES)
+        lead = (self.likeness[first] - self.likeness[second] + deviation * _GRID) / WAVER
+        chance = chance_of_first(lead, self.anchors.settings.slip)
+        weights = _DENSITY * (chance**for_first * (1 - chance) ** (1 - for_first)) ** min(voices, _MOST_VOICES)
         mean = weights @ _GRID / weights.sum()
         variance = weights @ (_GRID - mean) ** 2 / weights.sum()
         step = column / deviation
@@ -93,6 +93,7 @@ class Belief:
             state=self.state + mean * step,
             steps=np.vstack([self.steps, step]),
             strengths=np.append(self.strengths, 1 - variance),
+            compared=(*self.compared, (first, second)),
         )
 
     def nearest(self, count: int) -> list[tuple[int, float]]:
@@ -107,11 +108,8 @@ class Belief:
         return [(int(at), float(ndtr((self.likeness[at] - self.likeness.mean()) / scale))) for at in anchors]
 
     @property
-    def reach(self) -> float:
-        """How far from the origin the centre's mean is expected to lie: the root of the variance explained so far."""
-        anchors = self.anchors
-        at_first = anchors.variances.sum() + anchors.spread.across * (len(self.beyond) - self._rank)
-        return float(np.sqrt(max(at_first - self.variance.sum(), 0)))
+    def is_informed(self) -> bool:
+        return bool(self.examples or self.compared)
 
     @property
     def _rank(self) -> int:
@@ -127,12 +125,12 @@ def believe(anchors: Anchors, examples: Floats, comparisons: Iterable[Comparison
     count, total = len(examples), examples.sum(axis=0, dtype=np.float64)
     along = anchors.axes @ total
     coordinates = along / (1 / anchors.variances + count)
-    beyond = (total - along @ anchors.axes) / (1 / anchors.spread.across + count)
+    beyond = (total - along @ anchors.axes) / (1 / anchors.settings.across + count)
     state = np.concatenate([coordinates, anchors.link @ coordinates + anchors.offsets])
     unasked = Belief(anchors, count, beyond, state, np.zeros((0, len(state))), np.zeros(0))
     return reduce(Belief.given, comparisons, unasked)
 
 
-def chance_of_first(lead: Floats) -> Floats:
+def chance_of_first(lead: Floats, slip: float) -> Floats:
     """The chance that the first of two anchors is chosen, when it leads by this many standard deviations."""
-    return np.asarray(SLIP + (1 - 2 * SLIP) * ndtr(lead))
+    return np.asarray(slip + (1 - 2 * slip) * ndtr(lead))

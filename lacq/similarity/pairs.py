@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgstore.graph import Floats
-from lacq.similarity.belief import KIN_SHARPNESS, SLIP, WAVER, Belief, chance_of_first
+from lacq.similarity.belief import KIN_SHARPNESS, WAVER, Belief, chance_of_first
 
 NEAREST = 6  # one of the pair is among these, since nobody can say which of two unlike things is less unlike
 SHORTLIST = 48  # the other is among these, so that the work does not grow with the square of the anchors
@@ -48,7 +48,8 @@ def best_pair(belief: Belief, asked: Collection[Indices] = (), skipped: Collecti
         return covariance[near, near] + covariance[far, far] - 2 * covariance[near, far]
 
     first, second = np.sort([listed[near], listed[far]], axis=0)
-    worth = _information(belief.likeness[first] - belief.likeness[second], of_difference(likeness[listed]))
+    lead = belief.likeness[first] - belief.likeness[second]
+    worth = _information(lead, of_difference(likeness[listed]), belief.anchors.settings.slip)
     skips = np.bincount(np.array(list(skipped), dtype=np.int64).ravel(), minlength=len(belief.anchors))
     worth *= AFTER_A_SKIP ** (skips[first] + skips[second])
     size = len(belief.anchors)
@@ -59,9 +60,9 @@ def best_pair(belief: Belief, asked: Collection[Indices] = (), skipped: Collecti
     return Pair(int(first[best]), int(second[best]), np.sqrt(worth[best]) * (moves[near[best]] - moves[far[best]]))
 
 
-def _information(lead: Floats, variance: Floats) -> Floats:
+def _information(lead: Floats, variance: Floats, slip: float) -> Floats:
     """The Fisher information of an answer about a difference in likeness that has this mean and variance."""
     deviation = np.sqrt(variance + WAVER**2)
-    chance = chance_of_first(lead / deviation)
-    slope = (1 - 2 * SLIP) * np.exp(-0.5 * (lead / deviation) ** 2) / (np.sqrt(2 * np.pi) * deviation)
+    chance = chance_of_first(lead / deviation, slip)
+    slope = (1 - 2 * slip) * np.exp(-0.5 * (lead / deviation) ** 2) / (np.sqrt(2 * np.pi) * deviation)
     return np.asarray(slope**2 / (chance * (1 - chance)))

@@ -44,6 +44,15 @@ def crop(
     `size` is the width and height that the box was drawn on; a resized photograph gets a resized box.
     `padding` adds that share of the box on each side.
     """
+    if (corners := window(photo, box, size, padding)) is None:
+        return None
+    return _turned(photo.crop(corners), photo.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def window(
+    photo: Image.Image, box: Sequence[float], size: Size, padding: float = 0.0
+) -> tuple[int, int, int, int] | None:
+    """The left, top, right and bottom of what `crop` cuts out."""
     if not all(map(math.isfinite, box)):
         return None
     spans = []
@@ -55,7 +64,7 @@ def crop(
         high = math.ceil(min((start + length + padding * length) * scale, pixels))
         spans.append((low, max(high, low + 1)))
     (left, right), (top, bottom) = spans
-    return _turned(photo.crop((left, top, right, bottom)), photo.getexif().get(ExifTags.Base.Orientation, 1))
+    return left, top, right, bottom
 
 
 def _turned(photo: Image.Image, orientation: int) -> Image.Image:

@@ -10,8 +10,9 @@ from kgstore.errors import InputError, did_you_mean
 from kgstore.graph import Snapshot
 from kgstore.records import Lesson
 from lacq.asking.journal import in_force
+from lacq.embedding.text import text_model_of
 from lacq.fitting.appearance import load_appearance
-from lacq.lifelong.names import check_name, check_spelling
+from lacq.lifelong.names import MAX_NAME_LENGTH, check_name, check_spelling
 from lacq.simulating.draws import draw_examples, oracle_images
 from lacq.simulating.witness import bearing
 from lacq.storage.synonyms import load_synonyms
@@ -33,6 +34,7 @@ def plan_lessons(
     names: Sequence[str],
     *,
     examples: Examples | None = None,
+    describe: str | None = None,
     seed: int | None = None,
     strategy: str | None = None,
     overlaps: Sequence[str] = (),
@@ -47,6 +49,8 @@ def plan_lessons(
         raise InputError("the workspace holds no objects; load some with `lacq ingest PATH`")
     if len(set(names)) > 1 and examples and not isinstance(examples, int):
         raise InputError("example ids belong to one class; teach the classes one at a time")
+    if describe is not None:
+        _check_description(workspace, names, describe)
     if seed is not None and seed < 0:
         raise InputError("a seed cannot be negative")
     stored = {lesson.name: lesson for lesson in workspace.store.lessons()}
@@ -75,6 +79,7 @@ def plan_lessons(
             seed=before.seed if seed is None else seed,
             strategy=check_strategy(strategy or before.strategy),
             overlaps=tuple(sorted({*before.overlaps, *overlaps} - {name})),
+            description=before.description if describe is None else describe.strip(),
         )
         if lesson.seed != before.seed:
             _check_new_seed(workspace, before)
@@ -93,6 +98,18 @@ def has_scenes(snapshot: Snapshot) -> bool:
     """Whether there is anything for a rule to mention."""
     graph = snapshot.nameless
     return bool(graph.relations or graph.attributes or len(graph.image_ids) < len(graph) or (graph.boxes > 0).any())
+
+
+def _check_description(workspace: Workspace, names: Sequence[str], description: str) -> None:
+    if len(set(names)) > 1:
+        raise InputError("a description belongs to one class; teach the classes one at a time")
+    if len(description) > MAX_NAME_LENGTH:
+        raise InputError(f"a description has at most {MAX_NAME_LENGTH} characters")
+    if not text_model_of(workspace):
+        raise InputError(
+            "a description needs features from an image-text model; make them with `lacq embed`,"
+            " or name theirs with `lacq ingest --features-model`"
+        )
 
 
 def _check_overlaps(overlaps: Sequence[str], classes: Sequence[str]) -> None:
@@ -129,8 +146,11 @@ def _check_features(workspace: Workspace, lesson: Lesson) -> None:
 
 
 def _is_still_to_draw(workspace: Workspace, lesson: Lesson) -> bool:
-    """A lesson has no examples if a stated rule began it, or if it began before its name was withheld."""
-    if lesson.examples or not lesson.simulated:
+    """A lesson has no examples if a stated rule began it, or if it began before its name was withheld.
+
+    With image-text features it needs none.
+    """
+    if lesson.examples or not lesson.simulated or (lesson.arity == 1 and text_model_of(workspace)):
         return False
     return bool(bearing(workspace.snapshot(), lesson.name, lesson.arity).any())
 
@@ -155,6 +175,8 @@ def _examples(workspace: Workspace, lesson: Lesson, examples: Examples | None) -
         if lesson.arity == 2:
             return given_pairs(snapshot.nameless, examples)
         return [(each,) for each in _given_ids(snapshot, examples)]
+    if lesson.arity == 1 and _starts_from_name(workspace, lesson, examples):
+        return []
     if lesson.arity == 2:
         drawn = drawn_pairs(snapshot, lesson, DEFAULT_PAIRS if examples is None else examples)
     else:
@@ -167,6 +189,16 @@ def _examples(workspace: Workspace, lesson: Lesson, examples: Examples | None) -
             things, hint = "edges", "`--oracle synthetic` withholds them"
         log.info("All the %s named %r are the examples, so a count changes nothing; %s.", things, lesson.name, hint)
     return lesson.examples
+
+
+def _starts_from_name(workspace: Workspace, lesson: Lesson, count: int | None) -> bool:
+    """With image-text features, a name that no object bears needs no example. Nor does a simulation that asks for 0."""
+    is_new = not workspace.snapshot().named(lesson.name).any()
+    if not ((is_new and not count) or (count == 0 and lesson.simulated)) or not text_model_of(workspace):
+        return False
+    hint = did_you_mean(lesson.name, workspace.known()) if is_new else ""
+    log.info("%r has no example, so it starts from its name alone%s", lesson.name, hint or ".")
+    return True
 
 
 def _given_ids(snapshot: Snapshot, examples: Sequence[str] | Sequence[Pair]) -> list[str]:

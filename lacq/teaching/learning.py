@@ -37,7 +37,9 @@ def learn_class(
     budget: int | None = None,
     total_budget: int | None = None,
     seconds: float | None = None,
+    until_sure: bool = False,
     examples: Examples | None = None,
+    describe: str | None = None,
     oracle: Oracle | Literal["terminal", "synthetic"] = "terminal",
     by: str | None = None,
     questions: str | None = None,
@@ -51,25 +53,27 @@ def learn_class(
     """Ask about each class, then label the pool and train the classifier.
 
     A class that was taught before keeps its examples and answers, and is asked only new questions.
-    `budget` counts questions per class; it is 5 unless `seconds` or `total_budget` limits the run instead.
+    `budget` counts questions per class; it is 5 unless `seconds`, `total_budget` or `until_sure` is given.
+    `describe` gives an image-text model better words than the name.
     `overlaps` names the classes that may share an object with these; all others compete with them.
     `by` names the person at the terminal.
     """
     if not names:
         raise InputError("name at least one class to learn")
-    is_unlimited = budget is None and seconds is None and total_budget is None
-    limits = Budget(DEFAULT_BUDGET if is_unlimited else budget, seconds, total_budget)
+    is_unlimited = budget is None and seconds is None and total_budget is None and not until_sure
+    limits = Budget(DEFAULT_BUDGET if is_unlimited else budget, seconds, total_budget, until_sure)
     lessons = plan_lessons(
         workspace,
         names,
         examples=examples,
+        describe=describe,
         seed=seed,
         strategy=strategy,
         overlaps=overlaps,
         arity=arity,
         simulate=oracle == "synthetic",
     )
-    kinds = kinds_for(workspace, questions or ("auto" if seconds is not None else None), arity)
+    kinds = kinds_for(workspace, questions or ("auto" if seconds is not None or until_sure else None), arity)
     if oracle == "synthetic":
         oracle = _synthetic_oracle(workspace, lessons)
     elif oracle == "terminal":
@@ -137,7 +141,7 @@ def _explain_silence(course: Course, names: Sequence[str], session: Session) -> 
     """Say why a class was asked nothing, where neither the budget nor a stop is the reason."""
     unasked = [name for name in names if all(answer.target != name for answer in session.given)]
     can_afford = session.budget.affordable(session.kinds, spent=[], spent_in_all=len(session.given))
-    if unasked and can_afford and session.next_question() is None:
+    if unasked and can_afford and not session.budget.until_sure and session.next_question() is None:
         wants_rules = any(issubclass(kind, RuleQuery) for kind in can_afford)
         for name, cohort in course.cohorts_of(unasked).items():
             reason = (

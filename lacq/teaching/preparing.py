@@ -27,6 +27,7 @@ def prepare_class(
     workspace: Workspace,
     *names: str,
     examples: Examples | None = None,
+    describe: str | None = None,
     overlaps: Sequence[str] = (),
     strategy: str | None = None,
     seed: int | None = None,
@@ -40,7 +41,9 @@ def prepare_class(
     if not names:
         raise InputError("name at least one class to learn")
     course = Course(workspace, executor=executor, progress=progress)
-    lessons = plan_lessons(workspace, names, examples=examples, seed=seed, strategy=strategy, overlaps=overlaps)
+    lessons = plan_lessons(
+        workspace, names, examples=examples, describe=describe, seed=seed, strategy=strategy, overlaps=overlaps
+    )
     with course.trying(lessons):
         return _prepared(course, names, progress)
 

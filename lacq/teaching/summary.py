@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kgstore.graph import Snapshot
 from kgstore.records import Answer, Lesson, RuleRecord, Source
+from lacq.estimates import LabelEstimate, estimate_labels
 from lacq.fitting.cohort import Cohort
 from lacq.fitting.course import Course
 from lacq.labels import EXAMPLE, MODEL, Labels
@@ -39,6 +40,7 @@ class ClassSummary:
     name: str
     examples: int
     labelled: int
+    estimate: LabelEstimate
     questions: tuple[Asked, ...]
     rules: tuple[RuleRecord, ...]
     quality: Quality | None
@@ -60,6 +62,7 @@ def summarise(course: Course, names: Sequence[str], given: Sequence[Answer]) -> 
             name=name,
             examples=int((labels.sources == EXAMPLE).sum()),
             labelled=labels.labelled,
+            estimate=estimate_labels(labels, found.deviation),
             questions=tuple(_asked(answer, coverage) for answer in given if answer.target == name),
             rules=found.rules,
             quality=simulated_quality(course.workspace.snapshot(), lesson, labels),

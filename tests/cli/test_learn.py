@@ -175,3 +175,14 @@ def test_objects_that_are_all_alike_are_learned_from(command_line, tmp_path):
     command_line("ingest", tmp_path / "alike.json")
     command_line("learn-class", "car", "--budget", 1, keys="3")
     assert len({row["probability"] for row in exported(command_line).values() if row["source"] == "model"}) == 1
+
+
+def test_until_sure_asks_until_it_advises_stopping_and_status_agrees(demo_command_line):
+    options = "--examples", 1, "--until-sure", "--questions", "objects", "--oracle", "synthetic"
+    (cloud,) = demo_command_line.json("learn-class", "cloud", *options)["classes"]
+    assert 0 < len(cloud["questions"]) < 100
+    assert cloud["estimate"]["is_sure"]
+    assert min(cloud["quality"]["precision"], cloud["quality"]["recall"]) > 0.9
+    (shown,) = demo_command_line.json("status")["classes"]
+    assert (shown["labelled"], shown["estimate"]) == (cloud["labelled"], cloud["estimate"])
+    assert not demo_command_line.json("learn-class", "cloud", *options)["classes"][0]["questions"]

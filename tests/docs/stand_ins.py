@@ -4,13 +4,12 @@ import json
 import zlib
 
 import numpy as np
-import torch
-import transformers
 from PIL import Image
 
-from lacq.embedding.recipe import DEFAULT_MODEL
+from lacq.embedding.recipe import DINOV2, TEXT_MODEL
 from lacq.intake.demo_data import HEIGHT, WIDTH, write_demo_data
 from tests.kgstore.readers import samples
+from tests.lacq.embedding.tiny_models import write_image_model, write_text_model
 from tests.lacq.similarity.menagerie import write_menagerie
 
 DIMENSIONS = 24
@@ -39,7 +38,8 @@ def write_stand_ins(folder, scratch):
     for path in write_menagerie(folder / "awa", anchors=7, targets=2, images=20).glob("*classes.txt"):
         path.write_text(path.read_text().replace("kind008", "zebra"))
     (folder / "ask_a_model.py").write_text("import json\nprint(json.loads(input())['choices'][1]['key'])\n")
-    _write_image_model(folder / DEFAULT_MODEL)  # a folder of that name is found before the Hub is asked
+    write_text_model(folder / TEXT_MODEL)  # a folder of that name is found before the Hub is asked
+    write_image_model(folder / DINOV2)
 
 
 def _scenes(folder, images, seed):
@@ -90,10 +90,3 @@ def _write_photographs(folder, scenes):
             x, y, w, h = map(thing.get, "xywh")
             photograph.paste(tuple(_look(thing).integers(256, size=3)), (x, y, x + w, y + h))
         photograph.resize((WIDTH // 4, HEIGHT // 4)).save(folder / f"{image_id}.png")
-
-
-def _write_image_model(folder):
-    sizes = {"hidden_size": DIMENSIONS, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        transformers.ViTModel(transformers.ViTConfig(image_size=16, patch_size=8, **sizes)).save_pretrained(folder)

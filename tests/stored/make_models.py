@@ -21,7 +21,7 @@ def teach_with_features(workspace):
     lacq.learn_class(workspace, "car", oracle="synthetic", questions="objects", budget=3)
     lacq.learn_relation(workspace, "in", examples=5, oracle="synthetic", budget=1)
     lacq.learn_class(workspace, "bike", examples=2, budget=0)
-    lacq.add_rule(workspace, "bike(X) <- box_same_image(X,Y), car(Y), attr(X, black)", "usually")
+    lacq.add_rule(workspace, "bike(X) <- box_same_image(X,Y), car(Y)", "usually")
 
 
 TEACHING = {

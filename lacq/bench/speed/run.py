@@ -32,8 +32,8 @@ _ON_EITHER_STORE = (
     stages.everyday,
 )
 PLANS: dict[str, Sequence[Stage]] = {
-    "embedded": (stages.start_up, stages.parse, *_ON_EITHER_STORE, stages.service),
-    "neo4j": (stages.usual_load, *_ON_EITHER_STORE, stages.service),
+    "embedded": (stages.start_up, stages.parse, *_ON_EITHER_STORE, stages.service, stages.object_questions),
+    "neo4j": (stages.usual_load, *_ON_EITHER_STORE, stages.service, stages.object_questions),
 }
 _MANY_CLASSES = (stages.next_class, stages.rule_learning, stages.all_classes)
 

@@ -9,26 +9,35 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 from kgstore.errors import LacqError
+from kgstore.records import Answer
 from kgstore.server.local import LocalServer
 from kgstore.snapshots import MATRICES
+from lacq.asking.budget import Budget
+from lacq.asking.oracle import SyntheticOracle
+from lacq.asking.session import Respondent
 from lacq.bench.speed import baselines
 from lacq.bench.speed.commands import command, run
 from lacq.bench.speed.inputs import Input
 from lacq.bench.speed.service import time_answers
 from lacq.fitting.course import Course
 from lacq.output.exporting import export
-from lacq.simulating.draws import draw_examples
+from lacq.questions.objects import NO, YES, ObjectQuery
+from lacq.questions.query import Choice
+from lacq.simulating.draws import draw_examples, generator
 from lacq.storage.workspace import Workspace
 from lacq.tables.items import Items
-from lacq.teaching.enrolment import DEFAULT_EXAMPLES
+from lacq.teaching.enrolment import DEFAULT_EXAMPLES, plan_lessons
+from lacq.teaching.learning import witness_for
 from rulelearn.learn import learn_rules
 from rulelearn.task import Finder, Target
 
 Figures = dict[str, float | None]
 """Seconds, unless the name says otherwise."""
 
-_QUESTIONS = 10
+_QUESTIONS, _ON_RECORD = 10, 5000
 _PROMPT = "[s] skip"
 
 
@@ -98,8 +107,36 @@ def one_class(data: Input, workspace: Path) -> Figures:
     }
 
 
+def object_questions(data: Input, workspace: Path) -> Figures:
+    """From an answer to the next question, with none on record and then with many. The class is forgotten again."""
+    name, figures = data.names[-1], {}
+    with Workspace(workspace) as opened:
+        graph, is_member = opened.snapshot().nameless, opened.snapshot().named(name)
+        course, oracle = Course(opened), SyntheticOracle(witness_for(opened, 0), Respondent("benchmark", "program"))
+        course.enrol(plan_lessons(opened, [name], examples=1))
+        pool = generator(0, "on record").permutation(np.flatnonzero(course.cohorts_of([name])[name].items.pool))
+        for count in (0, _ON_RECORD):
+            said = zip(graph.object_ids.take(pool[:count]).to_pylist(), is_member[pool[:count]], strict=True)
+            opened.store.revise(add=[_answer(name, object_id, YES if is_yes else NO) for object_id, is_yes in said])
+            session, waits = course.session([name], oracle.respondent, (ObjectQuery,), Budget(_QUESTIONS)), []
+            question = session.next_question()
+            while question:
+                key, start = oracle.ask(question), time.perf_counter()
+                session.answer(question, key)
+                question = session.next_question()
+                waits.append(time.perf_counter() - start)
+            figures[f"next object question, {count:,} answers on record, median"] = median(waits[:-1] or waits or [0])
+        course.forget(name)
+    return dict(figures)
+
+
+def _answer(name: str, object_id: str, choice: Choice) -> Answer:
+    said = choice.value, choice.low, choice.high
+    return Answer(name, ObjectQuery.kind, (object_id,), "", *said, "benchmark", "program", "2000-01-01T00:00:00Z")
+
+
 def next_class(data: Input, workspace: Path) -> Figures:
-    """With the first class's labels to build on, and its chart. It is forgotten again."""
+    """With the first class's labels to build on, and its unsupervised model. It is forgotten again."""
     seconds = run(workspace, "learn-class", "--oracle", "synthetic", "--", data.names[-1])
     run(workspace, "forget", "--", data.names[-1])
     return {"a second class, start to end": seconds}

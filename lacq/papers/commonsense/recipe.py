@@ -8,6 +8,7 @@ import numpy as np
 
 from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Rule
+from lacq.labels import Labels
 from lacq.papers.commonsense.trainer import Trainer, WonLabels
 from lacq.questions import Kinds
 from lacq.questions.objects import ObjectQuery
@@ -15,7 +16,8 @@ from lacq.questions.query import Query, Verdict
 from lacq.questions.rules import LEVELS, PrecisionQuery
 from lacq.simulating.draws import generator
 from lacq.simulating.scoring import LABEL_THRESHOLD
-from lacq.strategy import Fit, Outlook, Problem, Proposal
+from lacq.strategy import Fit, Preview, Problem, Proposal
+from rulelearn.task import Target
 
 # The paper's four-point scale, at the middles of "rarely" to "always". "Never" is 0 as well.
 _MIDDLES = [(level.low + level.high) / 2 for level in LEVELS[-2::-1]]
@@ -42,10 +44,10 @@ class PaperLearner:
         # The paper estimates no gain. This one shares a common budget evenly among the targets.
         return Proposal(query, query.seconds / (1 + len(asked))) if query else None
 
-    def outlook(self, target: str, verdicts: Sequence[Verdict]) -> Outlook:
-        labels = self.labels(target, verdicts, self.hidden(target))
-        chances = np.concatenate([self.chances(verdicts)[labels.accepted], np.ones(len(labels.yes))])
-        return Outlook(len(chances), float(chances.mean()) if len(chances) else None)
+    def preview(self, target: str, verdicts: Sequence[Verdict]) -> Preview:
+        own = [verdict for verdict in verdicts if verdict.query.target == target]
+        chances = self.fit(verdicts).probabilities[target]
+        return Preview(Labels.of(self.problem.items, Target(target, self._examples[target]), chances, own), 1.0)
 
     def fit(self, verdicts: Sequence[Verdict]) -> Fit:
         about = {name: [verdict for verdict in verdicts if verdict.query.target == name] for name in self._examples}

@@ -16,7 +16,7 @@ from sklearn.metrics import average_precision_score
 import lacq
 from kgstore.errors import InputError
 from lacq.embedding import encoder, jobs, shards
-from lacq.embedding.recipe import recipe_for
+from lacq.embedding.recipe import DINOV2, recipe_for
 from lacq.embedding.run import embed
 from lacq.output.exporting import label_table
 from lacq.output.predicting import load_model
@@ -247,7 +247,7 @@ def test_photographs_and_boxes_are_enough_for_the_whole_job(data, tmp_path):
     (tmp_path / "boxes.json").write_text(json.dumps(coco))
     with lacq.Workspace(tmp_path / "workspace") as workspace:
         lacq.ingest(workspace, tmp_path / "boxes.json")
-        assert embed(workspace, photos).without_features == 0
+        assert embed(workspace, photos, model=DINOV2).without_features == 0
         lacq.learn_class(workspace, "car", budget=0)
         ranked = [row for row in label_table(workspace, min_probability=0).to_pylist() if row["source"] == "model"]
         save_model(workspace, to=tmp_path / "model")

@@ -15,6 +15,7 @@ from kgstore.errors import InputError, StoreError
 from kgstore.rules.rule import Rule
 from kgstore.stores import EMBEDDED, LOCAL
 from lacq.inspecting.browsing import browse_link
+from lacq.output.exporting import label_table
 from lacq.storage.moving import init, local_server
 from lacq.storage.workspace import Workspace
 from lacq.teaching.answering import undo
@@ -88,7 +89,8 @@ def test_browser_draws_the_rule_from_a_server(workspace, neo4j_uri, neo4j_server
     everything = workspace.store.database.read(browse_link(workspace).query)
     assert {row[0]["name"] for row in everything} == {"car", "near", AWKWARD}
     ((*_, pairs),) = workspace.store.database.read(browse_link(workspace, "near").query)
-    assert [[node["id"] for node in path.nodes] for path in pairs] == [["w2", "w3"]]
+    labelled = {(row["subject_id"], row["object_id"]) for row in label_table(workspace, "near").to_pylist()}
+    assert {tuple(node["id"] for node in path.nodes) for path in pairs} == labelled >= {("w2", "w3")}
 
 
 def test_an_unknown_class_gets_a_hint(workspace):

@@ -107,7 +107,7 @@ def test_a_rule_may_mention_a_later_class_unless_that_closes_a_cycle(demo_worksp
     teach(demo_workspace, "bus", "car", budget=0)
     assert lacq.check_rule(demo_workspace, "x(X) <- car(X)").coverage == len(labels(demo_workspace, "car"))
     lacq.add_rule(demo_workspace, "bus(X) <- box_same_image(X,Y), car(Y)", "rarely")
-    lacq.add_rule(demo_workspace, "stop(X) <- box_same_image(X,Y), bus(Y)", "rarely")
+    lacq.add_rule(demo_workspace, "stop(X) <- box_same_image(X,Y), bus(Y)")
     assert [lesson.name for lesson in demo_workspace.store.lessons()] == ["car", "bus", "stop"]
     with pytest.raises(RuleError, match="support itself"):
         lacq.add_rule(demo_workspace, "car(X) <- box_same_image(X,Y), stop(Y)")

@@ -6,10 +6,10 @@ from scipy import sparse
 
 from kgstore.rules.parser import parse_rule
 from lacq.maths import moments
-from lacq.model import sample
-from lacq.model.classifier import ChartClassifier
+from lacq.model.batch import ClassifierBatch
+from lacq.model.classifier import PoolClassifier
 from lacq.model.learner import Learner
-from lacq.model.panel import Panel
+from lacq.model.settings import Settings
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Verdict
@@ -58,17 +58,18 @@ def test_results_depend_on_neither_earlier_calls_nor_the_cache(world, learner, v
     for _ in ("written", "read"):
         again = world.learner(*NAMES, examples=1, cache=tmp_path)
         assert again.propose("c3", (), MIXES["auto"], ()) == learner.propose("c3", (), MIXES["auto"], ())
-        assert np.array_equal(again.fit(verdicts).probabilities["c3"], expected.probabilities["c3"])
+        assert again.fit(verdicts).probabilities["c3"] == pytest.approx(expected.probabilities["c3"], abs=1e-5)
     assert len(list(tmp_path.iterdir())) > 1
     for cached in tmp_path.iterdir():
         cached.write_bytes(cached.read_bytes()[:150])
-    assert world.learner("c3", examples=1, cache=tmp_path).outlook("c3", ()) == learner.outlook("c3", ())
+    rebuilt = world.learner(*NAMES, examples=1, cache=tmp_path).fit(verdicts)
+    assert rebuilt.probabilities["c3"] == pytest.approx(expected.probabilities["c3"], abs=1e-5)
 
 
 def test_a_saved_model_gives_the_same_labels_in_any_order(world, learner, verdicts, tmp_path):
     fit = learner.fit(verdicts)
     fit.classifier.save(tmp_path)
-    model = ChartClassifier.load(tmp_path)
+    model = PoolClassifier.load(tmp_path)
     rows = np.setdiff1d(np.flatnonzero(world.items.pool), world.members("c0")[:1])[::-3]
     assert model.probabilities(world.items, rows)[:, 0] == pytest.approx(fit.probabilities["c0"][rows], abs=1e-4)
     vectors = world.items.appearance.at(world.members("c0"))
@@ -78,11 +79,11 @@ def test_a_saved_model_gives_the_same_labels_in_any_order(world, learner, verdic
 def test_classifiers_of_separate_runs_score_as_one_and_as_they_do_alone(world):
     alone = [world.learner(*names, examples=3).fit(()).classifier for names in (["c0"], ["c1", "c2"], ["c3"])]
     alone.append(Learner(replace(world.problem("c4"), seed=1)).fit(()).classifier)
-    assert [each.chart.is_same(alone[0].chart) for each in alone] == [True, True, True, False]
-    panel = Panel(world.items, alone)
+    assert [each.model.is_same(alone[0].model) for each in alone] == [True, True, True, False]
+    batch = ClassifierBatch(world.items, alone)
     for each in alone:
-        expected = each.probabilities(world.items, panel.rows)
-        assert panel.probabilities(each, world.items) == pytest.approx(expected, abs=1e-4)
+        expected = each.probabilities(world.items, batch.rows)
+        assert batch.probabilities(each, world.items) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_pattern_that_nearly_always_holds_has_no_negative_variance():
@@ -90,20 +91,51 @@ def test_a_pattern_that_nearly_always_holds_has_no_negative_variance():
     assert np.abs(moments(table)[1]).max() < 1e-9
 
 
-def test_the_outlook_is_near_the_result(make_world):
-    world = make_world()
-    learner = world.learner("c0")
-    labelled = (learner.fit(()).probabilities["c0"] >= 0.5).sum() - 5
-    assert learner.outlook("c0", ()).labelled == pytest.approx(labelled, rel=0.25)
+def test_a_preview_has_the_probabilities_of_a_fit(world, learner, verdicts):
+    verdicts = (*verdicts, *world.ask(learner, ["c0"], MIXES["objects"], 6))
+    labels, fitted = learner.preview("c0", verdicts).labels, learner.fit(verdicts).probabilities["c0"]
+    assert labels.probabilities == pytest.approx(fitted[labels.objects[:, 0]], abs=1e-4)
+    assert len(labels.objects) == world.items.pool.sum()
 
 
-def test_answered_objects_are_settled_wherever_they_are(world, monkeypatch):
-    monkeypatch.setattr(sample, "POOL_SAMPLE", 300)
+def test_an_answer_that_says_nothing_moves_nothing(world, learner):
+    tied = world.members("c0")[5]
+    before, after = (learner.fit(given).probabilities["c0"] for given in ((), [said(world, "c0", tied, 0.5)]))
+    assert np.delete(after, tied) == pytest.approx(np.delete(before, tied), abs=1e-6)
+
+
+@pytest.mark.parametrize("known", [0, 1, 15])
+def test_one_known_class_is_no_worse_than_none(make_world, known):
+    world = make_world(classes=20, known=known, noise=0.6)
+    quality = world.quality(world.learner("c0", examples=1).fit(()), "c0", 1)
+    assert min(quality.precision, quality.recall) > 0.9
+
+
+@pytest.mark.parametrize(("share", "size"), [(0.5, 2000), (0.001, 20_000)])
+def test_answers_find_the_size_of_a_class(make_world, share, size):
+    world = make_world(size=size, classes=40, known=1, share=share, noise=0.8)
+    learner = world.learner("c0", examples=1)
+    quality = world.quality(learner.fit(world.ask(learner, ["c0"], MIXES["objects"], 25)), "c0", 1)
+    assert min(quality.precision, quality.recall) > 0.85
+
+
+def test_hundreds_of_answers_all_count(world):
+    learner, members = world.learner("c0", examples=1), world.snapshot.named("c0")
+    rows = np.random.default_rng(0).permutation(np.setdiff1d(np.flatnonzero(world.items.pool), world.members("c0")[0]))
+    given = [said(world, "c0", row, float(members[row])) for row in rows[:600]]
+    deviations = [learner.fit(given[:count]).deviations["c0"] for count in (0, 128, 600)]
+    assert deviations == sorted(deviations, reverse=True)
+    for count in (256, 257, 300):  # whatever was asked before
+        fresh = world.learner("c0", examples=1).fit(given[:count]).probabilities["c0"]
+        assert learner.fit(given[:count]).probabilities["c0"] == pytest.approx(fresh, abs=1e-5)
+
+
+def test_answered_objects_are_settled_wherever_they_are(world):
     example, *members = world.members("c0")[:20]
     yes, no = [*members, world.members("c29")[0]], [example, *world.members("c1")[:20]]
     verdicts = [*(said(world, "c0", row, 1) for row in yes), *(said(world, "c0", row, 0) for row in no)]
     verdicts.append(Verdict(ObjectQuery("c0", ("not here",)), 1, 1))
-    chances = world.learner("c0", examples=1).fit(verdicts).probabilities["c0"]
+    chances = Learner(world.problem("c0", examples=1), Settings(sample_size=300)).fit(verdicts).probabilities["c0"]
     assert (chances[yes] == 1).all()
     assert not chances[no].any()
     assert np.count_nonzero(chances[~world.items.pool]) == 1

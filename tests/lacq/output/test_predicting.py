@@ -14,7 +14,7 @@ from lacq.intake.demo_data import write_demo_data
 from lacq.output.exporting import label_table
 from lacq.output.predicting import load_model
 from lacq.output.saved_model import save_model
-from lacq.strategies import CLASSIFIERS
+from lacq.strategies import STRATEGIES
 
 
 def guesses(table):
@@ -48,7 +48,7 @@ def test_the_folder_alone_reproduces_the_exported_probabilities(saved, demo_file
     assert_reproduced(exported, guesses(predicted))
 
 
-@pytest.mark.parametrize("strategy", sorted(set(CLASSIFIERS) - {"lacq"}))
+@pytest.mark.parametrize("strategy", sorted(set(STRATEGIES) - {"lacq"}))
 def test_so_does_that_of_each_other_strategy(demo_workspace, demo_files, tmp_path, strategy):
     lacq.learn_class(demo_workspace, "car", budget=0, oracle="synthetic", strategy=strategy)
     save_model(demo_workspace, to=tmp_path / "model")
@@ -93,7 +93,7 @@ def test_features_that_do_not_fit_are_refused(saved, demo_files):
 @pytest.mark.parametrize(
     ("place", "content", "cause"),
     [
-        ("model.json", b'{"format": 2}', "upgrade lacq"),
+        ("model.json", b'{"format": 3}', "upgrade lacq"),
         ("model.json", b'{"format": 1', "damaged"),
         ("0/model.json", b'{"kind": "os:system"}', "does not know"),
         ("1/model.safetensors", b"cut", "damaged"),

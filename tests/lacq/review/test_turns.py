@@ -5,8 +5,6 @@ import pytest
 
 import lacq
 from kgstore.errors import InputError
-from lacq.asking.session import Question
-from lacq.questions.objects import ObjectQuery
 from lacq.review import turns
 from lacq.review.classroom import Classroom
 from lacq.review.grid import grid
@@ -102,11 +100,16 @@ def test_only_an_item_of_the_class_can_be_judged(room, ids):
         turns.judge(room, ANA, ids, "y")
 
 
-def test_questions_stop_being_worth_asking_when_they_gain_little():
-    query = ObjectQuery("car", ("a",))
-    assert turns.is_worth_asking(Question(query, gain=0.01))
-    assert not turns.is_worth_asking(Question(query, gain=0.0001))
-    assert not turns.is_worth_asking(None)
+def test_the_page_shows_the_count_and_the_estimate_that_training_gives(room):
+    start(room, "bus", [], draw=5)
+    room.labels("bus")
+    seat = Seat("car", "ana", "objects")
+    *_, turn = (reply(room, seat, key) for key in "ynny")
+    with room.lease:
+        car, _ = lacq.status(room.workspace).classes
+    assert turn.standing.estimate == car.estimate
+    assert turn.standing.labelled == car.labelled == room.labels("car").labelled > 0
+    assert turn.is_worth_asking != car.estimate.is_sure
 
 
 def test_starting_a_class_again_adds_examples_and_keeps_answers(room):

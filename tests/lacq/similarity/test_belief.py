@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lacq.similarity.anchors import Anchors, Spread
+from lacq.similarity.anchors import Anchors
 from lacq.similarity.belief import WAVER, Comparison, believe, chance_of_first
 from lacq.similarity.pairs import NEAREST, best_pair
+from lacq.similarity.settings import SimilaritySettings
 
 DIMENSIONS = 12
 NO_EXAMPLES = np.zeros((0, DIMENSIONS))
@@ -15,7 +16,7 @@ NO_EXAMPLES = np.zeros((0, DIMENSIONS))
 
 def anchors_of(count, seed=0):
     centres = np.random.default_rng(seed).normal(size=(count, DIMENSIONS))
-    return Anchors(centres, np.full(count, 30), Spread(1.0, 0.05))
+    return Anchors(centres, np.full(count, 30), SimilaritySettings(along=1.0))
 
 
 comparisons = st.lists(
@@ -39,7 +40,7 @@ def test_an_answer_moves_the_likeness_as_sampling_from_the_model_does():
     before = believe(anchors_of(6), NO_EXAMPLES)
     covariance = before.covariance(np.arange(6))[6:]
     samples = np.random.default_rng(0).multivariate_normal(before.likeness, covariance, 200_000)
-    weights = chance_of_first((samples[:, 1] - samples[:, 4]) / WAVER)
+    weights = chance_of_first((samples[:, 1] - samples[:, 4]) / WAVER, SimilaritySettings().slip)
     after = before.given(Comparison(1, 4, 1.0))
     assert after.likeness == pytest.approx(np.average(samples, axis=0, weights=weights), abs=0.02)
     assert after.covariance(np.arange(6))[6:] == pytest.approx(np.cov(samples.T, aweights=weights), abs=0.03)

@@ -9,12 +9,12 @@ from lacq.asking.journal import MemoryJournal, verdicts_of
 from lacq.asking.oracle import SyntheticOracle, interview
 from lacq.asking.session import Session
 from lacq.bench.awa_methods import Careless
+from lacq.model.learner import AppearanceLearner
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.query import Verdict
 from lacq.questions.similarity import SimilarityQuery
 from lacq.similarity.classifier import SimilarityClassifier
-from lacq.similarity.learner import SimilarityLearner
 from lacq.simulating.scoring import average_precision
 from lacq.tables.items import NO_CLASS, Appearance
 from rulelearn.task import Target
@@ -26,7 +26,7 @@ class Lesson:
         self.zoo = zoo
         self.problem, self.truth = zoo.split(0, examples).problem(with_pool=True)
         self.items, self.target = self.problem.items, self.problem.targets[0]
-        self.learner = SimilarityLearner(self.problem)
+        self.learner = AppearanceLearner(self.problem)
         examples = np.concatenate([target.examples for target in self.problem.targets])
         self.rows = np.setdiff1d(np.flatnonzero(self.items.pool), examples)
 
@@ -41,7 +41,7 @@ class Lesson:
         return np.mean([average_precision(labels[n][self.rows], self.truth.named(n)[self.rows]) for n in labels])
 
     def learner_with(self, **changes):
-        return SimilarityLearner(replace(self.problem, items=replace(self.items, **changes)))
+        return AppearanceLearner(replace(self.problem, items=replace(self.items, **changes)))
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +74,8 @@ def test_answers_bring_the_truly_nearest_classes_forward(lesson):
 def test_a_fit_does_not_depend_on_what_was_called_before(lesson):
     verdicts = lesson.ask("similarity", 4)
     own = [verdict for verdict in verdicts if verdict.query.target == lesson.target.name]
-    lesson.learner.outlook(lesson.target.name, [replace(own[0], low=0.5, high=0.5)])
-    again, fresh = lesson.learner.fit(verdicts), SimilarityLearner(lesson.problem).fit(verdicts)
+    lesson.learner.preview(lesson.target.name, [replace(own[0], low=0.5, high=0.5)])
+    again, fresh = lesson.learner.fit(verdicts), AppearanceLearner(lesson.problem).fit(verdicts)
     assert all(np.array_equal(again.probabilities[name], fresh.probabilities[name]) for name in lesson.zoo.targets)
 
 
@@ -100,10 +100,10 @@ def test_one_class_alone_is_labelled_with_honest_probabilities(tmp_path):
     lesson = Lesson(menagerie(tmp_path, targets=12, apart=1.0), 5)
     claimed, right = [], []
     for target in lesson.problem.targets[:6]:
-        learner = SimilarityLearner(replace(lesson.problem, targets=(target,)))
+        learner = AppearanceLearner(replace(lesson.problem, targets=(target,)))
         labels = learner.fit(()).probabilities[target.name]
         labelled = np.setdiff1d(np.flatnonzero(labels >= 0.5), target.examples)
-        assert learner.outlook(target.name, ()).labelled == len(labelled)
+        assert learner.preview(target.name, ()).labels.labelled == len(labelled)
         claimed.extend(labels[labelled])
         right.extend(lesson.truth.named(target.name)[labelled])
     assert len(right) > 50
@@ -149,7 +149,7 @@ def test_identical_vectors_and_a_class_without_examples_give_finite_labels(lesso
     flat = Appearance(np.ones_like(lesson.items.appearance.vectors), lesson.items.appearance.row_of)
     targets = (lesson.target, Target("unseen", np.zeros(0, dtype=np.int64)))
     for items in (lesson.items, replace(lesson.items, appearance=flat)):
-        learner = SimilarityLearner(replace(lesson.problem, items=items, targets=targets))
+        learner = AppearanceLearner(replace(lesson.problem, items=items, targets=targets))
         assert learner.propose("unseen", (), MIXES["auto"], ()).gain >= 0
         assert all(np.isfinite(labels).all() for labels in learner.fit(()).probabilities.values())
 

@@ -32,5 +32,5 @@ def test_the_unnamed_members_are_labelled(dataset, tmp_path, name):
         lacq.learn_class(workspace, name, budget=0)
         labels = lacq.label_table(workspace, name).to_pylist()
     guessed = {label["object_id"] for label in labels if label["source"] == "model"}
-    assert len(guessed & hidden) > 0.5 * len(guessed)  # birds take some kites, which are generated to look like them
+    assert len(guessed & hidden) > 0.7 * len(guessed)
     assert len(guessed & hidden) > 0.7 * len(hidden)

@@ -9,6 +9,9 @@ const OTHERS = "others";
 const MIXES = { auto: "Whatever helps most", rules: "Rules", similarity: "Similarity", objects: "Single objects" };
 const KINDS = { precision: "Rule", recall: "Rule", similarity: "Similarity", object: "Object" };
 
+const labelledOf = ({ labelled, is_exact }) => (is_exact ? number(labelled) : `About ${number(labelled)}`);
+const range = (interval, show) => (interval ? `${show(interval.low)} to ${show(interval.high)}` : show(null));
+
 export function choices(options, reply) {
   const choice = ({ key, value, hint }) =>
     keyed(".choice", key, () => reply(key), h("b", value), hint && h("small", hint));
@@ -44,7 +47,7 @@ export function questionScreen({ workspace, name, by, signal }) {
     const undo = keyed(".quiet", "u", () => send("undo", { number: standing.last.number }), "Undo");
     undo.disabled = !standing.last;
     fill(progress, drawProgress(standing));
-    fill(announcer, `About ${number(standing.labelled)} labelled.`);
+    fill(announcer, `${labelledOf(standing.estimate)} labelled.`);
     stopwatch.restart();
     if (!question) return drawEnd(undo);
     const reply = (key) => send("answers", { ticket: question.ticket, key, seconds: stopwatch.seconds });
@@ -61,7 +64,7 @@ export function questionScreen({ workspace, name, by, signal }) {
           "p.eyebrow",
           seat.questions === OTHERS ? "Second opinion" : `${KINDS[question.kind] ?? question.kind} question`,
         ),
-        h("small.muted", `${number(standing.labelled)} labelled · ${percent(standing.precision)} precise`),
+        h("small.muted", `${labelledOf(standing.estimate)} labelled · ${range(standing.estimate.precision, percent)} precise`),
       ),
       h("h1.question", { tabIndex: -1 }, question.text),
       h(
@@ -85,13 +88,14 @@ export function questionScreen({ workspace, name, by, signal }) {
     return notice("No second opinion is needed", "You have answered everything that the others have.", back, undo);
   }
 
-  function drawProgress({ labelled, precision, answers, seconds, awaiting, opinions }) {
+  function drawProgress({ estimate, precision, answers, seconds, awaiting, opinions }) {
     const stat = (label, value, ...more) => h("div.stat", h("dt", label), h("dd", h("b", value), more));
     return [
       h(
         "dl.card.stats",
-        stat("Labelled", number(labelled), h("small", "estimated")),
-        stat("Precision", percent(precision), h("small", "by the model's estimate"), meter(precision)),
+        stat("Labelled", labelledOf(estimate), h("small", "examples aside")),
+        stat("Precision", range(estimate.precision, percent), h("small", "80% interval"), meter(precision)),
+        stat("Missed", range(estimate.missed, number), h("small", "80% interval")),
         stat("Answers", number(answers), seconds > 0 && h("small", `in ${duration(seconds)}`)),
       ),
       opinions && h("section.card.last", h("h2.eyebrow", "Your last answer"), h("p", opinions.text), voices(opinions)),
