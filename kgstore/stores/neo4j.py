@@ -80,10 +80,19 @@ class Neo4j:
     @contextmanager
     def holding(self, query: str) -> Iterator[None]:
         """Hold a query's locks, with no time limit, and then roll it back. A cut connection releases them early."""
-        with self._session() as session:
+
+        def begin(session: neo4j.Session) -> neo4j.Transaction:
             transaction = session.begin_transaction(timeout=0)
+            self._runner(transaction)(query)
+            return transaction
+
+        with self._session() as session, self._session() as second:
             try:
-                self._runner(transaction)(query)
+                transaction = begin(session)
+            except (exceptions.ServiceUnavailable, exceptions.SessionExpired):  # the driver does not retry this one
+                self.read("RETURN 1")  # waits for the server to be back
+                transaction = begin(second)
+            try:
                 yield
             finally:
                 with suppress(exceptions.DriverError, exceptions.Neo4jError):

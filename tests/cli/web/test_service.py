@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 import pytest
 import schemathesis
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 
@@ -185,6 +185,7 @@ def test_schemathesis_finds_no_server_error(serve, demo_command_line):
             st.booleans(),
         )
         def check(case, is_about_something_real):
+            assume(len(str(case.query).encode()) < 16_000)  # the server hangs up on a longer request line
             for part in (case.query, case.body) if is_about_something_real else ():
                 if isinstance(part, dict):
                     part.update({key: value for key, value in real.items() if key in part})
