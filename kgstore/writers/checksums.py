@@ -19,13 +19,13 @@ def recorded(path: Path | None, chunks: Iterable[bytes]) -> Iterator[bytes]:
         checksum = zlib.crc32(chunk, checksum)
         yield chunk
     if path is not None and (path.is_file() or not path.exists()):
-        _store(path, {checksum, *([_checksum(path)] if path.exists() else [])})
+        _store(path, {checksum, *([file_checksum(path)] if path.exists() else [])})
 
 
 def accept(path: Path) -> None:
     """Let an export replace an edited file, since its edits are now kept elsewhere."""
     with suppress(OSError):  # in a read-only folder, nothing will replace it anyway
-        _store(path, {_checksum(path)})
+        _store(path, {file_checksum(path)})
 
 
 def was_exported(path: Path) -> bool:
@@ -33,20 +33,20 @@ def was_exported(path: Path) -> bool:
 
 
 def is_unchanged(path: Path) -> bool:
-    return was_exported(path) and b"%d" % _checksum(path) in _beside(path).read_bytes().split()
+    return was_exported(path) and b"%d" % file_checksum(path) in _beside(path).read_bytes().split()
 
 
-def _store(path: Path, checksums: set[int]) -> None:
-    with atomic_write(_beside(path)) as stream:
-        stream.writelines(b"%d\n" % checksum for checksum in sorted(checksums))
-
-
-def _checksum(path: Path) -> int:
+def file_checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as stream:
         for chunk in iter(partial(stream.read, 1 << 20), b""):
             checksum = zlib.crc32(chunk, checksum)
     return checksum
+
+
+def _store(path: Path, checksums: set[int]) -> None:
+    with atomic_write(_beside(path)) as stream:
+        stream.writelines(b"%d\n" % checksum for checksum in sorted(checksums))
 
 
 def _beside(path: Path) -> Path:

@@ -14,6 +14,7 @@ import msgspec
 
 from kgstore.errors import InputError
 from kgstore.files import atomic_write, scratch_beside, sweep
+from kgstore.writers.checksums import file_checksum
 
 Member = tuple[str, Iterable[bytes] | Path]
 """A place inside a folder, and its content or the file that it links to."""
@@ -121,8 +122,7 @@ def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
 def _stored_checksum(path: Path) -> int:
     if path.is_symlink():
         return _checksum([bytes(path.readlink())])
-    with path.open("rb") as stream:
-        return _checksum(stream)
+    return file_checksum(path)
 
 
 def _checksum(chunks: Iterable[bytes], use: Callable[[bytes], object] = len) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from kgstore.boxes import iou
 from kgstore.comparing import with_columns
 from kgstore.errors import InputError
 from kgstore.graph import Floats
@@ -41,7 +42,7 @@ def cluttered(
         own = slice(*graph.image_starts[image : image + 2])
         added["background"][own] = _background(graph.boxes[own], size, random)
         for kind, new in added.items():
-            for overlaps in _overlaps(new[own], graph.boxes[own]):
+            for overlaps in iou(new[own, None], graph.boxes[own]):
                 name = truth.names[truth.name_of[own][overlaps.argmax()]]
                 names[kind].append(name if overlaps.max() >= _MEMBER_OVERLAP and name not in data.known else None)
     objects = pa.concat_tables([true, *(_copies(true, kind, added[kind], names[kind]) for kind in added)])
@@ -62,7 +63,8 @@ def _copies(true: pa.Table, kind: str, boxes: Floats, names: list[str | None]) -
 
 def _jittered(boxes: Floats, random: np.random.Generator) -> Floats:
     """Each side moves by up to 12% of the box's size."""
-    first, last = (corner + boxes[:, 2:] * random.uniform(-0.12, 0.12, (len(boxes), 2)) for corner in _corners(boxes))
+    corners = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+    first, last = (corner + boxes[:, 2:] * random.uniform(-0.12, 0.12, (len(boxes), 2)) for corner in corners)
     return np.hstack([first, last - first])
 
 
@@ -70,16 +72,5 @@ def _background(boxes: Floats, size: Floats, random: np.random.Generator) -> Flo
     """Each has about a true box's shape, and at most a third of the image's width and height."""
     sides = np.minimum(boxes[:, None, 2:] * random.uniform(0.7, 1.3, (len(boxes), _TRIES, 2)), size / 3)
     tried = np.concatenate([random.random(sides.shape) * (size - sides), sides], axis=2)
-    emptiest = _overlaps(tried.reshape(-1, 4), boxes).max(axis=1).reshape(-1, _TRIES).argmin(axis=1)
+    emptiest = iou(tried[:, :, None], boxes).max(axis=2).argmin(axis=1)
     return np.asarray(tried[np.arange(len(boxes)), emptiest])
-
-
-def _overlaps(some: Floats, others: Floats) -> Floats:
-    """Intersection over union, shaped (some, others)."""
-    (first, last), (other_first, other_last) = _corners(some[:, None]), _corners(others)
-    shared = (np.minimum(last, other_last) - np.maximum(first, other_first)).clip(0).prod(axis=2)
-    return np.asarray(shared / (some[:, None, 2:].prod(axis=2) + others[:, 2:].prod(axis=1) - shared + 1e-9))
-
-
-def _corners(boxes: Floats) -> tuple[Floats, Floats]:
-    return boxes[..., :2], boxes[..., :2] + boxes[..., 2:]
