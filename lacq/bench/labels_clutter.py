@@ -72,5 +72,5 @@ def _background(boxes: Floats, size: Floats, random: np.random.Generator) -> Flo
     """Each has about a true box's shape, and at most a third of the image's width and height."""
     sides = np.minimum(boxes[:, None, 2:] * random.uniform(0.7, 1.3, (len(boxes), _TRIES, 2)), size / 3)
     tried = np.concatenate([random.random(sides.shape) * (size - sides), sides], axis=2)
-    emptiest = iou(tried[:, :, None], boxes).max(axis=2).argmin(axis=1)
+    emptiest = iou(tried[:, :, None], boxes).max(axis=2, initial=0).argmin(axis=1)
     return np.asarray(tried[np.arange(len(boxes)), emptiest])
