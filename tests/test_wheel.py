@@ -13,12 +13,12 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = [marker.parent for marker in ROOT.glob("*/__init__.py")]
+PACKAGES = [ROOT / name for name in ("cli/lacq_cli", "workers/lacq_workers", "lacq", "rulelearn", "kgstore")]
 
 
-def files_in(root):
-    found = (path for package in PACKAGES for path in (root / package.name).rglob("*"))
-    return {path.relative_to(root) for path in found if path.is_file() and "__pycache__" not in path.parts}
+def files_in(packages):
+    found = (path.relative_to(each.parent) for each in packages for path in each.rglob("*") if path.is_file())
+    return {path for path in found if "__pycache__" not in path.parts}
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +52,15 @@ def output_of(process):
 
 
 def test_the_wheel_holds_every_file_of_the_packages(installed):
-    assert Path("cli/web/static/index.html") in files_in(installed)
-    assert files_in(installed) == files_in(ROOT)
+    found = files_in(each for each in installed.iterdir() if each.suffix != ".dist-info")
+    assert Path("lacq_cli/web/static/index.html") in found
+    assert found == files_in(PACKAGES)
+
+
+def test_a_users_own_cli_and_workers_modules_do_not_stop_the_command(start, tmp_path):
+    for name in ("cli.py", "workers.py"):
+        (tmp_path / name).write_text("raise SystemExit(3)")  # the working folder is first on the path
+    assert "learn-class" in output_of(start("--help"))
 
 
 def test_the_demo_the_report_and_the_page_work_from_the_wheel(start, installed):
@@ -62,7 +69,7 @@ def test_the_demo_the_report_and_the_page_work_from_the_wheel(start, installed):
     with start("--workspace", "demo/workspace", "serve", "--port", "0") as server:
         try:
             with httpx.Client(base_url=server.stdout.readline().strip(), timeout=120, trust_env=False) as client:
-                assert client.get("/").content == (installed / "cli/web/static/index.html").read_bytes()
+                assert client.get("/").content == (installed / "lacq_cli/web/static/index.html").read_bytes()
                 assert client.get("/static/main.js").is_success
                 assert client.get("/api/workspace").json()["classes"][0]["name"] == "kite"
         finally:

@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 import lacq
-from cli.main import main
-from lacq.intake.demo_data import write_demo_data
+from lacq.workspace.demo_data import write_demo_data
+from lacq_cli.main import main
 
 LACQ = str(Path(sys.executable).with_name("lacq"))
 

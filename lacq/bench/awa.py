@@ -12,9 +12,9 @@ from kgstore.progress import Progress, silent
 from kgstore.readers import read_dataset
 from lacq.bench.awa_methods import BUDGETS, LACQ, LACQ_NO_POOL, LACQ_WRONG, Paper, lacq_cells
 from lacq.bench.awa_split import Zoo
+from lacq.bench.papers.semantic.methods import INTERACTIVE, SCORERS
 from lacq.bench.plots import plot_lines
 from lacq.bench.results import Logbook, Row, markdown, summarise, write_json, write_text
-from lacq.papers.semantic.methods import INTERACTIVE, SCORERS
 
 TABLE_BUDGETS = {LACQ: (0, 10, 30), LACQ_WRONG: (10, 30), LACQ_NO_POOL: (0, 10, 30)}
 PLOTS = {

@@ -8,20 +8,20 @@ from statistics import fmean
 import numpy as np
 
 from kgstore.graph import Rows, Snapshot
-from lacq.asking.budget import Budget
-from lacq.asking.journal import MemoryJournal, verdicts_of
-from lacq.asking.oracle import Oracle, SyntheticOracle, interview
-from lacq.asking.session import Question, Respondent, Session
 from lacq.bench.awa_split import Split, Zoo
+from lacq.bench.papers.semantic.embedding import Reference, Samples
+from lacq.bench.papers.semantic.methods import SCORERS, Experiment, fit_references
 from lacq.bench.results import Row
-from lacq.papers.semantic.embedding import Reference, Samples
-from lacq.papers.semantic.methods import SCORERS, Experiment, fit_references
-from lacq.questions.query import Verdict
+from lacq.core.draws import generator
+from lacq.core.metrics import average_precision
+from lacq.core.query import Verdict
+from lacq.core.strategies import WITHOUT_SCENES, build_strategy
+from lacq.core.strategy import Fit, Problem
 from lacq.questions.similarity import SimilarityQuery
-from lacq.simulating.draws import generator
-from lacq.simulating.scoring import average_precision
-from lacq.strategies import WITHOUT_SCENES, build_strategy
-from lacq.strategy import Fit, Problem
+from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.budget import Budget
+from lacq.session.oracle import Oracle, SyntheticOracle, interview
+from lacq.session.session import Question, Respondent, Session
 
 BUDGETS = (0, 2, 5, 10, 15, 20, 25, 30)  # questions a class
 WRONG_SHARE = 0.2

@@ -11,11 +11,11 @@ from kgstore.features import Features
 from kgstore.graph import Floats, Rows, Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.readers import Dataset
-from lacq.papers.semantic.embedding import Samples
-from lacq.simulating.draws import generator, part_of
-from lacq.simulating.witness import Witness
-from lacq.strategy import Problem
-from lacq.tables.items import Appearance, object_items
+from lacq.bench.papers.semantic.embedding import Samples
+from lacq.core.draws import generator, part_of
+from lacq.core.ground_truth import Witness
+from lacq.core.items import Appearance, object_items
+from lacq.core.strategy import Problem
 from rulelearn.patterns import object_patterns
 from rulelearn.task import Target
 

@@ -8,19 +8,19 @@ from statistics import fmean
 import numpy as np
 
 from kgstore.graph import Floats, Rows
-from lacq.bench.arena import Arena
 from lacq.bench.measures import label_counts, measures
+from lacq.bench.paper_protocol import Arena
+from lacq.bench.papers.commonsense import lal, maml
+from lacq.bench.papers.commonsense.inputs import Learner
+from lacq.bench.papers.commonsense.network import NetworkSettings
+from lacq.bench.papers.commonsense.recipe import PaperLearner, random_order
+from lacq.bench.papers.commonsense.trainer import NOTHING, Trainer, WonLabels
 from lacq.bench.results import Row, digest
-from lacq.papers.commonsense import lal, maml
-from lacq.papers.commonsense.inputs import Learner
-from lacq.papers.commonsense.network import NetworkSettings
-from lacq.papers.commonsense.recipe import PaperLearner, random_order
-from lacq.papers.commonsense.trainer import NOTHING, Trainer, WonLabels
+from lacq.core.draws import generator
+from lacq.core.query import Query, Verdict
+from lacq.core.strategy import Fit
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.query import Query, Verdict
 from lacq.questions.rules import PrecisionQuery
-from lacq.simulating.draws import generator
-from lacq.strategy import Fit
 from rulelearn.task import Target
 
 METHODS = ("paper", "random", "entropy", "LAL", "MAML")

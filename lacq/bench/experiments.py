@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from lacq.asking.budget import Budget
-from lacq.asking.oracle import SyntheticOracle
-from lacq.asking.session import Question
 from lacq.bench.measures import Outcome, label_quality, measures, outcome
 from lacq.bench.results import Row
 from lacq.bench.trial import Trial
+from lacq.core.draws import generator
+from lacq.core.metrics import average_precision
+from lacq.core.query import Query, Verdict
+from lacq.core.strategies import DEFAULT, build_strategy
+from lacq.core.strategy import Problem, Strategy
 from lacq.questions import MIXES
-from lacq.questions.query import Query, Verdict
-from lacq.simulating.draws import generator
-from lacq.simulating.scoring import average_precision
-from lacq.strategies import DEFAULT, build_strategy
-from lacq.strategy import Problem, Strategy
+from lacq.session.budget import Budget
+from lacq.session.oracle import SyntheticOracle
+from lacq.session.session import Question
 from rulelearn.task import Target
 
 LACQ, OBJECTS, AUTO = DEFAULT, "lacq, objects only", "lacq, auto"

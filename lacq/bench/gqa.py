@@ -11,14 +11,14 @@ from kgstore.graph import positions
 from kgstore.matrices import snapshot_of
 from kgstore.progress import Progress, silent
 from kgstore.readers import read_dataset
-from lacq.bench.arena import POOLS
 from lacq.bench.baselines import BUDGETS, METHODS
 from lacq.bench.experiments import ALONE, AUTO, EXACT, LACQ, OBJECTS
 from lacq.bench.gqa_results import GqaResults
 from lacq.bench.jobs import SeedJob, processes_for, run_all
+from lacq.bench.paper_protocol import POOLS
 from lacq.bench.results import Logbook
 from lacq.bench.trial import Corpus
-from lacq.simulating.draws import part_of
+from lacq.core.draws import part_of
 
 EXAMPLES, PAPER_EXAMPLES = (1, 5, 25), (25,)
 

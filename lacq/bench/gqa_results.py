@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from lacq.bench.arena import POOLS
 from lacq.bench.experiments import ALONE, AUTO, AUTO_SECONDS, LACQ, OBJECTS, TOGETHER
+from lacq.bench.paper_protocol import POOLS
 from lacq.bench.plots import plot_lines
 from lacq.bench.results import Row, markdown, summarise, table, write_json, write_text
 

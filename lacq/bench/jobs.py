@@ -9,13 +9,13 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from kgstore.progress import Progress
-from lacq.bench.arena import Arena, Pool, filtered_trial
 from lacq.bench.baselines import LEARNERS, Baselines
 from lacq.bench.experiments import Experiments
+from lacq.bench.paper_protocol import Arena, Pool, filtered_trial
+from lacq.bench.papers.commonsense.inputs import Learner
 from lacq.bench.results import Logbook, Row
 from lacq.bench.stress import stress_rows
 from lacq.bench.trial import Corpus, Trial
-from lacq.papers.commonsense.inputs import Learner
 
 _STAGE = "Asking and scoring"
 _BYTES_A_PROCESS, _BYTES_AN_OBJECT = 1 << 30, 6000  # generous, to decide how many processes fit in memory

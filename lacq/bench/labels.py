@@ -17,10 +17,10 @@ from lacq.bench.labels_clutter import cluttered
 from lacq.bench.labels_data import LabelledData, labelled_data, meaningless_name
 from lacq.bench.labels_methods import LabelsTrial
 from lacq.bench.results import Logbook, Row, markdown, summarise, write_json, write_text
-from lacq.embedding.recipe import DINOV2
-from lacq.embedding.run import photograph_folders
 from lacq.model.settings import PARTS, Settings
-from lacq.storage.workspace import Location
+from lacq.workspace.embedding.recipe import DINOV2
+from lacq.workspace.embedding.run import photograph_folders
+from lacq.workspace.workspace import Location
 
 BUDGETS = (0, 5, 11, 25, 50)
 LACQ, BASELINE, NAME_ALONE = "lacq", "logistic regression, DINOv2", "the name alone"

@@ -15,7 +15,7 @@ from kgstore.matrices import snapshot_of
 from kgstore.progress import Progress
 from kgstore.scenes import BOX_COLUMNS, Scenes
 from lacq.bench.labels_data import LabelledData, vectors_for
-from lacq.simulating.draws import generator, part_of
+from lacq.core.draws import generator, part_of
 
 _TRIES = 30  # places for a background box, of which the emptiest is taken
 _MEMBER_OVERLAP = 0.5

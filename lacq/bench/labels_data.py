@@ -17,12 +17,12 @@ from kgstore.readers.name_lists import read_names
 from kgstore.readers.source import existing_file
 from kgstore.scenes import Scenes
 from lacq.bench.results import digest
-from lacq.embedding.recipe import DINOV2, TEXT_MODEL, joined_vectors, recipe_for
-from lacq.embedding.run import embed_scenes
-from lacq.embedding.text import NOUNS, encode_texts, prompt_for
-from lacq.strategy import TextVectors
-from lacq.tables.array_cache import kept_array
-from lacq.tables.items import Appearance
+from lacq.core.array_cache import kept_array
+from lacq.core.items import Appearance
+from lacq.core.strategy import TextVectors
+from lacq.workspace.embedding.recipe import DINOV2, TEXT_MODEL, joined_vectors, recipe_for
+from lacq.workspace.embedding.run import embed_scenes
+from lacq.workspace.embedding.text import NOUNS, encode_texts, prompt_for
 
 MIN_BOXES = 30
 FEATURE_FILES = {TEXT_MODEL: "siglip2.npz", DINOV2: "dinov2.npz"}

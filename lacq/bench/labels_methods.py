@@ -10,26 +10,26 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from kgstore.graph import Floats, Mask
-from lacq.asking.budget import Budget
-from lacq.asking.journal import MemoryJournal, verdicts_of
-from lacq.asking.oracle import SyntheticOracle, interview
-from lacq.asking.session import Question, Session
 from lacq.bench.labels_data import LabelledData
 from lacq.bench.results import Row
-from lacq.embedding.recipe import TEXT_MODEL
-from lacq.estimates import LEAST_GAIN, MORE_ANSWERS, Interval, LabelEstimate, estimate_labels
-from lacq.labels import Labels
-from lacq.maths import single, unit
+from lacq.core.draws import generator
+from lacq.core.estimates import LEAST_GAIN, MORE_ANSWERS, Interval, LabelEstimate, estimate_labels
+from lacq.core.ground_truth import Witness
+from lacq.core.items import Items, object_items
+from lacq.core.labels import Labels
+from lacq.core.maths import single, unit
+from lacq.core.metrics import Quality, quality_of
+from lacq.core.strategy import Problem, TextVectors
 from lacq.model.learner import Learner
 from lacq.model.names import NameEvidence
 from lacq.model.sample import PoolSample, sample_of
 from lacq.model.settings import Settings
 from lacq.questions.objects import ObjectQuery
-from lacq.simulating.draws import generator
-from lacq.simulating.scoring import Quality, quality_of
-from lacq.simulating.witness import Witness
-from lacq.strategy import Problem, TextVectors
-from lacq.tables.items import Items, object_items
+from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.budget import Budget
+from lacq.session.oracle import SyntheticOracle, interview
+from lacq.session.session import Question, Session
+from lacq.workspace.embedding.recipe import TEXT_MODEL
 from rulelearn.patterns import object_patterns
 from rulelearn.task import Target
 

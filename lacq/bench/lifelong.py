@@ -11,26 +11,26 @@ from tempfile import TemporaryDirectory
 from kgstore.progress import Progress, silent
 from kgstore.records import Lesson
 from kgstore.rules.rule import Kind, Rule
-from lacq.asking.budget import Budget
-from lacq.asking.journal import MemoryJournal, verdicts_of
-from lacq.asking.oracle import SyntheticOracle, interview
-from lacq.asking.session import Session
 from lacq.bench.gqa import read_corpus
 from lacq.bench.jobs import processes_for, run_all
 from lacq.bench.lifelong_results import Report, Section
 from lacq.bench.lifelong_speed import speed_rows
 from lacq.bench.results import Logbook, Row, summarise
 from lacq.bench.trial import Corpus, Trial
-from lacq.fitting.rule_jobs import find_rules
-from lacq.fitting.view import for_rules, knowing
-from lacq.labels import EXAMPLE, Labels
-from lacq.lifelong.contest import Contest, Entrant, claims_of
-from lacq.lifelong.precedents import precedents_in, with_precedents
+from lacq.core.conflicts import Contest, Entrant, claims_of
+from lacq.core.labels import EXAMPLE, Labels
+from lacq.core.metrics import average_precision
+from lacq.core.strategies import DEFAULT, build_strategy
+from lacq.core.strategy import Problem
 from lacq.questions import MIXES
 from lacq.questions.rules import RuleQuery
-from lacq.simulating.scoring import average_precision
-from lacq.strategies import DEFAULT, build_strategy
-from lacq.strategy import Problem
+from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.budget import Budget
+from lacq.session.oracle import SyntheticOracle, interview
+from lacq.session.session import Session
+from lacq.training.precedents import precedents_in, with_precedents
+from lacq.training.rule_jobs import find_rules
+from lacq.training.scope import for_rules, knowing
 
 EXAMPLES, BUDGET = 5, 5
 ALONE, COMPETING, MENTIONING, BOTH = "each alone", "competing", "mentioning learned classes", "lacq"

@@ -5,11 +5,11 @@ from os import PathLike
 from tempfile import TemporaryDirectory
 
 from kgstore.progress import Progress
+from lacq.api.learn import learn_class
 from lacq.bench.results import Row
 from lacq.bench.trial import KNOWN, Corpus
-from lacq.intake.ingesting import ingest
-from lacq.storage.workspace import Workspace
-from lacq.teaching.learning import learn_class
+from lacq.workspace.ingest import ingest
+from lacq.workspace.workspace import Workspace
 
 
 def speed_rows(

@@ -8,8 +8,8 @@ import numpy as np
 from kgstore.graph import Floats, Mask
 from lacq.bench.results import Row
 from lacq.bench.trial import Trial
-from lacq.simulating.scoring import LABEL_THRESHOLD
-from lacq.strategy import Fit
+from lacq.core.metrics import LABEL_THRESHOLD
+from lacq.core.strategy import Fit
 from rulelearn.task import Target
 
 Outcome = tuple[Floats, Mask]  # one target's probabilities, and the truth

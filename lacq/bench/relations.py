@@ -13,21 +13,21 @@ import numpy as np
 from kgstore.errors import InputError
 from kgstore.graph import Floats, Rows, Snapshot
 from kgstore.progress import Progress, silent
-from lacq.asking.budget import Budget
+from lacq.api.pair_examples import DEFAULT_PAIRS
 from lacq.bench.gqa import read_corpus
 from lacq.bench.jobs import processes_for, run_all
 from lacq.bench.lifelong_results import Report, Section
 from lacq.bench.results import Logbook, Row, summarise
 from lacq.bench.trial import TEST_SHARE, Trial
-from lacq.fitting.view import View
+from lacq.core.draws import ORACLE_SHARE, draw_examples, image_lots, part_of
+from lacq.core.ground_truth import Witness, bearing
+from lacq.core.metrics import average_precision
+from lacq.core.pairs import relation_rules
+from lacq.core.strategies import DEFAULT, build_strategy
+from lacq.core.strategy import Fit, Problem
 from lacq.questions import MIXES
-from lacq.simulating.draws import ORACLE_SHARE, draw_examples, image_lots, part_of
-from lacq.simulating.scoring import average_precision
-from lacq.simulating.witness import Witness, bearing
-from lacq.strategies import DEFAULT, build_strategy
-from lacq.strategy import Fit, Problem
-from lacq.tables.pairs import relation_rules
-from lacq.teaching.pair_examples import DEFAULT_PAIRS
+from lacq.session.budget import Budget
+from lacq.training.scope import View
 from rulelearn.task import Target
 
 RELATIONS, BUDGET = 10, 5

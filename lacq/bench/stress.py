@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from kgstore.graph import UNNAMED, Snapshot, incidence
-from lacq.asking.budget import Budget
-from lacq.asking.oracle import SyntheticOracle
-from lacq.asking.session import SKIP_KEY, Question
 from lacq.bench.trial import KNOWN, TARGETS, Corpus, Trial, items_of
+from lacq.core.draws import generator
+from lacq.core.query import Query, Verdict
+from lacq.core.strategies import DEFAULT, build_strategy
+from lacq.core.strategy import Strategy
 from lacq.questions import BY_KIND, MIXES
-from lacq.questions.query import Query, Verdict
 from lacq.questions.rules import LEVELS
-from lacq.simulating.draws import generator
-from lacq.strategies import DEFAULT, build_strategy
-from lacq.strategy import Strategy
+from lacq.session.budget import Budget
+from lacq.session.oracle import SyntheticOracle
+from lacq.session.session import SKIP_KEY, Question
 from rulelearn.task import Target
 
 QUESTIONS = 5

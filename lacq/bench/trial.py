@@ -10,17 +10,17 @@ import numpy as np
 from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.graph import Rows, Snapshot
-from lacq.asking.budget import Budget
-from lacq.asking.journal import MemoryJournal, verdicts_of
-from lacq.asking.oracle import Oracle, SyntheticOracle, interview
-from lacq.asking.session import Session
+from lacq.core.draws import ORACLE_SHARE, draw_examples, image_lots, part_of
+from lacq.core.ground_truth import Witness
+from lacq.core.items import Appearance, Items, object_items
+from lacq.core.metrics import average_precision
+from lacq.core.query import Verdict
+from lacq.core.strategy import Fit, Problem, Strategy
 from lacq.questions import Kinds
-from lacq.questions.query import Verdict
-from lacq.simulating.draws import ORACLE_SHARE, draw_examples, image_lots, part_of
-from lacq.simulating.scoring import average_precision
-from lacq.simulating.witness import Witness
-from lacq.strategy import Fit, Problem, Strategy
-from lacq.tables.items import Appearance, Items, object_items
+from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.budget import Budget
+from lacq.session.oracle import Oracle, SyntheticOracle, interview
+from lacq.session.session import Session
 from rulelearn.learn import learn_rules
 from rulelearn.patterns import object_patterns
 from rulelearn.task import Target

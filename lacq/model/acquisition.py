@@ -7,16 +7,16 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from kgstore.graph import Floats
-from lacq.maths import TINY, single
+from lacq.core.maths import TINY, single
+from lacq.core.query import Query
+from lacq.core.strategy import Proposal
 from lacq.model.posterior import ClassPosterior
 from lacq.model.regions import expected_moves
 from lacq.model.rules import RuleTable
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.query import Query
 from lacq.questions.rules import PrecisionQuery, RecallQuery, RuleQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.similarity.pairs import best_pair
-from lacq.strategy import Proposal
 
 _OTHER_THINGS = {RecallQuery: 1, PrecisionQuery: 2}  # that a question may mention and be judged in ten seconds
 

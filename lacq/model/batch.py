@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from kgstore.graph import Floats
+from lacq.core.items import Items
+from lacq.core.strategy import Predictor
 from lacq.model.classifier import PoolClassifier, log_odds_of
-from lacq.strategy import Predictor
-from lacq.tables.items import Items
 
 _ROWS_AT_ONCE = 100_000
 

@@ -5,8 +5,8 @@ from scipy import sparse
 
 from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.join import equal_keys
-from lacq.maths import single
-from lacq.tables.items import Items
+from lacq.core.items import Items
+from lacq.core.maths import single
 from rulelearn.box_patterns import BOX_LINKS, holding
 
 _BINS = 10  # for each of three measures of shape

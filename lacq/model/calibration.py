@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
-from lacq.maths import fit_logistic, single
+from lacq.core.draws import draw_examples, generator
+from lacq.core.maths import fit_logistic, single
 from lacq.model.known_classes import KnownClasses
 from lacq.model.likelihoods import BOUNDS, ceilings_of, recall_chances
 from lacq.model.pool_model import Embeddings
@@ -15,7 +16,6 @@ from lacq.model.prototypes import ClassPrototypes
 from lacq.model.regions import expected_moves, region_posterior, region_prior
 from lacq.model.sample import PoolSample, commonest_classes
 from lacq.model.settings import ScoreWeights
-from lacq.simulating.draws import draw_examples, generator
 
 INITIAL, FINAL, WITHOUT_FEATURES = range(3)
 

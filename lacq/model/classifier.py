@@ -17,12 +17,12 @@ from kgstore.files import atomic_write
 from kgstore.graph import Floats, Rows
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Body, Rule
-from lacq.maths import exclusive_probabilities, single
+from lacq.core.items import Items
+from lacq.core.maths import exclusive_probabilities, single
 from lacq.model.example_scenes import ExampleScenes
 from lacq.model.names import NameEvidence
 from lacq.model.pool_model import PoolModel, arrays_of, fields_of
 from lacq.model.scorer import Scorer
-from lacq.tables.items import Items
 from rulelearn.threads import in_order, thread_count
 
 _CHUNK = 4096

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgstore.graph import Floats, Graph, Rows
-from lacq.maths import single
+from lacq.core.items import Items
+from lacq.core.maths import single
 from lacq.model.box_features import box_shapes
-from lacq.tables.items import Items
 
 _MOST_EXAMPLES = 500  # of a class
 _SPREADS = single([0.7, 1.3, 0.15])  # of `box_shapes`, between two members in one image

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kgstore.graph import Floats, Rows
-from lacq.maths import TINY, residuals, single, unit
+from lacq.core.draws import generator
+from lacq.core.maths import TINY, residuals, single, unit
+from lacq.core.query import Query, Verdict
 from lacq.model.pool_model import CONTEXT, Embeddings
 from lacq.model.sample import PoolSample
-from lacq.questions.query import Query, Verdict
 from lacq.questions.similarity import SimilarityQuery
 from lacq.similarity.anchors import Anchors, class_means
 from lacq.similarity.belief import Belief, Comparison, believe
-from lacq.simulating.draws import generator
 
 
 @dataclass(frozen=True, eq=False)

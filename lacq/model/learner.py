@@ -8,8 +8,11 @@ import numpy as np
 
 from kgstore.errors import InputError
 from kgstore.graph import Floats, Rows
-from lacq.labels import Labels
-from lacq.maths import exclusive_probabilities, single, unit
+from lacq.core.labels import Labels
+from lacq.core.maths import exclusive_probabilities, single, unit
+from lacq.core.query import Query, Verdict
+from lacq.core.strategies import DEFAULT, WITHOUT_SCENES
+from lacq.core.strategy import Fit, Preview, Problem, Proposal
 from lacq.model.acquisition import PROPOSALS
 from lacq.model.calibration import EpisodicCalibration
 from lacq.model.classifier import PoolClassifier, side_scores
@@ -25,10 +28,7 @@ from lacq.model.scorer import Scorer
 from lacq.model.settings import Settings
 from lacq.questions import Kinds
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.query import Query, Verdict
 from lacq.questions.similarity import SimilarityQuery
-from lacq.strategies import DEFAULT, WITHOUT_SCENES
-from lacq.strategy import Fit, Preview, Problem, Proposal
 from rulelearn.task import Target
 
 _BATCH = 128  # answers about items. Each batch updates the posterior of those before it, so a step's cost is bounded

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from kgstore.graph import Floats, Mask
-from lacq.maths import TINY, single
+from lacq.core.maths import TINY, single
 from lacq.model.sample import PoolSample
 from lacq.model.settings import Settings
 from lacq.questions.rules import LEVELS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kgstore.graph import Floats, Rows
-from lacq.maths import TINY, residuals, single, to_shares
+from lacq.core.maths import TINY, residuals, single, to_shares
 from lacq.model.projection import Projected
 from lacq.model.settings import Settings
 

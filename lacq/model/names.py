@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from kgstore.graph import Floats, Rows
-from lacq.maths import single, unit
+from lacq.core.items import Items
+from lacq.core.maths import single, unit
+from lacq.core.strategy import TextVectors
 from lacq.model.settings import Settings
-from lacq.strategy import TextVectors
-from lacq.tables.items import Items
 
 _ROWS_AT_ONCE = 2048
 _FLOOR = 0.007  # some members of any class do not look like its name

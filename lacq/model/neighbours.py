@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats, Rows
-from lacq.maths import main_axes, single, unit
+from lacq.core.maths import main_axes, single, unit
 from lacq.model.settings import Settings
 
 _CACHED_ROWS = 256  # their cosines stay in the processor's cache

@@ -10,12 +10,12 @@ from scipy import sparse
 
 from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.rule import Body
-from lacq.maths import single, unit
+from lacq.core.items import Items
+from lacq.core.maths import single, unit
 from lacq.model.mixture import cluster_inputs, fill_responsibilities, fit_clusters, fit_neighbourhoods
 from lacq.model.neighbours import NeighbourGraph
 from lacq.model.projection import Projected, Projection
 from lacq.model.settings import Settings
-from lacq.tables.items import Items
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

@@ -13,7 +13,8 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.rule import Body
-from lacq.maths import TINY, single
+from lacq.core.maths import TINY, single
+from lacq.core.query import Verdict
 from lacq.model.likelihoods import object_log_likelihood, precision_shift, recall_shift
 from lacq.model.pool_model import Embeddings
 from lacq.model.prior import ClassPrior
@@ -21,7 +22,6 @@ from lacq.model.probit import Gaussian
 from lacq.model.regions import region_posterior
 from lacq.model.rules import ClassRules
 from lacq.model.scorer import Scorer
-from lacq.questions.query import Verdict
 from lacq.questions.rules import PrecisionQuery, RuleQuery
 
 _BOUNDARY = 400

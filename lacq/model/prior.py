@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
-from lacq.maths import TINY, single
+from lacq.core.draws import generator
+from lacq.core.maths import TINY, single
 from lacq.model.calibration import FINAL, INITIAL, WITHOUT_FEATURES, EpisodicCalibration
 from lacq.model.known_classes import KnownClasses
 from lacq.model.likelihoods import size_correction
@@ -17,7 +18,6 @@ from lacq.model.regions import region_prior
 from lacq.model.sample import PoolSample
 from lacq.model.scorer import Scorer
 from lacq.similarity.belief import Belief
-from lacq.simulating.draws import generator
 
 _FOLDS = 4
 _GIVEN = 64  # labels of each kind

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from kgstore.graph import Floats
-from lacq.maths import single
+from lacq.core.maths import single
 
 _SWEEPS, _DAMPING = 6, 0.8
 

@@ -12,9 +12,9 @@ from scipy.special import expit
 from kgstore.graph import Floats, Rows
 from kgstore.rules.join import equal_keys
 from kgstore.rules.rule import TOGETHER, Body, Kind
-from lacq.maths import single, unit
+from lacq.core.items import Items
+from lacq.core.maths import single, unit
 from lacq.model.box_features import box_features
-from lacq.tables.items import Items
 from rulelearn.patterns import Patterns
 
 _MAX_SIBLINGS = 64  # a larger image is cut into groups of this size

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import linalg, sparse
 
 from kgstore.graph import Floats, Rows
-from lacq.maths import TINY, fit_logistic, main_axes, moments, one_hot, single, unit
+from lacq.core.items import Items
+from lacq.core.maths import TINY, fit_logistic, main_axes, moments, one_hot, single, unit
 from lacq.model.box_features import box_feature_count
 from lacq.model.neighbours import nearest_in_groups
 from lacq.model.projection import Projection, sibling_groups, sibling_likeness
 from lacq.model.settings import Settings
-from lacq.tables.items import Items
 
 _FITTED_ROWS = 8000  # enough for a covariance
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kgstore.graph import Floats
-from lacq.maths import single, unit
+from lacq.core.maths import single, unit
 from lacq.model.pool_model import Embeddings
 from lacq.model.sample import PoolSample
 from lacq.model.scorer import DENSITY_FLOOR, Scorer, log_density

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kgstore.graph import Floats, Rows
-from lacq.maths import TINY, single
+from lacq.core.maths import TINY, single
 from lacq.model.pool_model import Embeddings
 from lacq.model.sample import PoolSample
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kgstore.graph import Floats, Rows, incidence
 from kgstore.rules.rule import Body, Kind, Rule
-from lacq.maths import single
+from lacq.core.maths import single
 from lacq.model.likelihoods import BOUNDS, ceilings_of, precision_chances, recall_chances
 from lacq.model.sample import PoolSample
 from lacq.questions.rules import PrecisionQuery, RuleQuery

@@ -12,14 +12,14 @@ from scipy import sparse
 
 from kgstore.files import atomic_write
 from kgstore.graph import Floats, Mask, Rows
-from lacq.maths import TINY, moments, single
+from lacq.core.array_cache import kept_array
+from lacq.core.draws import generator
+from lacq.core.image_subset import Excerpt
+from lacq.core.items import Items
+from lacq.core.maths import TINY, moments, single
 from lacq.model.pool_model import CONTEXT, Embeddings, PoolModel
 from lacq.model.projection_fitting import fit_projection
 from lacq.model.settings import Settings
-from lacq.simulating.draws import generator
-from lacq.tables.array_cache import kept_array
-from lacq.tables.excerpt import Excerpt
-from lacq.tables.items import Items
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats
-from lacq.maths import single
+from lacq.core.maths import single
 from lacq.model.pool_model import Embeddings, PoolModel
 
 DENSITY_FLOOR = 0.02  # no item is taken to be rarer in a class than this, relative to the pool

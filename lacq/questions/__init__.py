@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 from kgstore.records import Answer
+from lacq.core.query import Query
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.query import Query
 from lacq.questions.rules import PrecisionQuery, RecallQuery
 from lacq.questions.similarity import SimilarityQuery
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from kgstore.rules import english
-from lacq.questions.query import Choice, Query
-from lacq.simulating.witness import Witness
+from lacq.core.ground_truth import Witness
+from lacq.core.query import Choice, Query
 
 YES = Choice("y", "yes", 1.0, 1.0)
 NO = Choice("n", "no", 0.0, 0.0)

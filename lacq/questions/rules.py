@@ -6,8 +6,8 @@ from typing import Self
 from kgstore.rules import english
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Rule
-from lacq.questions.query import Choice, Query
-from lacq.simulating.witness import Witness
+from lacq.core.ground_truth import Witness
+from lacq.core.query import Choice, Query
 
 LEVELS = (
     Choice("1", "always", 0.8, 1.0, "over 80%"),

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from kgstore.rules import english
-from lacq.questions.query import Choice, Query
-from lacq.simulating.witness import Witness
+from lacq.core.ground_truth import Witness
+from lacq.core.query import Choice, Query
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats, Rows
-from lacq.maths import unit
+from lacq.core.maths import unit
 from lacq.similarity.settings import SimilaritySettings
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from lacq.strategies import load_classifier
-from lacq.strategy import Predictor
+from lacq.core.strategies import load_classifier
+from lacq.core.strategy import Predictor
 
 
 class SimilarityClassifier:

@@ -5,7 +5,7 @@ import os
 import click
 import pytest
 
-from cli.main import main
+from lacq_cli.main import main
 
 
 def imported_by(command_line, *arguments):

@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from lacq.simulating.scoring import average_precision
+from lacq.core.metrics import average_precision
 from tests.closeness import Close
 from tests.workspace_fixtures import CommandLine
 

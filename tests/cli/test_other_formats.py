@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lacq
-from lacq.simulating.scoring import average_precision
+from lacq.core.metrics import average_precision
 from tests.kgstore.readers import samples
 
 

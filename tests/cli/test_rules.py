@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lacq.intake.demo_data import write_demo_data
+from lacq.workspace.demo_data import write_demo_data
 from tests.workspace_fixtures import CommandLine
 
 WHEEL_RULE = "car(X) <- of(Y,X), wheel(Y)"

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import lacq
-from lacq.storage.stored_features import load_features
+from lacq.workspace.features import load_features
 from tests.datasets.helpers import load, stored, teach, texts
 from tests.kgstore.readers.samples import dump, write_rows
 from tests.workspace_fixtures import CommandLine

@@ -16,7 +16,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from cli.main import main
+from lacq_cli.main import main
 
 KEYS = "2 3 y 1 2 n " * 30  # a key that does not fit the question is passed over
 

@@ -6,11 +6,11 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from lacq.embedding.recipe import DINOV2, TEXT_MODEL
-from lacq.intake.demo_data import HEIGHT, WIDTH, write_demo_data
+from lacq.workspace.demo_data import HEIGHT, WIDTH, write_demo_data
+from lacq.workspace.embedding.recipe import DINOV2, TEXT_MODEL
 from tests.kgstore.readers import samples
-from tests.lacq.embedding.tiny_models import write_image_model, write_text_model
 from tests.lacq.similarity.menagerie import write_menagerie
+from tests.lacq.workspace.embedding.tiny_models import write_image_model, write_text_model
 
 DIMENSIONS = 24
 _RENAMED = {"bike": "motorcycle", "head": "helmet", "boat": "train", "horse": "truck"}

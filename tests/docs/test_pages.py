@@ -10,7 +10,7 @@ import click
 import pytest
 
 import lacq
-from cli.main import main
+from lacq_cli.main import main
 from tests.docs.pages import ROOT, blocks, each_page
 
 

@@ -14,8 +14,8 @@ from itertools import count
 
 import neo4j
 
-from cli.main import main
 from kgstore.stores import embedded, neo4j_bulk
+from lacq_cli.main import main
 
 STEP = b"\0"  # goes to stderr before each change to a file or to the store
 _FILE_EVENTS = {"os.rename", "os.remove", "os.rmdir", "os.mkdir"}
@@ -23,9 +23,9 @@ _WRITES = re.compile(r"\b(CREATE|MERGE|SET|DELETE|COPY|COMMIT|CHECKPOINT)\b")
 
 for package in ("kgstore", "rulelearn", "lacq"):
     for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
-        if not module.name.startswith(("lacq.bench", "lacq.embedding", "lacq.papers", "lacq.reporting", "kgstore.ogm")):
+        if not module.name.startswith(("lacq.bench", "lacq.workspace.embedding", "lacq.api.report", "kgstore.ogm")):
             import_module(module.name)
-for name in ("cli.output", "cli.summaries", "pytest"):
+for name in ("lacq_cli.output", "lacq_cli.summaries", "pytest"):
     import_module(name)
 
 

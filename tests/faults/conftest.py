@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 import lacq
-from lacq.intake.demo_data import write_demo_data
+from lacq.workspace.demo_data import write_demo_data
 from tests.faults.rig import KEYS, Answering, Exporting, Job, exported, holdings, teaching
 from tests.workspace_fixtures import CommandLine
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import lacq
-from lacq.storage.stored_features import features_version
-from lacq.storage.synonyms import load_synonyms
+from lacq.workspace.features import features_version
+from lacq.workspace.synonyms import load_synonyms
 from tests.closeness import Close
 from tests.kgstore.strategies import rows_of
 from tests.workspace_fixtures import CommandLine

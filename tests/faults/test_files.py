@@ -42,7 +42,7 @@ def test_one_wrong_bit_in_any_file_of_a_result_is_noticed(taught):
 
 def test_another_release_trains_again(taught, monkeypatch):
     before = set((taught.path / "results").iterdir())
-    monkeypatch.setattr("lacq.fitting.cohort.RELEASE", "another")
+    monkeypatch.setattr("lacq.training.group.RELEASE", "another")
     assert "Labelling the pool" in taught("export", "-o", taught.path.with_name("cars.csv")).stderr
     assert before.isdisjoint((taught.path / "results").iterdir())
 

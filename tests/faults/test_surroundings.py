@@ -137,7 +137,7 @@ def test_an_ingest_that_died_after_its_commit_is_finished_by_the_next_command(re
     job = rehearsed("later ingest", "embedded")
     path = job.prepare(tmp_path, "embedded")
     with monkeypatch.context() as patch:
-        patch.setattr("lacq.intake.ingesting._clear_stage", lambda workspace: None)
+        patch.setattr("lacq.workspace.ingest._clear_stage", lambda workspace: None)
         CommandLine(path)(*job.arguments)
     assert not (path / "synonyms.json").exists()
     assert holdings(path) == job.after[0]

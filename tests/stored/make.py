@@ -9,15 +9,15 @@ import msgspec
 import numpy as np
 
 import lacq
-from lacq.asking.budget import Budget
-from lacq.asking.session import Question, Respondent
-from lacq.fitting.course import Course
-from lacq.intake.demo_data import write_demo_data
 from lacq.questions import BY_KIND
-from lacq.storage.stored_features import load_descriptions, load_features, save_descriptions
-from lacq.storage.stored_records import load_records
-from lacq.storage.synonyms import load_synonyms
-from lacq.storage.workspace import FORMAT
+from lacq.session.budget import Budget
+from lacq.session.session import Question, Respondent
+from lacq.training.trainer import Course
+from lacq.workspace.demo_data import write_demo_data
+from lacq.workspace.features import load_descriptions, load_features, save_descriptions
+from lacq.workspace.source_records import load_records
+from lacq.workspace.synonyms import load_synonyms
+from lacq.workspace.workspace import FORMAT
 
 HERE = Path(__file__).parent
 STORED = ("workspace.json", "features.arrow", "synonyms.json", "descriptions.json", "source-*", "graph/graph.lbug*")

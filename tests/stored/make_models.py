@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import lacq
-from lacq.intake.demo_data import write_demo_data
-from lacq.output.saved_model import FORMAT
+from lacq.api.saved_model import FORMAT
+from lacq.workspace.demo_data import write_demo_data
 
 HERE = Path(__file__).parent
 

@@ -7,7 +7,7 @@ import pytest
 
 import lacq
 from lacq.questions import query_of
-from lacq.storage.workspace import FORMAT, SOURCE_RECORDS
+from lacq.workspace.workspace import FORMAT, SOURCE_RECORDS
 from tests.stored.make import HERE, described
 
 

@@ -6,7 +6,7 @@ import pyarrow.csv
 import pytest
 
 import lacq
-from lacq.output.saved_model import FORMAT
+from lacq.api.saved_model import FORMAT
 from tests.stored.make_models import HERE, TEACHING
 
 

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import psutil
 
-from workers.board import Board
-from workers.broker import Broker
-from workers.records import BrokerError
+from lacq_workers.board import Board
+from lacq_workers.broker import Broker
+from lacq_workers.records import BrokerError
 
 PASSWORD = "redis-secret-4821"
 
@@ -99,8 +99,8 @@ class Worker:
 
 
 def _main():
-    from cli.main import main
-    from workers import work
+    from lacq_cli.main import main
+    from lacq_workers import work
 
     traps, find_rules = Path(os.environ.get("TRAPS", ".")), work.find_rules
 

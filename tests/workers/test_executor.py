@@ -9,16 +9,16 @@ import pytest
 from PIL import Image
 
 import lacq
-from lacq.fitting import rule_jobs
-from lacq.fitting.course import Course
-from lacq.storage.stored_features import load_features
+from lacq.training import rule_jobs
+from lacq.training.trainer import Course
+from lacq.workspace.features import load_features
+from lacq_workers.bench import time_workers
+from lacq_workers.jobs import list_workers
 from tests.closeness import Close
 from tests.lacq.bench.planted import write_planted
 from tests.lacq.similarity.menagerie import write_menagerie
 from tests.workers.rig import PASSWORD, until
 from tests.workspace_fixtures import CommandLine
-from workers.bench import time_workers
-from workers.jobs import list_workers
 
 
 def candidates(path, *names):
@@ -120,7 +120,7 @@ def test_a_remote_worker_exports_the_matrices_once_for_each_version(
 def test_embedding_on_workers_gives_the_same_vectors(redis, start_worker, command_line, tmp_path):
     import transformers
 
-    from tests.lacq.embedding.test_embedding import TINY_VIT, saved_model, scene
+    from tests.lacq.workspace.embedding.test_embedding import TINY_VIT, saved_model, scene
 
     model = saved_model(tmp_path / "model", transformers.ViTModel, transformers.ViTConfig(**TINY_VIT))
     (tmp_path / "photos").mkdir()

@@ -9,15 +9,15 @@ import msgspec
 import pytest
 
 import lacq
-from lacq.fitting.view import View
+from lacq.training.scope import View
+from lacq_workers import dispatch
+from lacq_workers.broker import STORE_QUEUE
+from lacq_workers.dispatch import Dispatcher
+from lacq_workers.executor import CeleryExecutor
+from lacq_workers.jobs import list_jobs
+from lacq_workers.records import Job
+from lacq_workers.specs import BenchmarkSpec, RulesSpec
 from tests.workers.rig import PASSWORD, free_port, until
-from workers import dispatch
-from workers.broker import STORE_QUEUE
-from workers.dispatch import Dispatcher
-from workers.executor import CeleryExecutor
-from workers.jobs import list_jobs
-from workers.records import Job
-from workers.specs import BenchmarkSpec, RulesSpec
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from kgstore.errors import InputError
+from lacq_workers.broker import Broker
+from lacq_workers.records import BrokerError
 from tests.workers.rig import free_port, kill, until
-from workers.broker import Broker
-from workers.records import BrokerError
 
 
 def test_another_apps_long_task_is_not_delivered_again(redis):

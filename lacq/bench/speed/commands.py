@@ -9,7 +9,7 @@ from kgstore.errors import LacqError
 
 
 def command(workspace: Path, *arguments: object) -> list[str]:
-    lacq = [sys.executable, "-c", "from cli.main import main; main()"]
+    lacq = [sys.executable, "-c", "from lacq_cli.main import main; main()"]
     return [*lacq, "--workspace", str(workspace), *map(str, arguments)]
 
 

@@ -11,7 +11,7 @@ from kgstore.errors import InputError
 from kgstore.matrices import snapshot_of
 from kgstore.readers import gqa, read_dataset
 from lacq.bench.trial import KNOWN
-from lacq.simulating.draws import generator
+from lacq.core.draws import generator
 
 _DIMENSIONS = 64
 

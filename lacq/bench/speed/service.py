@@ -16,8 +16,8 @@ import numpy as np
 
 from kgstore.errors import LacqError
 from lacq.bench.speed.commands import command
-from lacq.simulating.draws import generator
-from lacq.storage.workspace import Workspace
+from lacq.core.draws import generator
+from lacq.workspace.workspace import Workspace
 
 READING_SECONDS = 1.0  # far less than a person takes, yet enough for the service to let go of the embedded store
 _PERSON = "speed benchmark"

@@ -15,22 +15,22 @@ from kgstore.errors import LacqError
 from kgstore.records import Answer
 from kgstore.server.local import LocalServer
 from kgstore.snapshots import MATRICES
-from lacq.asking.budget import Budget
-from lacq.asking.oracle import SyntheticOracle
-from lacq.asking.session import Respondent
+from lacq.api.class_specs import DEFAULT_EXAMPLES, plan_lessons
+from lacq.api.export import export
+from lacq.api.learn import witness_for
 from lacq.bench.speed import baselines
 from lacq.bench.speed.commands import command, run
 from lacq.bench.speed.inputs import Input
 from lacq.bench.speed.service import time_answers
-from lacq.fitting.course import Course
-from lacq.output.exporting import export
+from lacq.core.draws import draw_examples, generator
+from lacq.core.items import Items
+from lacq.core.query import Choice
 from lacq.questions.objects import NO, YES, ObjectQuery
-from lacq.questions.query import Choice
-from lacq.simulating.draws import draw_examples, generator
-from lacq.storage.workspace import Workspace
-from lacq.tables.items import Items
-from lacq.teaching.enrolment import DEFAULT_EXAMPLES, plan_lessons
-from lacq.teaching.learning import witness_for
+from lacq.session.budget import Budget
+from lacq.session.oracle import SyntheticOracle
+from lacq.session.session import Respondent
+from lacq.training.trainer import Course
+from lacq.workspace.workspace import Workspace
 from rulelearn.learn import learn_rules
 from rulelearn.task import Finder, Target
 

@@ -5,10 +5,10 @@ import pytest
 from fastapi.testclient import TestClient
 
 import lacq
-from cli.web.app import create_app
-from cli.web.guards import Access
-from cli.web.server import listen, server_for
-from lacq.review.classroom import Classroom
+from lacq.service.annotation import Classroom
+from lacq_cli.web.app import create_app
+from lacq_cli.web.guards import Access
+from lacq_cli.web.server import listen, server_for
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import pytest
 from PIL import ExifTags, Image
 
 import lacq
-from cli.web.app import STATIC
-from cli.web.guards import MAX_BODY, Access
-from cli.web.server import access_for
 from kgstore.errors import InputError
+from lacq_cli.web.app import STATIC
+from lacq_cli.web.guards import MAX_BODY, Access
+from lacq_cli.web.server import access_for
 
 TOKEN = "a-token-for-these-tests"
 

@@ -16,7 +16,7 @@ from schemathesis.checks import not_a_server_error
 import lacq
 from kgstore.stores import open_store
 from lacq.bench.speed.service import time_answers
-from lacq.intake.demo_data import KNOWN
+from lacq.workspace.demo_data import KNOWN
 
 ANA = {"name": "car", "by": "ana"}
 

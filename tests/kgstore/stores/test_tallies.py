@@ -1,7 +1,7 @@
 from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.parser import parse_rule
 from kgstore.stores.tallies import SHAPES, images_of, with_tallies
-from lacq.storage.workspace import digest
+from lacq.workspace.workspace import digest
 from tests.kgstore.strategies import scenes_of
 
 

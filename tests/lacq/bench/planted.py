@@ -10,10 +10,10 @@ from kgstore.features import Features
 from kgstore.matrices import snapshot_of
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from lacq.bench.baselines import Baselines
+from lacq.bench.papers.commonsense.lal import LalSettings
+from lacq.bench.papers.commonsense.maml import MetaTraining
+from lacq.bench.papers.commonsense.network import NetworkSettings
 from lacq.bench.trial import Corpus
-from lacq.papers.commonsense.lal import LalSettings
-from lacq.papers.commonsense.maml import MetaTraining
-from lacq.papers.commonsense.network import NetworkSettings
 
 KNOWN = [f"known{index}" for index in range(50)]
 STANDS_ON = {"cup": "known0", "hat": "known1", "fox": "known2", "owl": "known3"}

@@ -4,7 +4,7 @@ import pytest
 from kgstore.errors import InputError
 from lacq.bench import awa
 from lacq.bench.awa import bench_awa
-from lacq.papers.semantic.methods import SCORERS
+from lacq.bench.papers.semantic.methods import SCORERS
 from tests.lacq.similarity.menagerie import menagerie, write_menagerie
 
 

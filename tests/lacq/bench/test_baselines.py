@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from kgstore.rules.parser import parse_rule
-from lacq.bench.arena import Arena, filtered_trial
 from lacq.bench.baselines import METHODS
+from lacq.bench.paper_protocol import Arena, filtered_trial
 from lacq.bench.results import digest
 from lacq.bench.trial import Trial
 from tests.lacq.bench.planted import planted_corpus, quick_baselines

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from kgstore.errors import InputError
-from lacq.asking.budget import Budget
 from lacq.bench import jobs
 from lacq.bench.experiments import AUTO, LACQ, OBJECTS, Experiments
 from lacq.bench.gqa import bench_gqa, read_corpus
 from lacq.bench.measures import calibration_error, label_counts
 from lacq.bench.trial import Trial
-from lacq.strategies import build_strategy
+from lacq.core.strategies import build_strategy
+from lacq.session.budget import Budget
 from tests.lacq.bench.planted import planted_corpus, quick_baselines, write_planted
 
 

@@ -10,15 +10,15 @@ from kgstore.features import Features
 from kgstore.graph import Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
-from lacq.asking.budget import Budget
-from lacq.asking.journal import MemoryJournal, verdicts_of
-from lacq.asking.oracle import SyntheticOracle, interview
-from lacq.asking.session import Session
+from lacq.core.ground_truth import Witness
+from lacq.core.items import Appearance, Items, object_items
+from lacq.core.metrics import quality_of
+from lacq.core.strategy import Problem
 from lacq.model.learner import Learner
-from lacq.simulating.scoring import quality_of
-from lacq.simulating.witness import Witness
-from lacq.strategy import Problem
-from lacq.tables.items import Appearance, Items, object_items
+from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.budget import Budget
+from lacq.session.oracle import SyntheticOracle, interview
+from lacq.session.session import Session
 from rulelearn.patterns import object_patterns
 from rulelearn.task import Target
 

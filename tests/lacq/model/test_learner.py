@@ -5,14 +5,14 @@ import pytest
 from scipy import sparse
 
 from kgstore.rules.parser import parse_rule
-from lacq.maths import moments
+from lacq.core.maths import moments
+from lacq.core.query import Verdict
 from lacq.model.batch import ClassifierBatch
 from lacq.model.classifier import PoolClassifier
 from lacq.model.learner import Learner
 from lacq.model.settings import Settings
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.query import Verdict
 from lacq.questions.rules import PrecisionQuery, RecallQuery
 from rulelearn.task import Candidate, Target
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, ndtr
 
-from lacq.maths import fit_logistic, single
+from lacq.core.maths import fit_logistic, single
 from lacq.model import likelihoods
 from lacq.model.probit import Gaussian
 from lacq.model.settings import Settings

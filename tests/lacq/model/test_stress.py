@@ -2,12 +2,12 @@ import numpy as np
 
 from kgstore.features import Features
 from kgstore.rules.rule import Rule
-from lacq.asking.oracle import SyntheticOracle
-from lacq.asking.session import Question
 from lacq.bench.stress import SlippingOracle, common_sense, stress_rows
 from lacq.bench.trial import Corpus
+from lacq.core.ground_truth import Witness
 from lacq.questions.rules import RecallQuery
-from lacq.simulating.witness import Witness
+from lacq.session.oracle import SyntheticOracle
+from lacq.session.session import Question
 
 
 def test_the_recorded_answers_are_five_for_each_of_twenty_classes():

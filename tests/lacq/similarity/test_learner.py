@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 
 from kgstore.errors import InputError
-from lacq.asking.budget import Budget
-from lacq.asking.journal import MemoryJournal, verdicts_of
-from lacq.asking.oracle import SyntheticOracle, interview
-from lacq.asking.session import Session
 from lacq.bench.awa_methods import Careless
+from lacq.core.items import NO_CLASS, Appearance
+from lacq.core.metrics import average_precision
+from lacq.core.query import Verdict
 from lacq.model.learner import AppearanceLearner
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.query import Verdict
 from lacq.questions.similarity import SimilarityQuery
+from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.budget import Budget
+from lacq.session.oracle import SyntheticOracle, interview
+from lacq.session.session import Session
 from lacq.similarity.classifier import SimilarityClassifier
-from lacq.simulating.scoring import average_precision
-from lacq.tables.items import NO_CLASS, Appearance
 from rulelearn.task import Target
 from tests.lacq.similarity.menagerie import menagerie
 

@@ -1,0 +1,1 @@
+"""The public functions: learn, rules, survey, export, predict, explain and report."""

@@ -1,0 +1,76 @@
+"""The answers in force, and taking back one of them or a whole lesson."""
+
+from kgstore.errors import InputError
+from kgstore.progress import Progress, silent
+from kgstore.records import Answer
+from lacq.core.dependencies import mentions
+from lacq.questions import query_of
+from lacq.questions.similarity import SimilarityQuery
+from lacq.session.answer_log import in_force
+from lacq.training.executor import Executor
+from lacq.training.trainer import Course
+from lacq.workspace.spot_checks import spot_check_file
+from lacq.workspace.workspace import Workspace
+
+
+def list_answers(workspace: Workspace, *classes: str) -> list[Answer]:
+    """The answers in force about these classes, or about all, oldest first."""
+    answers = in_force(workspace.store.answers())
+    answered = {answer.target for answer in answers}  # a correction may be about a class that is only annotated
+    Course(workspace).lessons([name for name in classes if name not in answered])
+    return [answer for answer in answers if not classes or answer.target in classes]
+
+
+def undo(
+    workspace: Workspace,
+    *classes: str,
+    by: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> Answer:
+    """Withdraw the last answer, or the last from one respondent, and bring the labels in line."""
+    last = _to_undo(workspace, classes, by)[-1]
+    workspace.store.withdraw(last.number)
+    Course(workspace, executor=executor, progress=progress).results()
+    return last
+
+
+def undo_batch(
+    workspace: Workspace,
+    *classes: str,
+    by: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> list[Answer]:
+    """Like `undo`, for all the answers that one run of `correct` recorded with the last."""
+    answers = _to_undo(workspace, classes, by)
+    batch = [answer for answer in answers if (answer.by, answer.at) == (answers[-1].by, answers[-1].at)]
+    workspace.store.revise(withdraw=[answer.number for answer in batch])
+    Course(workspace, executor=executor, progress=progress).results()
+    return batch
+
+
+def forget(
+    workspace: Workspace, name: str, *, executor: Executor | None = None, progress: Progress = silent
+) -> list[Answer]:
+    """Remove a learned class or relation with its rules, labels and spot check. Returns its withdrawn answers."""
+    course = Course(workspace, executor=executor, progress=progress)
+    (lesson,) = course.lessons([name])
+    later = {other.name for other in course.lessons() if other.order > lesson.order}
+    answers = list_answers(workspace)
+    for answer in answers:
+        is_compared = answer.kind == SimilarityQuery.kind and name in answer.subject
+        if answer.target in later and answer.low is not None and (is_compared or mentions(query_of(answer), lesson)):
+            raise InputError(
+                f"an answer about {answer.target!r} mentions {name!r}; undo that answer, or forget that class first"
+            )
+    spot_check_file(workspace, name).unlink(missing_ok=True)
+    course.forget(name)
+    course.results()
+    return [answer for answer in answers if answer.target == name]
+
+
+def _to_undo(workspace: Workspace, classes: tuple[str, ...], by: str | None) -> list[Answer]:
+    if answers := [answer for answer in list_answers(workspace, *classes) if by in (None, answer.by)]:
+        return answers
+    raise InputError("there is no answer to withdraw")

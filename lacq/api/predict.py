@@ -1,0 +1,206 @@
+"""Labelling the boxes of new scenes with a trained model. Nothing is added to a workspace."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from kgstore.checking import check
+from kgstore.comparing import among
+from kgstore.errors import InputError
+from kgstore.features import Features
+from kgstore.graph import Graph, Snapshot
+from kgstore.matrices import snapshot_of
+from kgstore.progress import Progress, silent, stage
+from kgstore.readers import Dataset, read_dataset, read_features
+from kgstore.readers.photo_paths import PhotoFinder
+from kgstore.renaming import renamed
+from kgstore.scenes import Scenes
+from kgstore.writers.labelling import Labelling
+from lacq.api.export import ExportReport, Output, checked_probability, ranking_of, showing, table_of
+from lacq.api.saved_model import SavedCohort, SavedModel
+from lacq.core.conflicts import Contest, Entrant, claims_of
+from lacq.core.items import Appearance, item_rows
+from lacq.core.labels import EXAMPLE, MODEL, Labels
+from lacq.core.metrics import LABEL_THRESHOLD
+from lacq.core.strategy import Predictor
+from lacq.model.batch import ClassifierBatch
+from lacq.training.executor import Executor
+from lacq.training.scope import knowing
+from lacq.training.trainer import Course
+from lacq.workspace.embedding.run import embed_scenes, photograph_folders
+from lacq.workspace.workspace import Location, Workspace
+
+log = logging.getLogger("lacq")
+
+
+class Model:
+    """Every cohort's classifier, in memory. `load_model` makes one."""
+
+    def __init__(self, saved: SavedModel, embedding_model: Location | None = None) -> None:
+        self._about = saved.description
+        self._cohorts = list(zip(self._about.cohorts, saved.classifiers(), strict=True))
+        self._recipe = self._about.embedding
+        if self._recipe is not None and embedding_model is not None:
+            self._recipe = self._recipe.located_at(str(embedding_model))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._about.classes
+
+    def predict(
+        self,
+        scenes: Location | Scenes,
+        *,
+        features: Location | Features | None = None,
+        images: Location | None = None,
+        min_probability: float = LABEL_THRESHOLD,
+        progress: Progress = silent,
+    ) -> pa.Table:
+        """The labels of a dataset in any format that lacq reads, in the columns of a CSV export."""
+        return table_of(self.labelling(scenes, features, images, checked_probability(min_probability), progress))
+
+    def labelling(
+        self,
+        source: Location | Scenes,
+        features: Location | Features | None,
+        images: Location | None,
+        min_probability: float,
+        progress: Progress,
+        *,
+        for_training: bool = False,
+    ) -> Labelling:
+        given = () if images is None else photograph_folders(images)
+        dataset = self._read(source, features, images, progress)
+        folders = (*given, *([str(dataset.photographs)] if dataset.photographs else []))
+        scenes, snapshot, left_out = dataset.scenes, snapshot_of(dataset.scenes), Counter(dataset.left_out)
+        vectors = self._features(dataset, snapshot.nameless, folders, left_out, progress)
+        with stage(progress, "Labelling"):
+            labels = combined(self._cohorts, snapshot, vectors)
+        view = self._about.cohorts[-1].view
+        return Labelling(
+            graph=snapshot.nameless,
+            classes=self.classes,
+            relations=(),
+            ranking=lambda name: ranking_of(labels[name], min_probability),
+            scenes=lambda: showing(scenes, view.known) if for_training and view.simulated else scenes,
+            photograph=PhotoFinder(folders, snapshot.nameless.image_files.to_pylist()),
+            records=dataset.records,
+            for_training=for_training,
+            left_out=left_out,
+        )
+
+    def _read(
+        self,
+        source: Location | Scenes,
+        features: Location | Features | None,
+        images: Location | None,
+        progress: Progress,
+    ) -> Dataset:
+        in_memory, path = (features, None) if isinstance(features, Features) else (None, features)
+        if isinstance(source, Scenes):
+            left_out = Counter[str]()
+            scenes = check(renamed(source, self._about.synonyms), left_out)
+            dataset = Dataset("scenes", scenes, None if path is None else read_features(path, scenes), +left_out)
+        else:
+            dataset = read_dataset(
+                source, features=path, images=images, synonyms=self._about.synonyms, progress=progress
+            )
+        return dataset if in_memory is None else replace(dataset, features=in_memory)
+
+    def _features(
+        self, dataset: Dataset, graph: Graph, folders: tuple[str, ...], left_out: Counter[str], progress: Progress
+    ) -> Features | None:
+        features, dimensions = dataset.features, self._about.dimensions
+        if dimensions is None:
+            if features is not None:
+                log.info("The model was trained without features, so it does not use these.")
+            return None
+        recipe = self._recipe if self._recipe and not self._recipe.is_given else None
+        if features is None and folders and recipe:
+            return embed_scenes(graph, recipe, folders, left_out, progress)
+        if features is None:
+            remedy = "--images DIR or --features F" if recipe else "--features F, made as they were for training"
+            raise InputError(f"the model was trained on features, and these scenes have none; give {remedy}")
+        if features.vectors.shape[1] != dimensions:
+            raise InputError(f"the model needs features of {dimensions} dimensions, not {features.vectors.shape[1]}")
+        if lacking := int(np.sum(~among(graph.object_ids, features.ids))):
+            log.info(f"{lacking:,} of the objects have no features, so only their scenes speak for them.")
+        return features
+
+
+def combined(
+    cohorts: Sequence[tuple[SavedCohort, Predictor]], snapshot: Snapshot, features: Features | None
+) -> Mapping[str, Labels]:
+    """Each class's labels. The cohorts come in the order of teaching, and build on each other as they did then."""
+    stages = [each for each, _ in cohorts]
+    appearance = None if features is None else Appearance.of(snapshot.nameless, features)
+    own: dict[Entrant, Labels] = {}
+    claims: dict[Entrant, Labels] = {}
+
+    def contest(field: Sequence[int], before: float = math.inf) -> Contest:
+        return Contest({each: claims[each] for at in field for each in stages[at].entrants if each.order < before})
+
+    for view, run in groupby(cohorts, key=lambda cohort: cohort[0].view):
+        alike = list(run)
+        batch = ClassifierBatch(view.items(snapshot, appearance=appearance), [classifier for _, classifier in alike])
+        objects, sources = batch.items.objects[batch.rows], np.full(len(batch.rows), MODEL, np.int8)
+        for each, classifier in alike:
+            learned = contest(each.field, each.entrants[0].order).learned()
+            table = batch.probabilities(classifier, knowing(batch.items, learned))
+            for entrant in each.entrants:
+                own[entrant] = Labels(objects, table[:, classifier.classes.index(entrant.name)], sources)
+                claims[entrant] = claims_of(_with_given(own[entrant], entrant, snapshot))
+    contests = {field: contest(field) for field in {each.field for each in stages}}
+    return {
+        entrant.name: contests[each.field].settle(entrant.name, own.pop(entrant))
+        for each in stages
+        for entrant in each.entrants
+        if not each.is_stand_in
+    }
+
+
+def load_model(folder: Location, *, embedding_model: Location | None = None) -> Model:
+    """Load what `save_model` wrote. `embedding_model` says where its image model is now, if that has moved."""
+    return Model(SavedModel.at(Path(folder)), embedding_model)
+
+
+def predict(
+    model: Workspace | Model,
+    path: Location | Scenes,
+    *,
+    features: Location | Features | None = None,
+    images: Location | None = None,
+    format: str | None = None,
+    to: Location | None = None,
+    min_probability: float = LABEL_THRESHOLD,
+    for_training: bool = False,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> ExportReport:
+    """Label a dataset with a workspace's model or a loaded one, and write it as `export` would."""
+    output = Output.checked(format, to, min_probability, for_training, getattr(model, "path", None))
+    if isinstance(model, Workspace):
+        model = Model(SavedModel.of(Course(model, executor=executor, progress=progress), ()))
+    labelling = model.labelling(path, features, images, min_probability, progress, for_training=for_training)
+    return output.write(labelling, progress)
+
+
+def _with_given(labels: Labels, entrant: Entrant, snapshot: Snapshot) -> Labels:
+    """On a user's own data, whatever bears a lesson's name is an example of it, for later lessons to build on."""
+    if entrant.simulated:
+        return labels
+    name, graph = entrant.name, snapshot.nameless
+    given = np.flatnonzero(snapshot.named(name))[:, None] if entrant.arity == 1 else np.column_stack(graph.pairs(name))
+    guessed = ~np.isin(item_rows(graph, labels.objects), item_rows(graph, given))
+    return Labels(
+        np.vstack([given, labels.objects[guessed]]),
+        np.concatenate([np.ones(len(given), np.float32), labels.probabilities[guessed]]),
+        np.concatenate([np.full(len(given), EXAMPLE, np.int8), labels.sources[guessed]]),
+    )

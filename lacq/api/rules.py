@@ -1,0 +1,134 @@
+"""Listing a class's rules, and counting what any rule covers."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from kgstore.errors import RuleError, did_you_mean
+from kgstore.graph import Graph
+from kgstore.records import Answer, Lesson
+from kgstore.rules import english
+from kgstore.rules.cypher import rule_as_cypher
+from kgstore.rules.geometry import BOX_PREDICATES
+from kgstore.rules.parser import parse_rule
+from kgstore.rules.rule import Kind, Rule
+from lacq.core.dependencies import uses
+from lacq.questions import query_of
+from lacq.questions.rules import PrecisionQuery, RuleQuery
+from lacq.session.answer_log import in_force, verdicts_of
+from lacq.training.executor import Executor
+from lacq.training.trainer import Course
+from lacq.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class RuleRow:
+    """A stored rule. `precision` is the model's estimate; `answers` are those in force about it.
+
+    `uses` names the learned classes and relations that its body rests on.
+    """
+
+    rule: str
+    target: str
+    question: str
+    coverage: int
+    precision: float | None
+    answers: tuple[Answer, ...]
+    uses: tuple[str, ...]
+
+    def answered(self, kind: type[RuleQuery]) -> float | None:
+        """The middle of what was answered to this kind of question, if anything was."""
+        said = verdicts_of(answer for answer in self.answers if answer.kind == kind.kind)
+        return (said[0].low + said[0].high) / 2 if said else None
+
+    @property
+    def best_precision(self) -> float | None:
+        """As answered, or else as estimated."""
+        answered = self.answered(PrecisionQuery)
+        return self.precision if answered is None else answered
+
+
+@dataclass(frozen=True)
+class RuleCheck:
+    """A rule in all its forms. `absent` explains each word of its body that the data lacks."""
+
+    rule: str
+    question: str
+    cypher: str
+    coverage: int
+    absent: tuple[str, ...]
+
+
+def list_rules(workspace: Workspace, *classes: str, executor: Executor | None = None) -> list[RuleRow]:
+    """The rules that were asked about, and the best of the others. Each class's most precise come first."""
+    course = Course(workspace, executor=executor)
+    order = {name: place for place, name in enumerate(course.results(classes))}
+    answers: dict[Rule, list[Answer]] = defaultdict(list)
+    for answer in in_force(workspace.store.answers()):
+        if isinstance(query := query_of(answer), RuleQuery):
+            answers[query.rule].append(answer)
+    lessons = {lesson.name: lesson for lesson in course.lessons()}
+    rows = [
+        RuleRow(
+            str(r.rule),
+            r.rule.head,
+            r.question,
+            r.coverage,
+            r.precision,
+            tuple(answers[r.rule]),
+            _uses(r.rule, lessons),
+        )
+        for r in workspace.store.rules()
+        if r.rule.head in order
+    ]
+    return sorted(rows, key=lambda row: (order[row.target], -(row.precision or 0), row.rule))
+
+
+def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
+    """Count what a rule covers, with Cypher. Any head will do; a body that names a withheld class is refused.
+
+    A learned class or relation stands for its labels, and never for a withheld name.
+    """
+    rule = parse_rule(rule) if isinstance(rule, str) else rule
+    snapshot, course = workspace.snapshot(), Course(workspace)
+    learned = {lesson.name: lesson for lesson in course.lessons() if uses(rule, lesson)}
+    results = course.results(list(learned)) if learned else {}
+    empty = [name for name, result in results.items() if result.contest and not len(result.contest.won(name).objects)]
+    shown = (*workspace.known(), *(name for name in learned if learned[name].arity == 1))
+    for name in rule.names(Kind.CLASS):
+        if name not in shown and name in snapshot.names:
+            raise RuleError(f"{name!r} is withheld in this simulation, so a rule's body may not mention it")
+    vocabularies = {
+        Kind.CLASS: ("known class", shown),
+        Kind.RELATION: ("relation", (*snapshot.nameless.relations, *learned)),
+        Kind.ATTRIBUTE: ("attribute", snapshot.nameless.attributes),
+    }
+    absent = tuple(
+        f"there is no {noun} {name!r}{did_you_mean(name, words)}"
+        for kind, (noun, words) in vocabularies.items()
+        for name in rule.names(kind)
+        if name not in words
+    )
+    cypher = rule_as_cypher(rule, workspace.manifest.id, learned, [name for name in learned if learned[name].simulated])
+    coverage = 0 if any(learned[name].simulated for name in empty) else workspace.store.coverage(rule)
+    if not coverage:
+        absent += _unmeasured(rule, snapshot.nameless)
+    return RuleCheck(str(rule), english.precision_question(rule), cypher, coverage, absent)
+
+
+def _unmeasured(rule: Rule, graph: Graph) -> tuple[str, ...]:
+    """What the data lacks that the rule's box predicates may need."""
+    if not any(BOX_PREDICATES[name].test for name in rule.names(Kind.BOX)):
+        return ()
+    if np.isnan(graph.boxes).all():
+        return ("the data has no boxes",)
+    if np.isnan(graph.image_sizes).all():
+        return ("the data gives no image sizes, so no box is small, large, high or low in its picture",)
+    return ()
+
+
+def _uses(rule: Rule, lessons: dict[str, Lesson]) -> tuple[str, ...]:
+    """A lesson that came later is no dependency: the rule then speaks of the annotations with that name."""
+    order = lessons[rule.head].order
+    return tuple(name for name, lesson in lessons.items() if lesson.order < order and uses(rule, lesson))

@@ -1,1 +1,0 @@
-"""Keeping labels in line with the examples and answers."""

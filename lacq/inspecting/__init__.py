@@ -1,1 +1,0 @@
-"""Looking at what a workspace holds and has learned."""

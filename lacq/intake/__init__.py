@@ -1,1 +1,0 @@
-"""Datasets into a workspace."""

@@ -1,1 +1,0 @@
-"""How each class builds on those that were taught before it."""

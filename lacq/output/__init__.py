@@ -1,1 +1,0 @@
-"""Labels and models out of a workspace."""

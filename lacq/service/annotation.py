@@ -1,0 +1,136 @@
+"""One workspace, shared by everyone who answers at the same time."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from threading import Lock, RLock
+
+from kgstore.records import Answer, Lesson
+from lacq.core.items import Appearance
+from lacq.core.labels import Labels
+from lacq.questions import Kinds
+from lacq.service.image_source import Album
+from lacq.service.lease import Lease, LeasedJournal
+from lacq.service.pictures import Gallery
+from lacq.session.answer_log import in_force
+from lacq.session.budget import Budget
+from lacq.session.session import Question, Respondent, Session
+from lacq.training.appearance import load_appearance
+from lacq.training.executor import Executor
+from lacq.training.group import Cohort
+from lacq.training.plan import Syllabus
+from lacq.training.scope import View
+from lacq.training.trainer import Course
+from lacq.workspace.features import features_version
+from lacq.workspace.workspace import Workspace
+
+_SESSIONS = 128  # kept per class; one that is dropped loses only what it had worked out ahead
+
+
+@dataclass(frozen=True)
+class Activity:
+    """The slow work that was last reported, for a page that is waiting."""
+
+    stage: str = ""
+    done: int = 0
+    total: int | None = None
+
+
+class ClassTable:
+    """Where one class is taught. Whoever holds `lock` may read and change its answers."""
+
+    def __init__(self, name: str, cohort: Cohort, lease: Lease, lessons: Sequence[Lesson]) -> None:
+        self.name = name
+        self.cohort = cohort
+        self.lessons = lessons
+        self.lock = Lock()
+        self.journal = LeasedJournal(lease)
+        self.shown: dict[str, Question] = {}  # by ticket
+        self.reading: dict[Respondent, Question] = {}  # what each person has before them
+        self.session = lru_cache(maxsize=_SESSIONS)(self._session)
+
+    def _session(self, respondent: Respondent, kinds: Kinds) -> Session:
+        strategies, budget = {self.name: self.cohort.strategy}, Budget(questions=None)
+        return Session(strategies, self.journal, respondent, kinds, budget, self.lessons)
+
+
+class Classroom:
+    """Safe to call from many threads. Each call sees what other processes have done to the workspace meanwhile."""
+
+    def __init__(self, workspace: Workspace, *, executor: Executor | None = None) -> None:
+        self.workspace = workspace
+        self.lease = Lease(workspace)
+        self.course = Course(workspace, executor=executor, progress=self.report)
+        self.activity = Activity()
+        self.background = ThreadPoolExecutor(1)
+        self.training = RLock()  # retraining deletes the files of earlier results, so their readers take it too
+        self.enrolling = Lock()  # two new lessons must not take the same place in the order
+        self._lock = RLock()
+        self._tables: dict[str, ClassTable] = {}
+        self._album: Album | None = None
+        self._album_of = lru_cache(maxsize=1)(lambda *key: Album(workspace, workspace.snapshot().nameless))
+        self._gallery_of = lru_cache(maxsize=1)(self._build_gallery)
+        self._appearance_of = lru_cache(maxsize=1)(lambda *versions: load_appearance(workspace))
+
+    def close(self) -> None:
+        for table in self._tables.values():
+            table.reading.clear()
+        self.background.shutdown(cancel_futures=True)
+        self.lease.close()
+
+    def report(self, stage: str, done: int, total: int | None) -> None:
+        self.activity = Activity() if done == total else Activity(stage, done, total)
+
+    @contextmanager
+    def table(self, name: str) -> Iterator[ClassTable]:
+        """A class's table, with its answers up to date, for this thread alone."""
+        with self.lease:
+            table = self._table(name)
+            with table.lock:
+                table.journal.refresh()
+                yield table
+
+    def answers(self, name: str) -> list[Answer]:
+        """Those in force, whoever gave them."""
+        with self.lease:
+            self.course.lessons([name])
+            return [answer for answer in in_force(self.workspace.store.answers()) if answer.target == name]
+
+    def labels(self, name: str) -> Labels:
+        """Retrains if any answer is new. It holds no table, so people go on answering meanwhile."""
+        with self.lease, self.training:
+            return self.course.labels(name)
+
+    def gallery(self) -> Gallery:
+        """A simulation hides the names of the classes being taught, along with those that it withholds."""
+        with self.lease, self._lock:
+            view, version = self.course.view(), self.workspace.snapshot().version
+            self._album = self._album_of(version, self.workspace.manifest.images)
+            withheld = tuple(each.name for each in self.course.lessons() if each.arity == 2 and each.simulated)
+            known = view.known if view.simulated else self.workspace.known()
+            return self._gallery_of(replace(view, known=known, hidden=withheld), self._album)
+
+    def album(self) -> Album:
+        """That of the last gallery, so that fetching photographs never takes the store."""
+        return self._album or self.gallery().album
+
+    def appearance(self) -> Appearance | None:
+        with self.lease:
+            return self._appearance_of(self.workspace.snapshot().version, features_version(self.workspace))
+
+    def _table(self, name: str) -> ClassTable:
+        """A table outlasts new answers about earlier classes, or each would hold up everyone at a later one."""
+        with self._lock:
+            self.course.lessons([name])
+            basis, old = Syllabus(self.workspace).step_of[name].basis, self._tables.get(name)
+            if old is None or replace(old.cohort.basis, earlier=basis.earlier) != basis:
+                table = ClassTable(name, self.course.cohorts_of([name])[name], self.lease, self.course.lessons())
+                _ = table.cohort.inheritance  # while the earlier results are still there
+                table.lock = self._tables.get(name, table).lock  # someone may still be answering at the old one
+                self._tables[name] = table
+            return self._tables[name]
+
+    def _build_gallery(self, view: View, album: Album) -> Gallery:
+        return Gallery(view.graph(self.workspace.snapshot()), album)

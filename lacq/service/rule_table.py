@@ -1,0 +1,85 @@
+"""A class's rules side by side: what was said of each, and how they overlap and conflict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+import numpy as np
+
+from kgstore.errors import InputError
+from kgstore.graph import Rows
+from kgstore.rules.cypher import literal
+from kgstore.rules.parser import parse_rule
+from kgstore.stores import EMBEDDED
+from lacq.api.browse import BrowserLink, browse_link
+from lacq.api.rules import RuleRow, list_rules
+from lacq.questions.rules import level_at
+from lacq.service.annotation import Classroom
+from lacq.service.opinions import Opinions, opinions
+from lacq.workspace.moving import preview_id
+
+FOR, AGAINST, NEITHER = 1, -1, 0
+_SIDES = {"always": FOR, "usually": FOR, "sometimes": NEITHER, "rarely": AGAINST, "never": AGAINST}
+
+
+@dataclass(frozen=True)
+class RuleLine:
+    """`overlap` is the share of its matches that another rule covers; `conflict`, that an opposing rule does."""
+
+    rule: str
+    question: str
+    coverage: int
+    precision: float | None
+    overlap: float
+    conflict: float
+    opinions: list[Opinions]
+
+
+def rule_table(room: Classroom, name: str) -> list[RuleLine]:
+    with room.lease:
+        rows, items = _rules(room, name), room.course.cohorts_of([name])[name].items
+    shares = overlaps([items.covered(parse_rule(row.rule)) for row in rows], [_side(row) for row in rows], len(items))
+    return [
+        RuleLine(row.rule, row.question, row.coverage, row.precision, *share, opinions(row.answers))
+        for row, share in zip(rows, shares, strict=True)
+    ]
+
+
+def overlaps(covered: Sequence[Rows], sides: Sequence[int], items: int) -> list[tuple[float, float]]:
+    """Each rule's overlap and conflict."""
+    votes = {side: np.zeros(items, dtype=np.int32) for side in (FOR, AGAINST, NEITHER)}
+    for rows, side in zip(covered, sides, strict=True):
+        votes[side][rows] += 1
+    shared = votes[FOR] + votes[AGAINST] + votes[NEITHER] > 1
+    return [
+        (float(shared[rows].mean()), float((votes[-side][rows] > 0).mean()) if side else 0.0) if len(rows) else (0, 0)
+        for rows, side in zip(covered, sides, strict=True)
+    ]
+
+
+def rule_link(room: Classroom, name: str, rule: str) -> BrowserLink:
+    """Draws one rule in Neo4j Browser, with its classes and answers. On the embedded store this starts a Neo4j."""
+    workspace = room.workspace
+    with room.lease, room.training:
+        if all(row.rule != rule for row in _rules(room, name)):
+            raise InputError(f"{name!r} has no rule {rule!r}")
+        link = browse_link(workspace, name, progress=room.report)
+    shown_id = preview_id(workspace) if workspace.manifest.store == EMBEDDED else workspace.manifest.id
+    query = (
+        f"MATCH p = (r:Rule {{workspace: {literal(shown_id)}}})--(n)\n"
+        f"WHERE r.text = {literal(rule)} AND NOT coalesce(n.withdrawn, false)\nRETURN p"
+    )
+    url = urlsplit(link.url)
+    form = urlencode(dict(parse_qsl(url.query), arg=query), quote_via=quote)
+    return replace(link, url=url._replace(query=form).geturl(), query=query)
+
+
+def _rules(room: Classroom, name: str) -> list[RuleRow]:
+    with room.training:
+        room.labels(name)  # retrain with what the classroom has already computed
+        return list_rules(room.workspace, name)
+
+
+def _side(row: RuleRow) -> int:
+    precision = row.best_precision
+    return NEITHER if precision is None else _SIDES[level_at(precision).value]

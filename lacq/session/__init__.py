@@ -1,0 +1,1 @@
+"""The question loop, its budgets, and the oracles that answer it."""

@@ -1,1 +1,0 @@
-"""Withheld names: draws, the witness and scores."""

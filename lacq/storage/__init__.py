@@ -1,1 +1,0 @@
-"""A workspace's folder and the files in it."""

@@ -1,1 +1,0 @@
-"""What a learner may know, a row per object or pair."""

@@ -1,1 +1,0 @@
-"""Starting lessons, and giving, stating or taking back answers."""

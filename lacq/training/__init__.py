@@ -1,0 +1,1 @@
+"""Which fits are due, running them, and their files."""

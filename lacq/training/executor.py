@@ -1,0 +1,36 @@
+"""Where heavy work runs. The loop is handed an executor, so `lacq` knows nothing of Celery."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from kgstore.progress import Progress
+from lacq.core.query import Verdict
+from lacq.training.fitting import train
+from lacq.training.group import Cohort
+from lacq.training.results import Result
+from lacq.training.rule_jobs import RuleJob, RuleRunner, find_rules, save_rules
+
+
+class Executor(RuleRunner, Protocol):
+    def check(self) -> None:
+        """Fail now if there is nobody to learn rules."""
+
+    def train(self, cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
+        """Complete the result."""
+
+
+class InProcess:
+    """Does the work here and now."""
+
+    def check(self) -> None:
+        pass
+
+    def learn_rules(self, job: RuleJob, progress: Progress) -> None:
+        save_rules(job.files, find_rules(job.items, job.targets, job.seed, progress))
+
+    def start_rules(self, job: RuleJob, progress: Progress) -> list[str]:
+        self.learn_rules(job, progress)
+        return []
+
+    def train(self, cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
+        train(cohort, verdicts, result)

@@ -1,0 +1,91 @@
+"""What one group of lessons is allowed to see of the store's data."""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from kgstore.errors import InputError
+from kgstore.graph import UNNAMED, Graph, Snapshot
+from kgstore.records import Lesson
+from lacq.core.items import Appearance, Items, object_items
+from lacq.core.learned_labels import Learned, with_learned, without_relations
+from lacq.core.pairs import check_size, pair_items
+from lacq.core.pattern_files import load_patterns, save_patterns
+from rulelearn.pairs import pair_patterns
+from rulelearn.patterns import Patterns, object_patterns
+
+
+@dataclass(frozen=True)
+class View:
+    """The names that are shown as classes. In a simulation, every object with another name joins the pool."""
+
+    known: tuple[str, ...]
+    simulated: bool
+    arity: int = 1  # of the items: objects, or pairs
+    hidden: tuple[str, ...] = ()  # relations whose annotated edges are not shown
+    learned: tuple[Learned, ...] = ()
+    overlapped: tuple[str, ...] = ()  # known names whose objects join the pool
+
+    @classmethod
+    def of(cls, own: Sequence[Lesson], taught: Collection[Lesson], *, known: Iterable[str], simulated: bool) -> "View":
+        """No lesson sees its own name. The names of others that were `taught` are hidden only if they are withheld."""
+        unseen = [*own, *(lesson for lesson in taught if simulated or lesson.simulated)]
+        classes, relations = ({lesson.name for lesson in unseen if lesson.arity == size} for size in (1, 2))
+        return cls(tuple(sorted(set(known) - classes)), simulated, own[0].arity if own else 1, tuple(sorted(relations)))
+
+    def overlapping(self, names: Collection[str]) -> "View":
+        return replace(self, overlapped=tuple(name for name in self.known if name in names))
+
+    @property
+    def ground(self) -> "View":
+        """Without what was learned. Its table is kept, and later lessons reuse it."""
+        return replace(self, learned=())
+
+    def graph(self, snapshot: Snapshot) -> Graph:
+        """What was given, without what was learned."""
+        return without_relations(snapshot.showing(self.known), self.hidden)
+
+    def items(self, snapshot: Snapshot, *, appearance: Appearance | None = None, cache: Path | None = None) -> Items:
+        """`cache` is a folder that belongs to this view's ground and this snapshot."""
+        graph = self.graph(snapshot)
+        patterns = self._kept_patterns(graph, cache / "patterns") if cache else _patterns_of(graph, self.arity)
+        if self.arity == 2:
+            items = pair_items(graph, patterns)
+        else:
+            has_unnamed = snapshot.has_unnamed
+            own_pool = (snapshot.name_of == UNNAMED) | (not has_unnamed)  # every object, if all are named
+            pool = None if self.simulated else own_pool
+            items = object_items(graph, patterns, appearance, pool, may_hide_known=has_unnamed)
+        if self.overlapped:
+            is_overlapped = [name in self.overlapped for name in items.known]
+            items = replace(items, pool=items.pool | np.isin(items.known_of, np.flatnonzero(is_overlapped)))
+        return for_rules(knowing(items, self.learned)) if self.learned else items
+
+    def _kept_patterns(self, graph: Graph, path: Path) -> Patterns:
+        if path.exists():
+            with suppress(InputError):  # a damaged table is built again
+                return load_patterns(path)
+        patterns = _patterns_of(graph, self.arity)
+        save_patterns(patterns, path)
+        return patterns
+
+
+def knowing(items: Items, learned: Sequence[Learned]) -> Items:
+    """What a model gets: earlier labels in the graph but not in the table, so all lessons share a pool model."""
+    extended = frozenset(each.name for each in learned) & {*items.graph.classes, *items.graph.relations}
+    return replace(items, graph=with_learned(items.graph, learned), extended=extended)
+
+
+def for_rules(items: Items) -> Items:
+    """What the rule learners get: patterns of the whole graph, learned labels included."""
+    return replace(items, patterns=_patterns_of(items.graph, items.arity), extended=frozenset())
+
+
+def _patterns_of(graph: Graph, arity: int) -> Patterns:
+    if arity == 1:
+        return object_patterns(graph)
+    check_size(graph)
+    return pair_patterns(graph)

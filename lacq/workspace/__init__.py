@@ -1,0 +1,1 @@
+"""A workspace's folder, and getting datasets and features into it."""

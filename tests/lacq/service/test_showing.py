@@ -1,0 +1,88 @@
+"""Searching, samples, frames and the table of rules."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kgstore.rules.parser import parse_rule
+from lacq.questions.rules import PrecisionQuery
+from lacq.questions.similarity import SimilarityQuery
+from lacq.service import turns
+from lacq.service.pictures import frame_around
+from lacq.service.rule_table import AGAINST, FOR, NEITHER, overlaps, rule_table
+from lacq.service.samples import samples_for
+from lacq.service.search import Search, find_objects, find_scenes
+
+
+def true_names(room, pictures):
+    with room.lease:
+        snapshot = room.workspace.snapshot()
+    rows = snapshot.nameless.rows_of([picture.ids[0] for picture in pictures])
+    return [snapshot.names[index] for index in snapshot.name_of[rows]]
+
+
+def samples(room, query):
+    with room.table("car") as table:
+        return samples_for(query, table.cohort, room.gallery())
+
+
+def test_a_search_ranks_own_words_above_surroundings(room):
+    gallery = room.gallery()
+    assert set(true_names(room, find_objects(gallery, None, Search("WHEEL")).pictures)) == {"wheel"}
+    with_wheels = find_objects(gallery, None, Search("whe", unnamed=True))
+    assert set(true_names(room, with_wheels.pictures)) <= {"car", "bus", "bike"}
+    assert 0 < find_objects(gallery, None, Search("wheel red", unnamed=True)).total < with_wheels.total
+    assert [picture.ids for picture in find_objects(gallery, None, Search("img3-1")).pictures] == [("img3-1",)]
+    assert all("water" in {box.name for box in s.boxes} for s in find_scenes(gallery, None, Search("water")).pictures)
+
+
+@pytest.mark.parametrize("withheld", ["kite", "kit", "car", "."])
+def test_a_withheld_name_finds_nothing(room, withheld):
+    assert find_objects(room.gallery(), None, Search(withheld)).total == 0
+
+
+def test_a_search_by_looks_finds_the_same_class(room):
+    (wheel, *_) = find_objects(room.gallery(), None, Search("wheel")).pictures
+    alike = find_objects(room.gallery(), room.appearance(), Search(like=wheel.ids)).pictures
+    assert alike[0].ids == wheel.ids
+    assert true_names(room, alike).count("wheel") > 6
+
+
+def test_a_rules_sample_shows_each_variables_object(room):
+    (sample,) = samples(room, PrecisionQuery("car", parse_rule("car(X) <- of(Y,X), wheel(Y), on(X,Z), road(Z)")))
+    assert len({picture.image for picture in sample.pictures}) == 8
+    for picture in sample.pictures:
+        assert sorted(box.name for box in picture.boxes if box.role == "related") == ["road", "wheel"]
+        assert tuple(box.id for box in picture.boxes if box.role == "subject") == picture.ids
+
+
+def test_a_similarity_question_shows_all_three_classes(room):
+    shown = samples(room, SimilarityQuery("car", "wheel", "person"))
+    assert [set(true_names(room, sample.pictures)) for sample in shown] == [{"car"}, {"wheel"}, {"person"}]
+
+
+boxes = st.tuples(st.integers(0, 500), st.integers(0, 300), st.integers(1, 100), st.integers(1, 100))
+
+
+@given(boxes, st.lists(boxes, max_size=3))
+def test_a_crop_stays_in_the_image_holds_its_subject_and_touches_what_is_related(subject, related):
+    x, y, w, h = frame_around(np.array([subject], float), np.array(related, float).reshape(-1, 4), (0, 0, 600, 400))
+    assert 0 <= x <= subject[0] and subject[0] + subject[2] <= x + w <= 600
+    assert 0 <= y <= subject[1] and subject[1] + subject[3] <= y + h <= 400
+    assert all(
+        left < x + w and left + across > x and top < y + h and top + down > y for left, top, across, down in related
+    )
+
+
+def test_overlap_and_conflict_are_shares_of_a_rules_matches():
+    covered = [np.array(rows, dtype=int) for rows in ([0, 1, 2, 3], [3, 4], [0], [])]
+    assert overlaps(covered, [FOR, AGAINST, NEITHER, FOR], 6) == [(0.5, 0.25), (0.5, 0.5), (1, 0), (0, 0)]
+
+
+def test_the_table_holds_an_asked_rule_with_its_answer(room):
+    seat = turns.Seat("car", "ana", "rules")
+    card = turns.next_turn(room, seat).question
+    turns.answer(room, seat, card.ticket, "2")
+    (line,) = (line for line in rule_table(room, "car") if line.opinions)
+    assert (line.rule, line.coverage, line.opinions[0].answers[0].value) == (card.rule, card.coverage, "usually")

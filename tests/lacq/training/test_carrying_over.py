@@ -1,0 +1,69 @@
+"""What earlier answers do for later questions."""
+
+import pytest
+
+import lacq
+from kgstore.records import Lesson
+from kgstore.rules.parser import parse_rule
+from lacq.core.strategy import Proposal
+from lacq.questions import ALL_KINDS
+from lacq.questions.objects import ObjectQuery
+from lacq.questions.rules import PrecisionQuery, RecallQuery
+from lacq.session.answer_log import MemoryJournal
+from lacq.session.budget import Budget
+from lacq.session.session import Question, Respondent, Session
+from lacq.training.precedents import with_precedents
+from lacq.training.trainer import Course
+
+
+class Listed:
+    """A strategy that proposes some queries in turn."""
+
+    def __init__(self, *queries):
+        self.queries = queries
+
+    def propose(self, target, verdicts, kinds, asked):
+        return next(
+            (Proposal(query, 1) for query in self.queries if query.target == target and query not in asked), None
+        )
+
+
+def rule(kind, name, body):
+    return kind(name, parse_rule(f"{name}(X) <- {body}"))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "key", "overlaps", "query", "is_asked"),
+    [
+        (ObjectQuery("car", ("a",)), "y", (), ObjectQuery("bus", ("a",)), False),
+        (ObjectQuery("car", ("a",)), "n", (), ObjectQuery("bus", ("a",)), True),
+        (ObjectQuery("car", ("a",)), "y", ("car",), ObjectQuery("bus", ("a",)), True),
+        (ObjectQuery("car", ("a",)), "y", (), ObjectQuery("bus", ("example",)), False),
+        (ObjectQuery("car", ("example",)), "n", (), ObjectQuery("bus", ("example",)), True),
+        (rule(PrecisionQuery, "car", "box_wide(X)"), "1", (), rule(PrecisionQuery, "bus", "box_wide(X)"), False),
+        (rule(PrecisionQuery, "car", "box_wide(X)"), "2", (), rule(PrecisionQuery, "bus", "box_wide(X)"), True),
+        (rule(PrecisionQuery, "car", "box_wide(X)"), "1", (), rule(RecallQuery, "bus", "box_wide(X)"), True),
+        (rule(RecallQuery, "bus", "box_low(X)"), "5", (), rule(RecallQuery, "bus", "box_low(X), box_wide(X)"), False),
+        (rule(RecallQuery, "bus", "box_low(X), box_wide(X)"), "1", (), rule(RecallQuery, "bus", "box_low(X)"), False),
+        (rule(RecallQuery, "bus", "box_low(X), box_wide(X)"), "5", (), rule(RecallQuery, "bus", "box_low(X)"), True),
+    ],
+)
+def test_what_an_answer_settles_is_not_asked(demo_workspace, earlier, key, overlaps, query, is_asked):
+    lessons = [Lesson("car", (("example",),)), Lesson("bus", (), overlaps=overlaps)]
+    strategies, journal = (
+        dict.fromkeys(("car", "bus"), Listed(query)),
+        MemoryJournal(demo_workspace.snapshot().nameless),
+    )
+    session = Session(strategies, journal, Respondent("ada"), ALL_KINDS, Budget(), lessons)
+    session.answer(Question(earlier), key)
+    assert (session.next_question() is not None) == is_asked
+
+
+def test_a_body_that_was_affirmed_for_one_class_is_proposed_for_the_next(demo_workspace):
+    lacq.add_rule(demo_workspace, "car(X) <- on(X,Y), road(Y)", "sometimes")
+    lacq.add_rule(demo_workspace, "car(X) <- in(X,Y), sky(Y)", "never")
+    lacq.learn_class(demo_workspace, "bus", examples=10, budget=0)
+    cohort = Course(demo_workspace).cohorts_of(["bus"])["bus"]
+    proposed = with_precedents([], cohort.targets[0], cohort.items, cohort.inheritance[1])
+    assert [str(candidate.rule) for candidate in proposed] == ["bus(X) <- on(X,Y), road(Y)"]
+    assert proposed[0].rule in [candidate.rule for candidate in cohort.candidates["bus"][:5]]
