@@ -20,7 +20,7 @@ LABELS = pa.schema(
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ClassSpec:
     """A class (arity 1) or a relation (arity 2) that is being taught, and how.
 
     An example is an object's id, or the ids of a pair.
@@ -32,7 +32,7 @@ class Lesson:
     simulated: bool = False  # for a class, `Store.load` keeps it equal to whether names are withheld
     seed: int = 0
     strategy: str = "lacq"
-    order: int = 0  # its place among the workspace's lessons
+    order: int = 0  # its place among the workspace's classes
     overlaps: tuple[str, ...] = ()  # classes that it does not compete with
     description: str = ""  # what an image-text model is told in place of the name
 
@@ -41,7 +41,7 @@ class Lesson:
 class Answer:
     """One reply to one question. It is never changed; withdrawing it adds a mark."""
 
-    target: str  # the lesson's name
+    target: str  # the class's name
     kind: str  # precision, recall, similarity or object
     subject: tuple[str, ...]  # what was asked about: a rule's text, two classes, or object ids
     text: str  # the question as it was shown
@@ -70,8 +70,8 @@ class RuleRecord:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What is derived from a lesson's examples and answers. Publishing one replaces the last."""
+class Publication:
+    """What is derived from a class's examples and answers. Publishing one replaces the last."""
 
     name: str
     fingerprint: str  # of everything that it was derived from

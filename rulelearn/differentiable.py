@@ -10,7 +10,7 @@ from kgstore.graph import Floats
 from kgstore.rules import join
 from kgstore.rules.rule import Body
 from rulelearn import network
-from rulelearn.episodes import Groundings, Vantage
+from rulelearn.episodes import EpisodeBuilder, Groundings
 from rulelearn.evidence import Evidence, Finding, Pool
 from rulelearn.scoring import chain_ease, ease, merit
 
@@ -36,10 +36,10 @@ class DifferentiableLearner:
 
     def __init__(self, pool: Pool, seed: int, device: str | None) -> None:
         self._device = device or network.default_device()
-        terrain, edges = pool.terrain
-        self._plain = Vantage(pool, terrain, edges, seed, boxes=False)
+        hop_index, edges = pool.hop_index
+        self._plain = EpisodeBuilder(pool, hop_index, edges, seed, boxes=False)
         is_crowded = (np.diff(pool.graph.image_starts) ** 3.0).sum() > _CROWDED**2 * len(pool.graph)
-        self._rich = None if is_crowded else Vantage(pool, terrain, edges, seed, boxes=True)
+        self._rich = None if is_crowded else EpisodeBuilder(pool, hop_index, edges, seed, boxes=True)
         images = len(pool.graph.image_ids)
         self._screen, rows = pool.graph.of_images(np.random.default_rng(seed).permutation(images) < _SCREEN_IMAGES)
         self._screen_pool = np.isin(rows, pool.first_objects)
@@ -65,8 +65,8 @@ class DifferentiableLearner:
     def with_boxes(self, evidence: Evidence, proposals: Proposals) -> list[Finding]:
         return evidence.joined(self._screened(evidence, proposals.with_boxes)[:_BOX_CHAINS])
 
-    def _attend(self, view: Vantage, batch: Sequence[Evidence]) -> dict[Evidence, tuple[Groundings, Floats]]:
-        prepared = {evidence: pair for evidence in batch if (pair := view.episode(evidence))}
+    def _attend(self, builder: EpisodeBuilder, batch: Sequence[Evidence]) -> dict[Evidence, tuple[Groundings, Floats]]:
+        prepared = {evidence: pair for evidence in batch if (pair := builder.episode(evidence))}
         attentions = network.train([episode for episode, _ in prepared.values()], self._device) if prepared else []
         return {
             evidence: (groundings, attention.on(groundings.tokens))
@@ -82,15 +82,15 @@ class DifferentiableLearner:
         return [bodies[row] for row in np.argsort(-promise, kind="stable")]
 
 
-def _proposals(view: Vantage, groundings: Groundings, attention: Floats) -> dict[Body, int]:
+def _proposals(builder: EpisodeBuilder, groundings: Groundings, attention: Floats) -> dict[Body, int]:
     """The chains with the most attention over the examples that they hold for, and their support."""
     best = np.argsort(-(attention**_TEMPER) * groundings.support * chain_ease(groundings.chains), kind="stable")[
         :_PROPOSALS
     ]
-    return {view.terrain.body(groundings.chains[row]): int(groundings.support[row]) for row in best}
+    return {builder.hop_index.body(groundings.chains[row]): int(groundings.support[row]) for row in best}
 
 
-def _votes(view: Vantage, groundings: Groundings, attention: Floats) -> list[Body]:
+def _votes(builder: EpisodeBuilder, groundings: Groundings, attention: Floats) -> list[Body]:
     order = np.argsort(-attention[groundings.chain], kind="stable")
     _, first = np.unique(groundings.example[order], return_index=True)
-    return [view.terrain.body(chain) for chain in groundings.chains[groundings.chain[order[first]]]]
+    return [builder.hop_index.body(chain) for chain in groundings.chains[groundings.chain[order[first]]]]

@@ -12,7 +12,7 @@ from kgstore.rules.rule import Atom, Kind
 from rulelearn.box_patterns import BOX_LINKS, holding
 from rulelearn.chains import evenly
 from rulelearn.evidence import Evidence, Pool
-from rulelearn.walks import ANYTHING, NO_HOP, Hops, Terrain, distinct_groups
+from rulelearn.walks import ANYTHING, NO_HOP, HopIndex, Hops, distinct_groups
 
 VOCABULARY = 40  # kinds of hop, and landmarks, that one target attends to
 
@@ -40,19 +40,19 @@ class Episode:
 class Groundings:
     """The chains that hold for the examples, which are what attentions can be rounded to."""
 
-    chains: Rows  # (chains, MAX_HOPS + 1), in the terrain's numbers
+    chains: Rows  # (chains, MAX_HOPS + 1), in the hop index's numbers
     tokens: Rows  # the same, as positions in the episode's vocabulary
     support: Rows  # (chains,), in images
     example: Rows  # example `example[i]` satisfies chain `chain[i]`
     chain: Rows
 
 
-class Vantage:
+class EpisodeBuilder:
     """A choice of hops and landmarks: annotated edges and classes, and with `boxes` geometry and attributes too."""
 
-    def __init__(self, pool: Pool, terrain: Terrain, edges: Hops, seed: int, *, boxes: bool) -> None:
+    def __init__(self, pool: Pool, hop_index: HopIndex, edges: Hops, seed: int, *, boxes: bool) -> None:
         self._pool, self._edges, self._seed, self._boxes = pool, edges, seed, boxes
-        self.terrain = _enriched(terrain, pool.graph) if boxes else terrain
+        self.hop_index = _enriched(hop_index, pool.graph) if boxes else hop_index
         in_pool = np.bincount(pool.graph.image_of[pool.first_objects], minlength=len(pool.graph.image_ids))
         images = np.random.default_rng(seed).permutation(np.flatnonzero(in_pool))[:_CONTRAST_IMAGES]
         hops_in = np.bincount(pool.graph.image_of[self._hops(images).source], minlength=len(in_pool))[images]
@@ -66,16 +66,16 @@ class Vantage:
             self._pool.graph.image_of[starts], return_inverse=True, return_counts=True
         )
         hops = self._hops(np.union1d(images, self._contrast_images))
-        example, chains = self.terrain.chains(hops, starts)
+        example, chains = self.hop_index.chains(hops, starts)
         image = image_of[example]
-        allowed = [evidence.allows((atom,)) if atom else not self._boxes for atom in self.terrain.landmarks]
-        kinds = _commonest(chains[:, :-1], image, np.ones(len(self.terrain.links), dtype=bool))
+        allowed = [evidence.allows((atom,)) if atom else not self._boxes for atom in self.hop_index.landmarks]
+        kinds = _commonest(chains[:, :-1], image, np.ones(len(self.hop_index.links), dtype=bool))
         landmarks = _commonest(chains[:, -1:], image, np.array(allowed))
         tokens = np.column_stack([kinds[chains[:, :-1]], landmarks[chains[:, -1]]])
         kept = np.flatnonzero(((tokens != NO_HOP) == (chains != NO_HOP)).all(axis=1))
         if not len(kept):
             return None
-        _, first, chain = np.unique(self.terrain.keys(chains[kept]), return_index=True, return_inverse=True)
+        _, first, chain = np.unique(self.hop_index.keys(chains[kept]), return_index=True, return_inverse=True)
         support = distinct_groups(chain, image[kept], len(first))
         groundings = Groundings(chains[kept[first]], tokens[kept[first]], support, example[kept], chain)
         seed = (self._seed, self._boxes, zlib.crc32(evidence.name.encode()))
@@ -92,7 +92,7 @@ class Vantage:
         pairs, pair_of = np.unique_inverse(source * size + target)
         first, second = np.divmod(pairs, size)
         _, forth, back = np.intersect1d(pairs, second * size + first, assume_unique=True, return_indices=True)
-        marked, mark = self.terrain.marks[nodes].nonzero()
+        marked, mark = self.hop_index.marks[nodes].nonzero()
         known = landmarks[mark] != NO_HOP
         contrast = np.isin(nodes, self._contrast)
         every_pair = np.arange(len(pairs))
@@ -116,14 +116,14 @@ class Vantage:
         parts = [(edges.source[hop], edges.kind[hop], edges.target[hop]) for _, hop in ranges]
         if self._boxes:
             rows = np.sort(np.concatenate([row for _, row in spans(starts, stops)]))
-            parts += _box_hops(graph, rows, len(self.terrain.links) - len(BOX_LINKS))
+            parts += _box_hops(graph, rows, len(self.hop_index.links) - len(BOX_LINKS))
         return Hops.of(parts)
 
 
-def _enriched(terrain: Terrain, graph: Graph) -> Terrain:
+def _enriched(hop_index: HopIndex, graph: Graph) -> HopIndex:
     attributes = tuple(Atom(Kind.ATTRIBUTE, name, (0,)) for name in graph.attributes)
-    marks = sparse.hstack([terrain.marks, graph.bearers.tocsr()], format="csr")
-    return Terrain(terrain.links + BOX_LINKS, terrain.landmarks + attributes, marks)
+    marks = sparse.hstack([hop_index.marks, graph.bearers.tocsr()], format="csr")
+    return HopIndex(hop_index.links + BOX_LINKS, hop_index.landmarks + attributes, marks)
 
 
 def _box_hops(graph: Graph, rows: Rows, first_kind: int) -> list[tuple[Rows, Rows, Rows]]:

@@ -13,7 +13,7 @@ from kgstore.rules.rule import Body, Kind, canonical
 from rulelearn.patterns import Patterns
 from rulelearn.scoring import ease, merit
 from rulelearn.task import Target
-from rulelearn.walks import Hops, Terrain, edge_terrain
+from rulelearn.walks import HopIndex, Hops, edge_hop_index
 
 Bits = NDArray[np.uint64]  # (..., words): a bit for each row of the pool
 
@@ -57,8 +57,8 @@ class Pool:
         return self.patterns.sizes(self.mask)
 
     @cached_property
-    def terrain(self) -> tuple[Terrain, Hops]:
-        return edge_terrain(self.graph)
+    def hop_index(self) -> tuple[HopIndex, Hops]:
+        return edge_hop_index(self.graph)
 
     @cached_property
     def classes_meet(self) -> frozenset[tuple[str, str]]:

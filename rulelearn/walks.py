@@ -36,7 +36,7 @@ class Hops:
 
 
 @dataclass(frozen=True, eq=False)
-class Terrain:
+class HopIndex:
     """What chains are made of. A chain is a row of `MAX_HOPS` kinds of hop, padded with NO_HOP, and a landmark."""
 
     links: tuple[Atom, ...]  # over a hop's source, 0, and its target, 1
@@ -70,7 +70,7 @@ class Terrain:
         return keys
 
 
-def edge_terrain(graph: Graph) -> tuple[Terrain, Hops]:
+def edge_hop_index(graph: Graph) -> tuple[HopIndex, Hops]:
     """Annotated edges in both directions, which lead to anything or to a known class."""
     links = tuple(Atom(Kind.RELATION, name, ends) for name in graph.relations for ends in ((0, 1), (1, 0)))
     landmarks = (None, *(Atom(Kind.CLASS, name, (0,)) for name in graph.classes))
@@ -78,7 +78,7 @@ def edge_terrain(graph: Graph) -> tuple[Terrain, Hops]:
     marks = sparse.hstack([anything, graph.members], format="csc").tocsr()
     pairs = {kind: graph.pairs(links[kind].name)[:: -1 if kind % 2 else 1] for kind in _unlike_kinds(graph)}
     parts = [(source, np.full(len(source), kind, dtype=np.int32), target) for kind, (source, target) in pairs.items()]
-    return Terrain(links, landmarks, marks), Hops.of(parts)
+    return HopIndex(links, landmarks, marks), Hops.of(parts)
 
 
 def _unlike_kinds(graph: Graph) -> list[int]:

@@ -19,7 +19,7 @@ def copy_store(source: CypherStore, destination: CypherStore, progress: Progress
     version, known = source.version(), source.known()
     destination.load(source.scenes(), known=known, progress=progress, version=version)
     answers = source.answers()
-    destination.put_lessons(source.lessons())
+    destination.put_class_specs(source.class_specs())
     _add_answers(source, destination, answers, progress)
     names = source.fingerprints()
     for done, outcome in enumerate(filter(None, map(source.outcome, names))):
@@ -30,8 +30,8 @@ def copy_store(source: CypherStore, destination: CypherStore, progress: Progress
 
 def catch_up(source: CypherStore, destination: CypherStore, copied: list[Answer]) -> None:
     """Bring over what people did in the source while it was being copied."""
-    answers, lessons = source.answers(), set(destination.lessons())
-    destination.put_lessons([lesson for lesson in source.lessons() if lesson not in lessons])
+    answers, specs = source.answers(), set(destination.class_specs())
+    destination.put_class_specs([spec for spec in source.class_specs() if spec not in specs])
     for before, now in zip(copied, answers, strict=False):
         if now.withdrawn and not before.withdrawn:
             destination.withdraw(now.number)
@@ -48,7 +48,7 @@ def copy_sample(source: CypherStore, destination: CypherStore, names: Collection
     labelled = [object_id for outcome in outcomes for object_id in outcome.labels["id"].to_pylist()]
     destination.database.clear()
     destination.load(_around(source.scenes(), labelled) if labelled else Scenes.empty(), known=names)
-    destination.put_lessons([lesson for lesson in source.lessons() if lesson.name in names])
+    destination.put_class_specs([spec for spec in source.class_specs() if spec.name in names])
     answers = [answer for answer in source.answers() if answer.target in names and not answer.withdrawn]
     _add_answers(source, destination, answers, silent)
     for outcome in outcomes:

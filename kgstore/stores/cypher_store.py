@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from kgstore.errors import StoreError
 from kgstore.progress import Progress, silent
-from kgstore.records import LABELS, Answer, Lesson, Moves, Outcome, RuleRecord
+from kgstore.records import LABELS, Answer, ClassSpec, Moves, Publication, RuleRecord
 from kgstore.rules.box_index import CROWDED
 from kgstore.rules.cypher import Matcher, Parameters
 from kgstore.rules.rule import Kind, Rule
@@ -76,8 +76,10 @@ class CypherStore:
             if no_longer_known := [name for (name,) in run(queries.IDLE_CLASSES) if name not in classes]:
                 run(queries.DELETE_CLASSES, names=no_longer_known)
             steps.add_classes(run, classes)
-            stale = [each for each in steps.read_lessons(run) if each.arity == 1 and each.simulated != is_simulation]
-            steps.put_lessons(run, [replace(lesson, simulated=is_simulation) for lesson in stale])
+            stale = [
+                each for each in steps.read_class_specs(run) if each.arity == 1 and each.simulated != is_simulation
+            ]
+            steps.put_class_specs(run, [replace(spec, simulated=is_simulation) for spec in stale])
             if moves:
                 steps.follow_moves(run, moves)
 
@@ -111,11 +113,11 @@ class CypherStore:
 
         return self._steadily(count)
 
-    def lessons(self) -> list[Lesson]:
-        return sorted(steps.read_lessons(self.database.read), key=lambda lesson: (lesson.order, lesson.name))
+    def class_specs(self) -> list[ClassSpec]:
+        return sorted(steps.read_class_specs(self.database.read), key=lambda spec: (spec.order, spec.name))
 
-    def put_lessons(self, lessons: Sequence[Lesson]) -> None:
-        self._write(lambda run: steps.put_lessons(run, lessons))
+    def put_class_specs(self, specs: Sequence[ClassSpec]) -> None:
+        self._write(lambda run: steps.put_class_specs(run, specs))
 
     def forget(self, name: str) -> None:
         self.revise(forget=[name])
@@ -148,7 +150,7 @@ class CypherStore:
         *,
         withdraw: Collection[int] = (),
         forget: Collection[str] = (),
-        lessons: Sequence[Lesson] = (),
+        specs: Sequence[ClassSpec] = (),
         add: Sequence[Answer] = (),
         rules: Mapping[int, RuleRecord] | None = None,
     ) -> None:
@@ -169,13 +171,18 @@ class CypherStore:
                     run(queries.RETIRE_RULES, name=name)
             for name in forget:
                 steps.unpublish(run, name)
-                for query in (queries.WITHDRAW_ALL, queries.RETIRE_RULES, queries.DELETE_RULES, queries.FORGET_LESSON):
+                for query in (
+                    queries.WITHDRAW_ALL,
+                    queries.RETIRE_RULES,
+                    queries.DELETE_RULES,
+                    queries.FORGET_CLASS_SPEC,
+                ):
                     run(query, name=name)
-            steps.put_lessons(run, lessons)
+            steps.put_class_specs(run, specs)
             if add:
                 steps.append_answers(run, self.database.workspace, add, keys, rules or {})
 
-        if withdraw or forget or lessons or add:
+        if withdraw or forget or specs or add:
             self._write(work)
 
     def withdraw(self, number: int) -> None:
@@ -192,7 +199,7 @@ class CypherStore:
     def asked_rules(self) -> dict[int, RuleRecord]:
         return {number: steps.rule_record(row) for number, *row in self.database.read(queries.ASKED_RULES)}
 
-    def publish(self, outcome: Outcome) -> None:
+    def publish(self, outcome: Publication) -> None:
         name, labels = outcome.name, outcome.labels
         arity = None if not len(labels) else 1 if labels["other_id"].null_count else 2
 
@@ -211,13 +218,13 @@ class CypherStore:
 
         self._write(work)
 
-    def outcome(self, name: str) -> Outcome | None:
+    def outcome(self, name: str) -> Publication | None:
         """Its labels are sorted by id."""
 
-        def work(run: Run) -> Outcome | None:
+        def work(run: Run) -> Publication | None:
             for fingerprint, arity in run(queries.FINGERPRINT, name=name):
                 labels = table_of(run(queries.LABELS[arity], name=name) if arity else [], LABELS)
-                return Outcome(
+                return Publication(
                     name,
                     fingerprint,
                     tuple(map(steps.rule_record, run(queries.RANKED_RULES, name=name))),

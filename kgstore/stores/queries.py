@@ -31,9 +31,9 @@ WHERE c.lesson IS NULL AND c.fingerprint IS NULL AND NOT EXISTS { MATCH (c)<-[:D
 RETURN c.name"""
 DELETE_CLASSES = "UNWIND $names AS name MATCH (c:Class {lacq_key: $workspace + ':' + name}) DETACH DELETE c"
 
-LESSONS = "MATCH (c:Class {workspace: $workspace}) WHERE c.lesson IS NOT NULL RETURN c.lesson"
-PUT_LESSON = f"{_CLASS} SET c.lesson = $lesson, c.simulated = $simulated"
-FORGET_LESSON = f"{_CLASS} SET c.lesson = NULL, c.simulated = NULL, c.fingerprint = NULL, c.arity = NULL"
+CLASS_SPECS = "MATCH (c:Class {workspace: $workspace}) WHERE c.lesson IS NOT NULL RETURN c.lesson"
+PUT_CLASS_SPEC = f"{_CLASS} SET c.lesson = $lesson, c.simulated = $simulated"
+FORGET_CLASS_SPEC = f"{_CLASS} SET c.lesson = NULL, c.simulated = NULL, c.fingerprint = NULL, c.arity = NULL"
 
 _ANSWER = """a.target, a.kind, a.subject, a.text, a.value, a.low, a.high, a.`by`, a.source, a.`at`, a.seconds,
     a.number, a.withdrawn"""

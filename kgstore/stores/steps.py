@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from kgstore.errors import StoreError
-from kgstore.records import Answer, Lesson, Moves, RuleRecord
+from kgstore.records import Answer, ClassSpec, Moves, RuleRecord
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind
 from kgstore.stores import queries
@@ -39,18 +39,18 @@ def question_and_respondent(answer: Answer) -> tuple[object, ...]:
     return answer.target, answer.kind, answer.subject, answer.by, answer.source
 
 
-def read_lessons(run: Run) -> list[Lesson]:
-    return [msgspec.json.decode(text, type=Lesson) for (text,) in run(queries.LESSONS)]
+def read_class_specs(run: Run) -> list[ClassSpec]:
+    return [msgspec.json.decode(text, type=ClassSpec) for (text,) in run(queries.CLASS_SPECS)]
 
 
-def put_lessons(run: Run, lessons: Sequence[Lesson]) -> None:
-    were_simulated = {lesson.name for lesson in read_lessons(run) if lesson.simulated}
-    add_classes(run, (lesson.name for lesson in lessons))
-    for lesson in lessons:
-        run(queries.PUT_LESSON, name=lesson.name, lesson=as_json(lesson), simulated=lesson.simulated)
-        if lesson.name in were_simulated and not lesson.simulated:
-            run(queries.WITHDRAW_SYNTHETIC, name=lesson.name)
-            run(queries.RETIRE_RULES, name=lesson.name)
+def put_class_specs(run: Run, specs: Sequence[ClassSpec]) -> None:
+    were_simulated = {spec.name for spec in read_class_specs(run) if spec.simulated}
+    add_classes(run, (spec.name for spec in specs))
+    for spec in specs:
+        run(queries.PUT_CLASS_SPEC, name=spec.name, lesson=as_json(spec), simulated=spec.simulated)
+        if spec.name in were_simulated and not spec.simulated:
+            run(queries.WITHDRAW_SYNTHETIC, name=spec.name)
+            run(queries.RETIRE_RULES, name=spec.name)
 
 
 def follow_moves(run: Run, moves: Moves) -> None:
@@ -58,9 +58,9 @@ def follow_moves(run: Run, moves: Moves) -> None:
         new = tuple(filter(None, (moves.get(each, each) for each in ids)))
         return new if len(new) == len(ids) else None
 
-    for lesson in read_lessons(run):
-        if (examples := tuple(filter(None, map(moved, lesson.examples)))) != lesson.examples:
-            put_lessons(run, [replace(lesson, examples=examples)])
+    for spec in read_class_specs(run):
+        if (examples := tuple(filter(None, map(moved, spec.examples)))) != spec.examples:
+            put_class_specs(run, [replace(spec, examples=examples)])
     for number, subject in run(queries.OBJECT_ANSWERS):
         if (new := moved(subject)) is None:
             run(queries.WITHDRAW, number=number)

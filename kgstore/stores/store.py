@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from kgstore.progress import Progress, silent
-from kgstore.records import Answer, Lesson, Moves, Outcome, RuleRecord
+from kgstore.records import Answer, ClassSpec, Moves, Publication, RuleRecord
 from kgstore.rules.rule import Rule
 from kgstore.scenes import Counts, Scenes
 
@@ -32,7 +32,7 @@ class Store(Protocol):
         """Store whole, checked images, each in place of any stored image with its id, and set the known names.
 
         The same commit sets the version: to `version`, or else to a new token. It also makes every class's
-        lesson a simulation if names are withheld, and no simulation if none is. Examples and answers about an
+        class a simulation if names are withheld, and no simulation if none is. Examples and answers about an
         object follow its `moves`, or are withdrawn.
         """
 
@@ -42,20 +42,20 @@ class Store(Protocol):
         """How many distinct objects, or pairs, satisfy the body, as counted by Cypher.
 
         A class atom holds for objects with that name, and for those that a published outcome labels with it.
-        While it is the name of a simulated lesson, only its labels match. Relations work in the same way.
+        While it is the name of a simulated class, only its labels match. Relations work in the same way.
         """
 
-    def lessons(self) -> list[Lesson]:
+    def class_specs(self) -> list[ClassSpec]:
         """In their order."""
 
-    def put_lessons(self, lessons: Sequence[Lesson]) -> None:
-        """Add lessons, each in place of any with its name.
+    def put_class_specs(self, specs: Sequence[ClassSpec]) -> None:
+        """Add classes, each in place of any with its name.
 
         The same commit withdraws the synthetic answers of one that stops being simulated.
         """
 
     def forget(self, name: str) -> None:
-        """Remove a lesson and its outcome, and withdraw its answers."""
+        """Remove a class and its outcome, and withdraw its answers."""
 
     def answers(self) -> list[Answer]:
         """Every answer, withdrawn or not, oldest first."""
@@ -73,11 +73,11 @@ class Store(Protocol):
         *,
         withdraw: Collection[int] = (),
         forget: Collection[str] = (),
-        lessons: Sequence[Lesson] = (),
+        specs: Sequence[ClassSpec] = (),
         add: Sequence[Answer] = (),
         rules: Mapping[int, RuleRecord] | None = None,
     ) -> None:
-        """`withdraw`, `forget`, `put_lessons` and `add_answer`, in this order, for any number, in one commit.
+        """`withdraw`, `forget`, `put_class_specs` and `add_answer`, in this order, for any number, in one commit.
 
         `rules` holds the rule that an answer is about, by the number that the answer comes with.
         """
@@ -88,9 +88,9 @@ class Store(Protocol):
     def rules(self) -> list[RuleRecord]:
         """The rules of published outcomes and of answers in force."""
 
-    def publish(self, outcome: Outcome) -> None: ...
+    def publish(self, outcome: Publication) -> None: ...
 
-    def outcome(self, name: str) -> Outcome | None: ...
+    def outcome(self, name: str) -> Publication | None: ...
 
     def fingerprints(self) -> dict[str, str]:
         """The fingerprint of each published outcome."""

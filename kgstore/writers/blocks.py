@@ -57,7 +57,7 @@ class Block:
         members = {key: unless(self.listed(table), "[]") for key, table in tables.items()}
         return unless(json_objects(members | {"rejected": pc.if_else(self.is_rejected, "true", None)}), "{}")
 
-    def verdicts(self) -> pa.Table:
+    def aggregates(self) -> pa.Table:
         """Each object's `class`, `probability` and `source`: its own name, or else its likeliest label, or null."""
         labels, names = self._affirmed(), self.objects["name"]
         best = labels.take(pc.index_in(pa.array(np.arange(len(names), dtype=np.int32)), value_set=labels["row"]))
@@ -190,6 +190,6 @@ def _between(rankings: list[tuple[str, Ranking]], start: int, stop: int) -> pa.T
     for name, ranking in rankings:
         part = slice(*np.searchsorted(ranking.objects[:, 0], np.array([start, stop], np.int32)))
         rows, others = ranking.objects[part, 0] - start, ranking.objects[part, -1]
-        verdicts = ranking.probabilities[part], ranking.sources[part].dictionary_decode()
-        parts.append(pa.record_batch([rows, pa.repeat(name, len(rows)), others, *verdicts], schema=_LINKS))
+        aggregates = ranking.probabilities[part], ranking.sources[part].dictionary_decode()
+        parts.append(pa.record_batch([rows, pa.repeat(name, len(rows)), others, *aggregates], schema=_LINKS))
     return pa.Table.from_batches(parts, _LINKS).sort_by([("row", "ascending"), ("probability", "descending")])

@@ -90,7 +90,7 @@ class _Annotator:
             "lacq": block.learned(),
         }
         numbers = self._records.object_numbers[block.first_object + rows]
-        members = self._members(block, rows, numbers, block.verdicts().take(rows))
+        members = self._members(block, rows, numbers, block.aggregates().take(rows))
         return json_objects(members | {key: values.take(rows) for key, values in extras.items()})
 
     def _for_training(self, block: Block) -> Column:
@@ -105,19 +105,19 @@ class _Annotator:
         marks = {"lacq_id": pc.if_else(is_second, None, ids), "lacq_of": pc.if_else(is_second, ids, None)}
         return json_objects(self._members(block, rows, numbers, boxes) | marks)
 
-    def _members(self, block: Block, rows: Rows, numbers: Rows, verdicts: pa.Table) -> dict[str, Column]:
-        box, names = block.objects.select(BOX_COLUMNS).take(rows), verdicts["class"].unique()
+    def _members(self, block: Block, rows: Rows, numbers: Rows, aggregates: pa.Table) -> dict[str, Column]:
+        box, names = block.objects.select(BOX_COLUMNS).take(rows), aggregates["class"].unique()
         categories = pa.array([self._categories.id_of(name).decode() for name in names.to_pylist()], pa.string())
         area = pc.multiply(box["w"], box["h"])
         return {
             "id": as_text(pa.array(numbers)),
             "image_id": self._image_ids.take(block.first_image + block.image_of[rows]),
-            "category_id": categories.take(pc.index_in(verdicts["class"], value_set=names)),
+            "category_id": categories.take(pc.index_in(aggregates["class"], value_set=names)),
             "bbox": joined("[", pc.binary_join_element_wise(*map(as_text, box.columns), ","), "]"),
             "area": as_text(pc.if_else(pc.is_finite(area), area, None)),
             "iscrowd": pa.repeat("0", len(rows)),
-            "score": as_text(verdicts["probability"]),
-            "source": json_values(verdicts["source"]),
+            "score": as_text(aggregates["probability"]),
+            "source": json_values(aggregates["source"]),
         }
 
 

@@ -18,10 +18,10 @@ from kgstore.splits import TEST, VAL, parts_of
 
 ROWS_PER_BLOCK = 1 << 15
 
-_VERDICT = [("probability", pa.float64()), ("source", pa.string())]
-CLASS_LABELS = pa.schema([("object_id", pa.string()), ("image_id", pa.string()), ("class", pa.string()), *_VERDICT])
+_AGGREGATE = [("probability", pa.float64()), ("source", pa.string())]
+CLASS_LABELS = pa.schema([("object_id", pa.string()), ("image_id", pa.string()), ("class", pa.string()), *_AGGREGATE])
 RELATION_LABELS = pa.schema(
-    [("subject_id", pa.string()), ("relation", pa.string()), ("object_id", pa.string()), *_VERDICT]
+    [("subject_id", pa.string()), ("relation", pa.string()), ("object_id", pa.string()), *_AGGREGATE]
 )
 
 
@@ -104,13 +104,13 @@ class Labelling:
                 block = slice(start, start + ROWS_PER_BLOCK)
                 first, *others = ranking.objects[block].T
                 ids, word = self.graph.object_ids.take(first), pa.repeat(name, len(first))
-                verdicts = [ranking.probabilities[block], ranking.sources[block].dictionary_decode()]
+                aggregates = [ranking.probabilities[block], ranking.sources[block].dictionary_decode()]
                 if others:
                     other_ids = self.graph.object_ids.take(others[0])
-                    yield pa.record_batch([ids, word, other_ids, *verdicts], schema=RELATION_LABELS)
+                    yield pa.record_batch([ids, word, other_ids, *aggregates], schema=RELATION_LABELS)
                 else:
                     image_ids = self.graph.image_ids.take(self.graph.image_of[first])
-                    yield pa.record_batch([ids, image_ids, word, *verdicts], schema=CLASS_LABELS)
+                    yield pa.record_batch([ids, image_ids, word, *aggregates], schema=CLASS_LABELS)
 
     def _rankings(self, names: tuple[str, ...]) -> Iterator[tuple[str, Ranking]]:
         for name in names:

@@ -6,20 +6,20 @@ import numpy as np
 
 from lacq.core.labels import ANSWER, TIE, Labels
 from lacq.questions.objects import ObjectQuery
-from lacq.session.answer_log import in_force, verdicts_of
+from lacq.session.answer_log import aggregate_answers, in_force
 from lacq.session.exclusive_answers import with_implied
 from lacq.workspace.workspace import Workspace
 
 
 def answered_labels(workspace: Workspace) -> dict[str, Labels]:
     """By class, the objects that most who were asked say belong to it."""
-    lessons, graph = workspace.store.lessons(), workspace.snapshot().nameless
-    untaught = set(workspace.known()).difference(lesson.name for lesson in lessons)
+    specs, graph = workspace.store.class_specs(), workspace.snapshot().nameless
+    untaught = set(workspace.known()).difference(spec.name for spec in specs)
     answers = [answer for answer in in_force(workspace.store.answers()) if answer.kind == ObjectQuery.kind]
     shares = defaultdict[str, dict[str, float]](dict)
-    for verdict in verdicts_of(answer for answer in with_implied(answers, lessons) if answer.target in untaught):
-        if verdict.low > TIE:
-            shares[verdict.query.target][verdict.query.subject[0]] = verdict.low
+    for aggregate in aggregate_answers(answer for answer in with_implied(answers, specs) if answer.target in untaught):
+        if aggregate.low > TIE:
+            shares[aggregate.query.target][aggregate.query.subject[0]] = aggregate.low
     labels = {}
     for name, own in sorted(shares.items()):
         rows = graph.rows_of(list(own))

@@ -1,14 +1,14 @@
-"""The answers in force, and taking back one of them or a whole lesson."""
+"""The answers in force, and taking back one of them or a whole class."""
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
 from kgstore.records import Answer
-from lacq.core.dependencies import mentions
 from lacq.questions import query_of
 from lacq.questions.similarity import SimilarityQuery
 from lacq.session.answer_log import in_force
+from lacq.training.dependencies import mentions
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.spot_checks import spot_check_file
 from lacq.workspace.workspace import Workspace
 
@@ -17,7 +17,7 @@ def list_answers(workspace: Workspace, *classes: str) -> list[Answer]:
     """The answers in force about these classes, or about all, oldest first."""
     answers = in_force(workspace.store.answers())
     answered = {answer.target for answer in answers}  # a correction may be about a class that is only annotated
-    Course(workspace).lessons([name for name in classes if name not in answered])
+    Trainer(workspace).class_specs([name for name in classes if name not in answered])
     return [answer for answer in answers if not classes or answer.target in classes]
 
 
@@ -31,7 +31,7 @@ def undo(
     """Withdraw the last answer, or the last from one respondent, and bring the labels in line."""
     last = _to_undo(workspace, classes, by)[-1]
     workspace.store.withdraw(last.number)
-    Course(workspace, executor=executor, progress=progress).results()
+    Trainer(workspace, executor=executor, progress=progress).results()
     return last
 
 
@@ -46,7 +46,7 @@ def undo_batch(
     answers = _to_undo(workspace, classes, by)
     batch = [answer for answer in answers if (answer.by, answer.at) == (answers[-1].by, answers[-1].at)]
     workspace.store.revise(withdraw=[answer.number for answer in batch])
-    Course(workspace, executor=executor, progress=progress).results()
+    Trainer(workspace, executor=executor, progress=progress).results()
     return batch
 
 
@@ -54,19 +54,19 @@ def forget(
     workspace: Workspace, name: str, *, executor: Executor | None = None, progress: Progress = silent
 ) -> list[Answer]:
     """Remove a learned class or relation with its rules, labels and spot check. Returns its withdrawn answers."""
-    course = Course(workspace, executor=executor, progress=progress)
-    (lesson,) = course.lessons([name])
-    later = {other.name for other in course.lessons() if other.order > lesson.order}
+    trainer = Trainer(workspace, executor=executor, progress=progress)
+    (spec,) = trainer.class_specs([name])
+    later = {other.name for other in trainer.class_specs() if other.order > spec.order}
     answers = list_answers(workspace)
     for answer in answers:
         is_compared = answer.kind == SimilarityQuery.kind and name in answer.subject
-        if answer.target in later and answer.low is not None and (is_compared or mentions(query_of(answer), lesson)):
+        if answer.target in later and answer.low is not None and (is_compared or mentions(query_of(answer), spec)):
             raise InputError(
                 f"an answer about {answer.target!r} mentions {name!r}; undo that answer, or forget that class first"
             )
     spot_check_file(workspace, name).unlink(missing_ok=True)
-    course.forget(name)
-    course.results()
+    trainer.forget(name)
+    trainer.results()
     return [answer for answer in answers if answer.target == name]
 
 

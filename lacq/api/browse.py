@@ -14,7 +14,7 @@ from kgstore.stores import EMBEDDED, LOCAL, open_store, user_name
 from kgstore.stores.copying import copy_sample
 from kgstore.stores.cypher_store import CypherStore
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.moving import local_server, preview_id
 from lacq.workspace.workspace import Workspace
 
@@ -50,7 +50,7 @@ def browse_link(
     """
     store, location = cast(CypherStore, workspace.store), workspace.manifest.store
     names = _classes_to_draw(workspace, name)
-    Course(workspace, executor=executor, progress=progress).results()
+    Trainer(workspace, executor=executor, progress=progress).results()
     if location not in (EMBEDDED, LOCAL):
         from kgstore.stores.neo4j import Neo4j
 
@@ -69,7 +69,7 @@ def browse_link(
 def _classes_to_draw(workspace: Workspace, name: str | None) -> set[str]:
     """Every taught class, since links handed out earlier should go on working, and the one that is asked for."""
     store = workspace.store
-    taught = {lesson.name for lesson in store.lessons()} | {record.rule.head for record in store.rules()}
+    taught = {spec.name for spec in store.class_specs()} | {record.rule.head for record in store.rules()}
     taught.update(store.fingerprints())
     if name is None and not taught:
         raise InputError("there is nothing to draw yet; `lacq learn-class NAME` teaches a class")

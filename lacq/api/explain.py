@@ -17,9 +17,9 @@ from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.core.strategies import load_classifier
 from lacq.core.strategy import Predictor
 from lacq.session.answer_log import in_force
-from lacq.training.group import Cohort
+from lacq.training.group import TrainingGroup
 from lacq.training.results import Result
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 
 
@@ -67,18 +67,18 @@ def explain(workspace: Workspace, object_id: str, *classes: str) -> Explanation:
     (row,) = graph.rows_of([object_id])
     if row < 0:
         raise InputError(f"there is no object with the id {object_id!r}")
-    course = Course(workspace)
-    names = [lesson.name for lesson in course.lessons(classes) if lesson.arity == 1]
+    trainer = Trainer(workspace)
+    names = [spec.name for spec in trainer.class_specs(classes) if spec.arity == 1]
     if not names:
         raise InputError("no class has been learned yet; `lacq learn-class` teaches one")
-    results = course.results(names)
+    results = trainer.results(names)
     labels = {name: label for name, result in results.items() if (label := _label(result, name, row))}
     if not labels:
         raise InputError(f"object {object_id!r} has a name already, so it is not in the pool and has no label")
     likeliest = sorted(labels, key=lambda name: -labels[name][0])
     chosen = [name for name in likeliest if classes or labels[name][0] >= LABEL_THRESHOLD] or likeliest[:1]
-    cohorts, answers = course.cohorts_of(chosen), in_force(workspace.store.answers())
-    reasons = tuple(_reason(cohorts[name], results[name], name, row, *labels[name], answers) for name in chosen)
+    groups, answers = trainer.groups_of(chosen), in_force(workspace.store.answers())
+    reasons = tuple(_reason(groups[name], results[name], name, row, *labels[name], answers) for name in chosen)
     return Explanation(object_id, graph.image_ids[int(graph.image_of[row])].as_py(), reasons)
 
 
@@ -102,9 +102,15 @@ def _label(result: Result, name: str, row: int) -> tuple[float, str] | None:
 
 
 def _reason(
-    cohort: Cohort, result: Result, name: str, row: int, probability: float, source: str, answers: Sequence[Answer]
+    group: TrainingGroup,
+    result: Result,
+    name: str,
+    row: int,
+    probability: float,
+    source: str,
+    answers: Sequence[Answer],
 ) -> Reason:
-    items = cohort.items
+    items = group.items
     answers = [answer for answer in answers if answer.target == name]
     usual = float(result.labels(name).probabilities.mean())
     firings = (_firing(items.graph, record, row, answers) for record in result.findings()[name].rules)

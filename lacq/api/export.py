@@ -25,7 +25,7 @@ from lacq.api.training_set import doubtful_images, expected_unlabelled, rejected
 from lacq.core.labels import SOURCES, Labels
 from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.destinations import file_destination, outside
 from lacq.workspace.source_records import load_records
 from lacq.workspace.workspace import NO_SOURCE_RECORDS, Location, Workspace
@@ -66,9 +66,9 @@ def export(
         raise InputError("--skip-doubtful and --skip-missing go with --for-training")
     several = format == "coco" and has_several_files(load_records(workspace))
     output = Output.checked(format, to, min_probability, for_training, workspace.path, has_several_files=several)
-    course = Course(workspace, executor=executor, progress=progress)
-    labelling = _labelling(course, classes, min_probability, for_training, output.writer)
-    results = course.results(classes) if for_training else {}
+    trainer = Trainer(workspace, executor=executor, progress=progress)
+    labelling = _labelling(trainer, classes, min_probability, for_training, output.writer)
+    results = trainer.results(classes) if for_training else {}
     labels = {name: results[name].labels(name) for name in labelling.classes if name in results}
     graph, is_kept = labelling.graph, np.ones(len(labelling.graph.image_ids), dtype=bool)
     for reason, is_skipped in {
@@ -90,7 +90,7 @@ def export(
 def label_table(workspace: Workspace, *classes: str, min_probability: float = LABEL_THRESHOLD) -> pa.Table:
     """The rows of a CSV export, with every text exactly as it is stored."""
     threshold = checked_probability(min_probability)
-    return table_of(_labelling(Course(workspace), classes, threshold, for_training=False, writer=WRITERS["csv"]))
+    return table_of(_labelling(Trainer(workspace), classes, threshold, for_training=False, writer=WRITERS["csv"]))
 
 
 @dataclass(frozen=True)
@@ -176,11 +176,11 @@ def _format_for(to: Path | None) -> str:
 
 
 def _labelling(
-    course: Course, names: tuple[str, ...], min_probability: float, for_training: bool, writer: Writer
+    trainer: Trainer, names: tuple[str, ...], min_probability: float, for_training: bool, writer: Writer
 ) -> Labelling:
-    workspace, lessons = course.workspace, course.lessons(names)
-    classes, relations = (tuple(lesson.name for lesson in lessons if lesson.arity == arity) for arity in (1, 2))
-    snapshot, results = workspace.snapshot(), course.results(names)
+    workspace, specs = trainer.workspace, trainer.class_specs(names)
+    classes, relations = (tuple(spec.name for spec in specs if spec.arity == arity) for arity in (1, 2))
+    snapshot, results = workspace.snapshot(), trainer.results(names)
     answered = {} if names else answered_labels(workspace)
 
     def check_unchanged() -> None:
@@ -188,10 +188,10 @@ def _labelling(
             raise LacqError("an ingest changed the workspace during the export; run it again")
 
     def scenes() -> Scenes:
-        stored, view = workspace.store.scenes(), course.view()
+        stored, scope = workspace.store.scenes(), trainer.scope()
         check_unchanged()
         needs_all_names = writer.round_trips and not for_training
-        return showing(stored, view.known) if view.simulated and not needs_all_names else stored
+        return showing(stored, scope.known) if scope.simulated and not needs_all_names else stored
 
     holds_dataset = writer.can_train or writer.round_trips
     records = load_records(workspace) if holds_dataset else SourceRecords()

@@ -6,22 +6,23 @@ from typing import Any, Literal
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
-from kgstore.records import Lesson
-from lacq.api.class_specs import Examples, has_scenes, plan_lessons
+from kgstore.records import ClassSpec
+from lacq.api.class_specs import Examples, has_scenes, plan_class_specs
 from lacq.api.objects import locate
 from lacq.api.summary import ClassSummary, summarise
 from lacq.core.draws import oracle_images, part_of
-from lacq.core.ground_truth import Witness
-from lacq.questions import MIXES, Kinds
+from lacq.core.ground_truth import GroundTruth
+from lacq.core.query import Kinds
+from lacq.questions import MIXES
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.session.answer_log import really_answered
 from lacq.session.budget import Budget
-from lacq.session.oracle import Oracle, SyntheticOracle, SyntheticPanel, interview
+from lacq.session.oracle import Oracle, PerClassOracle, SyntheticOracle, run_session
 from lacq.session.session import Session
 from lacq.session.terminal import NoInputError, TerminalOracle
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.features import features_version, load_descriptions
 from lacq.workspace.workspace import Workspace
 from rulelearn.learn import NO_RULES
@@ -62,7 +63,7 @@ def learn_class(
         raise InputError("name at least one class to learn")
     is_unlimited = budget is None and seconds is None and total_budget is None and not until_sure
     limits = Budget(DEFAULT_BUDGET if is_unlimited else budget, seconds, total_budget, until_sure)
-    lessons = plan_lessons(
+    specs = plan_class_specs(
         workspace,
         names,
         examples=examples,
@@ -75,32 +76,32 @@ def learn_class(
     )
     kinds = kinds_for(workspace, questions or ("auto" if seconds is not None or until_sure else None), arity)
     if oracle == "synthetic":
-        oracle = _synthetic_oracle(workspace, lessons)
+        oracle = _synthetic_oracle(workspace, specs)
     elif oracle == "terminal":
         oracle = TerminalOracle(by)
     elif isinstance(oracle, str):
         raise InputError(f"there is no oracle {oracle!r}; choose terminal or synthetic")
     if arity == 1 and not features_version(workspace):
         log.info("There are no features, so lacq works from the graph alone.")
-    course = Course(workspace, executor=executor, progress=progress)
+    trainer = Trainer(workspace, executor=executor, progress=progress)
 
     def run(oracle: Oracle) -> Session:
-        session = course.session(names, oracle.respondent, kinds, limits)
-        interview(session, oracle, lambda ids: locate(workspace, ids))
+        session = trainer.session(names, oracle.respondent, kinds, limits)
+        run_session(session, oracle, lambda ids: locate(workspace, ids))
         return session
 
-    with course.trying(lessons):
+    with trainer.trying(specs):
         try:
             session = run(oracle)
         except NoInputError:
-            if _obstacle_to_simulating(workspace, lessons):
+            if _obstacle_to_simulating(workspace, specs):
                 raise
             log.info(
                 "Input ended before the first answer, so the synthetic oracle answers: these answers are simulated."
             )
-            session = run(_synthetic_oracle(workspace, lessons))
-        _explain_silence(course, names, session)
-        return summarise(course, names, session.given)
+            session = run(_synthetic_oracle(workspace, specs))
+        _explain_silence(trainer, names, session)
+        return summarise(trainer, names, session.given)
 
 
 def learn_relation(workspace: Workspace, *names: str, **options: Any) -> list[ClassSummary]:
@@ -130,42 +131,40 @@ def kinds_for(workspace: Workspace, mix: str | None, arity: int = 1) -> Kinds:
     return MIXES[mix]
 
 
-def witness_for(workspace: Workspace, seed: int) -> Witness:
+def ground_truth_for(workspace: Workspace, seed: int) -> GroundTruth:
     """What the synthetic oracle knows under this seed."""
     snapshot = workspace.snapshot()
     labelled = part_of(snapshot, oracle_images(snapshot, seed))
-    return Witness(labelled, snapshot, Course(workspace).view().known, load_descriptions(workspace))
+    return GroundTruth(labelled, snapshot, Trainer(workspace).scope().known, load_descriptions(workspace))
 
 
-def _explain_silence(course: Course, names: Sequence[str], session: Session) -> None:
+def _explain_silence(trainer: Trainer, names: Sequence[str], session: Session) -> None:
     """Say why a class was asked nothing, where neither the budget nor a stop is the reason."""
     unasked = [name for name in names if all(answer.target != name for answer in session.given)]
     can_afford = session.budget.affordable(session.kinds, spent=[], spent_in_all=len(session.given))
     if unasked and can_afford and not session.budget.until_sure and session.next_question() is None:
         wants_rules = any(issubclass(kind, RuleQuery) for kind in can_afford)
-        for name, cohort in course.cohorts_of(unasked).items():
-            reason = (
-                NO_RULES if wants_rules and not cohort.candidates[name] else "none is left that would teach it more"
-            )
+        for name, group in trainer.groups_of(unasked).items():
+            reason = NO_RULES if wants_rules and not group.candidates[name] else "none is left that would teach it more"
             log.info("No question could be asked about %r: %s.", name, reason)
 
 
-def _synthetic_oracle(workspace: Workspace, lessons: Sequence[Lesson]) -> SyntheticPanel:
-    if obstacle := _obstacle_to_simulating(workspace, lessons):
+def _synthetic_oracle(workspace: Workspace, specs: Sequence[ClassSpec]) -> PerClassOracle:
+    if obstacle := _obstacle_to_simulating(workspace, specs):
         raise InputError(f"the synthetic oracle cannot answer: {obstacle}")
-    by_seed = {seed: SyntheticOracle(witness_for(workspace, seed)) for seed in {lesson.seed for lesson in lessons}}
-    return SyntheticPanel({lesson.name: by_seed[lesson.seed] for lesson in lessons})
+    by_seed = {seed: SyntheticOracle(ground_truth_for(workspace, seed)) for seed in {spec.seed for spec in specs}}
+    return PerClassOracle({spec.name: by_seed[spec.seed] for spec in specs})
 
 
-def _obstacle_to_simulating(workspace: Workspace, lessons: Sequence[Lesson]) -> str | None:
+def _obstacle_to_simulating(workspace: Workspace, specs: Sequence[ClassSpec]) -> str | None:
     real = really_answered(workspace.store.answers())
-    for lesson in lessons:
-        if lesson.arity == 2 and not lesson.simulated:
-            return f"no edges of the relation {lesson.name!r} are withheld"
-        if not lesson.simulated:
+    for spec in specs:
+        if spec.arity == 2 and not spec.simulated:
+            return f"no edges of the relation {spec.name!r} are withheld"
+        if not spec.simulated:
             return "no names are withheld in this workspace; ingest with --known top:N to simulate"
-        if lesson.arity == 1 and lesson.name not in workspace.snapshot().names:
-            return f"no object has the withheld name {lesson.name!r}"
-        if lesson.name in real:
-            return f"{lesson.name!r} has real answers, and simulated ones are never mixed with them"
+        if spec.arity == 1 and spec.name not in workspace.snapshot().names:
+            return f"no object has the withheld name {spec.name!r}"
+        if spec.name in real:
+            return f"{spec.name!r} has real answers, and simulated ones are never mixed with them"
     return None

@@ -13,7 +13,7 @@ from kgstore.graph import Graph, Mask, Rows
 from kgstore.readers.photo_paths import PhotoFinder
 from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.questions.objects import ObjectLocation
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 
 DEFAULT_LIMIT = 50
@@ -41,8 +41,8 @@ def list_objects(
     """
     if limit < 0:
         raise InputError("a limit cannot be negative")
-    course = Course(workspace)
-    graph = workspace.snapshot().showing(course.view().known)
+    trainer = Trainer(workspace)
+    graph = workspace.snapshot().showing(trainer.scope().known)
     name_of = np.full(len(graph), -1)
     named, classes = graph.members.nonzero()
     name_of[named] = classes
@@ -50,7 +50,7 @@ def list_objects(
     for word in words:
         kept &= _matching(graph, word.strip())
     if of_class is not None:
-        kept &= _members(course, graph, of_class)
+        kept &= _members(trainer, graph, of_class)
     rows = np.flatnonzero(kept)[: limit or None]
     names, attributes = [*graph.classes, None], graph.bearers.tocsr()[rows].tolil().rows
     listed = (
@@ -92,10 +92,10 @@ def _matching(graph: Graph, word: str) -> Mask:
     return found
 
 
-def _members(course: Course, graph: Graph, name: str) -> Mask:
-    taught = [lesson.name for lesson in course.lessons() if lesson.arity == 1]
+def _members(trainer: Trainer, graph: Graph, name: str) -> Mask:
+    taught = [spec.name for spec in trainer.class_specs() if spec.arity == 1]
     if name in taught:
-        rows = course.labels(name).at_least(LABEL_THRESHOLD).objects[:, 0]
+        rows = trainer.labels(name).at_least(LABEL_THRESHOLD).objects[:, 0]
     elif name in graph.classes:
         rows = graph.of_class(name)
     else:

@@ -6,7 +6,7 @@ import numpy as np
 
 from kgstore.errors import InputError, did_you_mean
 from kgstore.graph import Graph, Snapshot
-from kgstore.records import Lesson
+from kgstore.records import ClassSpec
 from lacq.core.draws import draw_examples, oracle_images
 from rulelearn.pairs import pair_rows
 
@@ -17,21 +17,21 @@ _SEPARATORS = ":,\t "
 Pair = tuple[str, ...]
 
 
-def drawn_pairs(snapshot: Snapshot, lesson: Lesson, count: int) -> list[Pair]:
+def drawn_pairs(snapshot: Snapshot, spec: ClassSpec, count: int) -> list[Pair]:
     graph = snapshot.nameless
-    edges = np.column_stack(graph.pairs(lesson.name))
+    edges = np.column_stack(graph.pairs(spec.name))
     if not len(edges):
-        hint = did_you_mean(lesson.name, graph.relations) or "; for a new one, give --examples SUBJECT:OBJECT,..."
-        raise InputError(f"no edge has the relation {lesson.name!r}{hint}")
+        hint = did_you_mean(spec.name, graph.relations) or "; for a new one, give --examples SUBJECT:OBJECT,..."
+        raise InputError(f"no edge has the relation {spec.name!r}{hint}")
     if count < 1:
         raise InputError("a relation needs at least one example")
-    if not lesson.simulated:
+    if not spec.simulated:
         return []  # every edge with the name is an example, now and after later ingests
     edges = np.unique(edges, axis=0)
     image_of = graph.image_of[edges[:, 0]]
-    preferred = np.flatnonzero(~oracle_images(snapshot, lesson.seed)[image_of])
+    preferred = np.flatnonzero(~oracle_images(snapshot, spec.seed)[image_of])
     eligible = preferred if len(preferred) >= count else np.arange(len(edges))
-    chosen = edges[draw_examples(eligible, image_of, count, lesson.seed, lesson.name)]
+    chosen = edges[draw_examples(eligible, image_of, count, spec.seed, spec.name)]
     return sorted(tuple(graph.object_ids.take(pair).to_pylist()) for pair in chosen)
 
 

@@ -24,8 +24,8 @@ from kgstore.renaming import renamed
 from kgstore.scenes import Scenes
 from kgstore.writers.labelling import Labelling
 from lacq.api.export import ExportReport, Output, checked_probability, ranking_of, showing, table_of
-from lacq.api.saved_model import SavedCohort, SavedModel
-from lacq.core.conflicts import Contest, Entrant, claims_of
+from lacq.api.saved_model import SavedGroup, SavedModel
+from lacq.core.conflicts import Competitor, ConflictResolver, claims_of
 from lacq.core.items import Appearance, item_rows
 from lacq.core.labels import EXAMPLE, MODEL, Labels
 from lacq.core.metrics import LABEL_THRESHOLD
@@ -33,7 +33,7 @@ from lacq.core.strategy import Predictor
 from lacq.model.batch import ClassifierBatch
 from lacq.training.executor import Executor
 from lacq.training.scope import knowing
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.embedding.run import embed_scenes, photograph_folders
 from lacq.workspace.workspace import Location, Workspace
 
@@ -41,11 +41,11 @@ log = logging.getLogger("lacq")
 
 
 class Model:
-    """Every cohort's classifier, in memory. `load_model` makes one."""
+    """Every group's classifier, in memory. `load_model` makes one."""
 
     def __init__(self, saved: SavedModel, embedding_model: Location | None = None) -> None:
         self._about = saved.description
-        self._cohorts = list(zip(self._about.cohorts, saved.classifiers(), strict=True))
+        self._groups = list(zip(self._about.groups, saved.classifiers(), strict=True))
         self._recipe = self._about.embedding
         if self._recipe is not None and embedding_model is not None:
             self._recipe = self._recipe.located_at(str(embedding_model))
@@ -82,14 +82,14 @@ class Model:
         scenes, snapshot, left_out = dataset.scenes, snapshot_of(dataset.scenes), Counter(dataset.left_out)
         vectors = self._features(dataset, snapshot.nameless, folders, left_out, progress)
         with stage(progress, "Labelling"):
-            labels = combined(self._cohorts, snapshot, vectors)
-        view = self._about.cohorts[-1].view
+            labels = combined(self._groups, snapshot, vectors)
+        scope = self._about.groups[-1].scope
         return Labelling(
             graph=snapshot.nameless,
             classes=self.classes,
             relations=(),
             ranking=lambda name: ranking_of(labels[name], min_probability),
-            scenes=lambda: showing(scenes, view.known) if for_training and view.simulated else scenes,
+            scenes=lambda: showing(scenes, scope.known) if for_training and scope.simulated else scenes,
             photograph=PhotoFinder(folders, snapshot.nameless.image_files.to_pylist()),
             records=dataset.records,
             for_training=for_training,
@@ -136,32 +136,34 @@ class Model:
 
 
 def combined(
-    cohorts: Sequence[tuple[SavedCohort, Predictor]], snapshot: Snapshot, features: Features | None
+    groups: Sequence[tuple[SavedGroup, Predictor]], snapshot: Snapshot, features: Features | None
 ) -> Mapping[str, Labels]:
-    """Each class's labels. The cohorts come in the order of teaching, and build on each other as they did then."""
-    stages = [each for each, _ in cohorts]
+    """Each class's labels. The groups come in the order of teaching, and build on each other as they did then."""
+    stages = [each for each, _ in groups]
     appearance = None if features is None else Appearance.of(snapshot.nameless, features)
-    own: dict[Entrant, Labels] = {}
-    claims: dict[Entrant, Labels] = {}
+    own: dict[Competitor, Labels] = {}
+    claims: dict[Competitor, Labels] = {}
 
-    def contest(field: Sequence[int], before: float = math.inf) -> Contest:
-        return Contest({each: claims[each] for at in field for each in stages[at].entrants if each.order < before})
+    def resolver(field: Sequence[int], before: float = math.inf) -> ConflictResolver:
+        return ConflictResolver(
+            {each: claims[each] for at in field for each in stages[at].competitors if each.order < before}
+        )
 
-    for view, run in groupby(cohorts, key=lambda cohort: cohort[0].view):
+    for scope, run in groupby(groups, key=lambda group: group[0].scope):
         alike = list(run)
-        batch = ClassifierBatch(view.items(snapshot, appearance=appearance), [classifier for _, classifier in alike])
+        batch = ClassifierBatch(scope.items(snapshot, appearance=appearance), [classifier for _, classifier in alike])
         objects, sources = batch.items.objects[batch.rows], np.full(len(batch.rows), MODEL, np.int8)
         for each, classifier in alike:
-            learned = contest(each.field, each.entrants[0].order).learned()
+            learned = resolver(each.field, each.competitors[0].order).learned()
             table = batch.probabilities(classifier, knowing(batch.items, learned))
-            for entrant in each.entrants:
-                own[entrant] = Labels(objects, table[:, classifier.classes.index(entrant.name)], sources)
-                claims[entrant] = claims_of(_with_given(own[entrant], entrant, snapshot))
-    contests = {field: contest(field) for field in {each.field for each in stages}}
+            for competitor in each.competitors:
+                own[competitor] = Labels(objects, table[:, classifier.classes.index(competitor.name)], sources)
+                claims[competitor] = claims_of(_with_given(own[competitor], competitor, snapshot))
+    resolvers = {field: resolver(field) for field in {each.field for each in stages}}
     return {
-        entrant.name: contests[each.field].settle(entrant.name, own.pop(entrant))
+        competitor.name: resolvers[each.field].settle(competitor.name, own.pop(competitor))
         for each in stages
-        for entrant in each.entrants
+        for competitor in each.competitors
         if not each.is_stand_in
     }
 
@@ -187,17 +189,19 @@ def predict(
     """Label a dataset with a workspace's model or a loaded one, and write it as `export` would."""
     output = Output.checked(format, to, min_probability, for_training, getattr(model, "path", None))
     if isinstance(model, Workspace):
-        model = Model(SavedModel.of(Course(model, executor=executor, progress=progress), ()))
+        model = Model(SavedModel.of(Trainer(model, executor=executor, progress=progress), ()))
     labelling = model.labelling(path, features, images, min_probability, progress, for_training=for_training)
     return output.write(labelling, progress)
 
 
-def _with_given(labels: Labels, entrant: Entrant, snapshot: Snapshot) -> Labels:
-    """On a user's own data, whatever bears a lesson's name is an example of it, for later lessons to build on."""
-    if entrant.simulated:
+def _with_given(labels: Labels, competitor: Competitor, snapshot: Snapshot) -> Labels:
+    """On a user's own data, whatever bears a class's name is an example of it, for later classes to build on."""
+    if competitor.simulated:
         return labels
-    name, graph = entrant.name, snapshot.nameless
-    given = np.flatnonzero(snapshot.named(name))[:, None] if entrant.arity == 1 else np.column_stack(graph.pairs(name))
+    name, graph = competitor.name, snapshot.nameless
+    given = (
+        np.flatnonzero(snapshot.named(name))[:, None] if competitor.arity == 1 else np.column_stack(graph.pairs(name))
+    )
     guessed = ~np.isin(item_rows(graph, labels.objects), item_rows(graph, given))
     return Labels(
         np.vstack([given, labels.objects[guessed]]),

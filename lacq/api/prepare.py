@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
-from lacq.api.class_specs import Examples, plan_lessons
+from lacq.api.class_specs import Examples, plan_class_specs
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 
 
@@ -40,20 +40,20 @@ def prepare_class(
     """
     if not names:
         raise InputError("name at least one class to learn")
-    course = Course(workspace, executor=executor, progress=progress)
-    lessons = plan_lessons(
+    trainer = Trainer(workspace, executor=executor, progress=progress)
+    specs = plan_class_specs(
         workspace, names, examples=examples, describe=describe, seed=seed, strategy=strategy, overlaps=overlaps
     )
-    with course.trying(lessons):
-        return _prepared(course, names, progress)
+    with trainer.trying(specs):
+        return _prepared(trainer, names, progress)
 
 
-def _prepared(course: Course, names: tuple[str, ...], progress: Progress) -> Preparation:
-    cohorts = course.cohorts_of(names)
+def _prepared(trainer: Trainer, names: tuple[str, ...], progress: Progress) -> Preparation:
+    groups = trainer.groups_of(names)
     jobs: list[str] = []
     counts: dict[str, int] = {}
-    for cohort in dict.fromkeys(cohorts.values()):
-        counts |= {target.name: len(target.examples) for target in cohort.targets}
-        if (job := cohort.rule_job()).targets:
-            jobs += cohort.executor.start_rules(job, progress)
-    return Preparation(tuple(Prepared(name, counts[name]) for name in cohorts), tuple(jobs))
+    for group in dict.fromkeys(groups.values()):
+        counts |= {target.name: len(target.examples) for target in group.targets}
+        if (job := group.rule_job()).targets:
+            jobs += group.executor.start_rules(job, progress)
+    return Preparation(tuple(Prepared(name, counts[name]) for name in groups), tuple(jobs))

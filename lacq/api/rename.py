@@ -4,7 +4,7 @@ from kgstore.errors import InputError, did_you_mean
 from kgstore.progress import Progress, silent
 from lacq.core.class_names import check_name, check_spelling
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.ingest import ingest
 from lacq.workspace.renaming import carry_over
 from lacq.workspace.synonyms import load_synonyms
@@ -24,10 +24,12 @@ def rename(
 
     Later ingests give the new name to objects that are annotated with the old one.
     """
-    course = Course(workspace, executor=executor, progress=progress)
+    trainer = Trainer(workspace, executor=executor, progress=progress)
     snapshot, synonyms = workspace.snapshot(), load_synonyms(workspace)
     answered = {answer.target for answer in workspace.store.answers() if not answer.withdrawn}
-    arities = dict.fromkeys([*workspace.known(), *answered], 1) | {each.name: each.arity for each in course.lessons()}
+    arities = dict.fromkeys([*workspace.known(), *answered], 1) | {
+        each.name: each.arity for each in trainer.class_specs()
+    }
     if old not in arities:
         raise InputError(f"there is no class {old!r}{did_you_mean(old, arities)}")
     if old == new:
@@ -47,4 +49,4 @@ def rename(
         ingest(workspace, None, synonyms={old: new}, progress=progress)
     else:
         carry_over(workspace, {old: new}, arity)
-    course.results()
+    trainer.results()

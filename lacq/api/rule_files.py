@@ -14,7 +14,7 @@ from lacq.core.text import plain
 from lacq.questions.rules import PrecisionQuery, RecallQuery, RuleQuery, level_at
 from lacq.session.session import Respondent
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Location, Workspace
 
 _PREFIX = re.compile(r"\s*(?P<recall>recall\s+)?(?P<level>\w+)\s*:(?!-)", re.IGNORECASE)
@@ -31,7 +31,7 @@ def add_saved_rules(workspace: Workspace, path: Location, *, executor: Executor 
             raise InputError(f"{path}, line {number}: {error}") from error
     if not keys:
         raise InputError(f"{path} holds no rule")
-    return state(Course(workspace, executor=executor), keys, Respondent(Path(path).name, "program"))
+    return state(Trainer(workspace, executor=executor), keys, Respondent(Path(path).name, "program"))
 
 
 def saved_rules(workspace: Workspace, *classes: str) -> str:
@@ -48,7 +48,7 @@ def saved_rules(workspace: Workspace, *classes: str) -> str:
 
 def rules_as_cypher(workspace: Workspace, *classes: str) -> str:
     """A query for each rule, which returns what it covers in this workspace's Neo4j graph."""
-    withheld = [lesson.name for lesson in workspace.store.lessons() if lesson.simulated]
+    withheld = [spec.name for spec in workspace.store.class_specs() if spec.simulated]
     return "".join(
         f"{rule_as_cypher(parse_rule(row.rule), workspace.manifest.id, row.uses, withheld)};\n\n"
         for row in list_rules(workspace, *classes)

@@ -7,18 +7,18 @@ import numpy as np
 
 from kgstore.errors import RuleError, did_you_mean
 from kgstore.graph import Graph
-from kgstore.records import Answer, Lesson
+from kgstore.records import Answer, ClassSpec
 from kgstore.rules import english
 from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind, Rule
-from lacq.core.dependencies import uses
 from lacq.questions import query_of
 from lacq.questions.rules import PrecisionQuery, RuleQuery
-from lacq.session.answer_log import in_force, verdicts_of
+from lacq.session.answer_log import aggregate_answers, in_force
+from lacq.training.dependencies import uses
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 
 
@@ -39,7 +39,7 @@ class RuleRow:
 
     def answered(self, kind: type[RuleQuery]) -> float | None:
         """The middle of what was answered to this kind of question, if anything was."""
-        said = verdicts_of(answer for answer in self.answers if answer.kind == kind.kind)
+        said = aggregate_answers(answer for answer in self.answers if answer.kind == kind.kind)
         return (said[0].low + said[0].high) / 2 if said else None
 
     @property
@@ -62,13 +62,13 @@ class RuleCheck:
 
 def list_rules(workspace: Workspace, *classes: str, executor: Executor | None = None) -> list[RuleRow]:
     """The rules that were asked about, and the best of the others. Each class's most precise come first."""
-    course = Course(workspace, executor=executor)
-    order = {name: place for place, name in enumerate(course.results(classes))}
+    trainer = Trainer(workspace, executor=executor)
+    order = {name: place for place, name in enumerate(trainer.results(classes))}
     answers: dict[Rule, list[Answer]] = defaultdict(list)
     for answer in in_force(workspace.store.answers()):
         if isinstance(query := query_of(answer), RuleQuery):
             answers[query.rule].append(answer)
-    lessons = {lesson.name: lesson for lesson in course.lessons()}
+    specs = {spec.name: spec for spec in trainer.class_specs()}
     rows = [
         RuleRow(
             str(r.rule),
@@ -77,7 +77,7 @@ def list_rules(workspace: Workspace, *classes: str, executor: Executor | None = 
             r.coverage,
             r.precision,
             tuple(answers[r.rule]),
-            _uses(r.rule, lessons),
+            _uses(r.rule, specs),
         )
         for r in workspace.store.rules()
         if r.rule.head in order
@@ -91,10 +91,10 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
     A learned class or relation stands for its labels, and never for a withheld name.
     """
     rule = parse_rule(rule) if isinstance(rule, str) else rule
-    snapshot, course = workspace.snapshot(), Course(workspace)
-    learned = {lesson.name: lesson for lesson in course.lessons() if uses(rule, lesson)}
-    results = course.results(list(learned)) if learned else {}
-    empty = [name for name, result in results.items() if result.contest and not len(result.contest.won(name).objects)]
+    snapshot, trainer = workspace.snapshot(), Trainer(workspace)
+    learned = {spec.name: spec for spec in trainer.class_specs() if uses(rule, spec)}
+    results = trainer.results(list(learned)) if learned else {}
+    empty = [name for name, result in results.items() if result.resolver and not len(result.resolver.won(name).objects)]
     shown = (*workspace.known(), *(name for name in learned if learned[name].arity == 1))
     for name in rule.names(Kind.CLASS):
         if name not in shown and name in snapshot.names:
@@ -128,7 +128,7 @@ def _unmeasured(rule: Rule, graph: Graph) -> tuple[str, ...]:
     return ()
 
 
-def _uses(rule: Rule, lessons: dict[str, Lesson]) -> tuple[str, ...]:
-    """A lesson that came later is no dependency: the rule then speaks of the annotations with that name."""
-    order = lessons[rule.head].order
-    return tuple(name for name, lesson in lessons.items() if lesson.order < order and uses(rule, lesson))
+def _uses(rule: Rule, specs: dict[str, ClassSpec]) -> tuple[str, ...]:
+    """A class that came later is no dependency: the rule then speaks of the annotations with that name."""
+    order = specs[rule.head].order
+    return tuple(name for name, spec in specs.items() if spec.order < order and uses(rule, spec))

@@ -9,7 +9,7 @@ from kgstore.progress import Progress, silent
 from lacq.api.plurals import likely_plurals
 from lacq.core.estimates import LabelEstimate
 from lacq.session.answer_log import in_force
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.features import load_features
 from lacq.workspace.workspace import Workspace
 
@@ -41,20 +41,20 @@ class Status:
 
 def status(workspace: Workspace, *, progress: Progress = silent) -> Status:
     """Labels that an answer or an ingest has outdated are trained first."""
-    estimates = _estimates(Course(workspace, progress=progress))
+    estimates = _estimates(Trainer(workspace, progress=progress))
     store, features = workspace.store, load_features(workspace)
     counts, known = store.counts(), workspace.known()
     answers = Counter(answer.target for answer in in_force(store.answers()))
     classes = tuple(
         ClassStatus(
-            name=lesson.name,
-            examples=len(lesson.examples),
-            answers=answers[lesson.name],
-            twins=tuple(likely_plurals(lesson.name, known)),
-            labelled=estimates[lesson.name].labelled if lesson.name in estimates else None,
-            estimate=estimates.get(lesson.name),
+            name=spec.name,
+            examples=len(spec.examples),
+            answers=answers[spec.name],
+            twins=tuple(likely_plurals(spec.name, known)),
+            labelled=estimates[spec.name].labelled if spec.name in estimates else None,
+            estimate=estimates.get(spec.name),
         )
-        for lesson in store.lessons()
+        for spec in store.class_specs()
     )
     return Status(
         workspace=str(workspace.path),
@@ -69,9 +69,9 @@ def status(workspace: Workspace, *, progress: Progress = silent) -> Status:
     )
 
 
-def _estimates(course: Course) -> dict[str, LabelEstimate]:
+def _estimates(trainer: Trainer) -> dict[str, LabelEstimate]:
     try:
-        return course.estimates() if course.lessons() else {}
+        return trainer.estimates() if trainer.class_specs() else {}
     except InputError as error:  # the rest of the status may be what explains it
         logging.getLogger("lacq").info("The labels cannot be brought up to date: %s", error)
         return {}

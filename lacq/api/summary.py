@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kgstore.graph import Snapshot
-from kgstore.records import Answer, Lesson, RuleRecord, Source
+from kgstore.records import Answer, ClassSpec, RuleRecord, Source
 from lacq.core.draws import oracle_images
 from lacq.core.estimates import LabelEstimate, estimate_labels
 from lacq.core.ground_truth import bearing
@@ -14,8 +14,8 @@ from lacq.core.metrics import Quality, quality_of
 from lacq.questions import query_of
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
-from lacq.training.group import Cohort
-from lacq.training.trainer import Course
+from lacq.training.group import TrainingGroup
+from lacq.training.trainer import Trainer
 
 Neighbours = tuple[tuple[str, float], ...]
 
@@ -48,15 +48,15 @@ class ClassSummary:
     resembled: Neighbours  # before this run's similarity questions, if it had any
 
 
-def summarise(course: Course, names: Sequence[str], given: Sequence[Answer]) -> list[ClassSummary]:
+def summarise(trainer: Trainer, names: Sequence[str], given: Sequence[Answer]) -> list[ClassSummary]:
     """Bring the classes' labels up to date, and describe them."""
-    results, cohorts = course.results(names), course.cohorts_of(names)
+    results, groups = trainer.results(names), trainer.groups_of(names)
     findings = {result: result.findings() for result in set(results.values())}
-    before = {cohort: _resemblance_before(course, cohort, given) for cohort in set(cohorts.values())}
-    coverage = {str(record.rule): record.coverage for record in course.workspace.store.rules()}
+    before = {group: _resemblance_before(trainer, group, given) for group in set(groups.values())}
+    coverage = {str(record.rule): record.coverage for record in trainer.workspace.store.rules()}
     summaries = []
-    for lesson in course.lessons(names):
-        name = lesson.name
+    for spec in trainer.class_specs(names):
+        name = spec.name
         labels, found = results[name].labels(name), findings[results[name]][name]
         summary = ClassSummary(
             name=name,
@@ -65,20 +65,20 @@ def summarise(course: Course, names: Sequence[str], given: Sequence[Answer]) -> 
             estimate=estimate_labels(labels, found.deviation),
             questions=tuple(_asked(answer, coverage) for answer in given if answer.target == name),
             rules=found.rules,
-            quality=simulated_quality(course.workspace.snapshot(), lesson, labels),
+            quality=simulated_quality(trainer.workspace.snapshot(), spec, labels),
             resembles=found.resembles,
-            resembled=before[cohorts[name]].get(name, ()),
+            resembled=before[groups[name]].get(name, ()),
         )
         summaries.append(summary)
     return summaries
 
 
-def simulated_quality(snapshot: Snapshot, lesson: Lesson, labels: Labels) -> Quality | None:
+def simulated_quality(snapshot: Snapshot, spec: ClassSpec, labels: Labels) -> Quality | None:
     """The model's labels against the withheld names, in the images that the synthetic oracle does not consult."""
-    if not lesson.simulated or not (is_member := bearing(snapshot, lesson.name, lesson.arity)).any():
+    if not spec.simulated or not (is_member := bearing(snapshot, spec.name, spec.arity)).any():
         return None
     graph, first = snapshot.nameless, labels.objects[:, 0]
-    scored = (labels.sources == MODEL) & ~oracle_images(snapshot, lesson.seed)[graph.image_of[first]]
+    scored = (labels.sources == MODEL) & ~oracle_images(snapshot, spec.seed)[graph.image_of[first]]
     return quality_of(labels.probabilities[scored], is_member[item_rows(graph, labels.objects[scored])])
 
 
@@ -88,8 +88,8 @@ def _asked(answer: Answer, coverage: dict[str, int]) -> Asked:
     return Asked(answer.kind, rule, answer.text, answer.value, coverage.get(rule or ""), answer.subject, answer.source)
 
 
-def _resemblance_before(course: Course, cohort: Cohort, given: Sequence[Answer]) -> dict[str, Neighbours]:
-    new = {query_of(answer) for answer in given if answer.target in cohort.names}
+def _resemblance_before(trainer: Trainer, group: TrainingGroup, given: Sequence[Answer]) -> dict[str, Neighbours]:
+    new = {query_of(answer) for answer in given if answer.target in group.names}
     if not any(isinstance(query, SimilarityQuery) for query in new):
         return {}
-    return dict(cohort.strategy.fit([v for v in course.verdicts(cohort) if v.query not in new]).resembles)
+    return dict(group.strategy.fit([v for v in trainer.aggregates(group) if v.query not in new]).resembles)

@@ -24,12 +24,12 @@ from lacq.questions import BY_KIND, query_of
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
-from lacq.session.answer_log import MemoryJournal, in_force
+from lacq.session.answer_log import MemoryAnswerLog, in_force
 from lacq.session.budget import Budget
 from lacq.session.session import SKIP_KEY, SKIPPED, Question, Respondent, Session
 from lacq.training.executor import Executor
-from lacq.training.group import Cohort
-from lacq.training.trainer import Course
+from lacq.training.group import TrainingGroup
+from lacq.training.trainer import Trainer
 from lacq.workspace.destinations import SURVEY_COLUMNS, file_destination
 from lacq.workspace.revisions import Revision, followed, load_revisions
 from lacq.workspace.workspace import Location, Workspace
@@ -75,13 +75,13 @@ def write_survey(
     path = None if to is None else file_destination(workspace.path, to, is_survey=True)
     if path and _holds_unread_answers(workspace, path):
         raise InputError(f"{path} holds answers that are not recorded; `lacq survey import` it, or choose another name")
-    course = Course(workspace, executor=executor, progress=progress)
-    names = [lesson.name for lesson in course.lessons(classes)]
+    trainer = Trainer(workspace, executor=executor, progress=progress)
+    names = [spec.name for spec in trainer.class_specs(classes)]
     if not names:
         raise InputError("no class has been started; `lacq learn-class NAME --budget 0` starts one")
     earlier = [a for a in in_force(workspace.store.answers()) if a.target in names and a.source != "synthetic"]
     queries = [*dict.fromkeys(map(query_of, earlier if answered else ()))]
-    queries += _batch(course, names, earlier, questions, Budget(budget))
+    queries += _batch(trainer, names, earlier, questions, Budget(budget))
     revisions = len(load_revisions(workspace))
     rows = [_row(workspace, query, revisions) for query in queries]
     table = pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(COLUMNS, pa.string())))
@@ -104,10 +104,10 @@ def read_survey(
     A row is answered by the name in it, else by `by`, else by the sheet's file name. Only with `replace` may it
     change what that name answered before.
     """
-    course = Course(workspace, executor=executor, progress=progress)
+    trainer = Trainer(workspace, executor=executor, progress=progress)
     earlier = [] if replace else in_force(workspace.store.answers())
     said = {(a.by, query_of(a)): a for a in earlier if a.source == "person" and a.low is not None}
-    cohorts, revisions = course.cohorts_of(()), load_revisions(workspace)
+    groups, revisions = trainer.groups_of(()), load_revisions(workspace)
     replies: dict[str, dict[Query, str]] = defaultdict(dict)
     blank = 0
     for row in _rows(Path(path)):
@@ -116,7 +116,7 @@ def read_survey(
             continue
         try:
             query = _query(row["key"], revisions)
-            if query.target not in cohorts or not _is_about(query, cohorts[query.target]):
+            if query.target not in groups or not _is_about(query, groups[query.target]):
                 raise InputError("it is not a question about this workspace")
             key = _key(query, row["answer"])
             name = row.get("by") or by or Path(path).name
@@ -131,24 +131,26 @@ def read_survey(
     names = list(dict.fromkeys(query.target for keys in replies.values() for query in keys))
     recorded = 0
     for name, keys in replies.items():
-        session = course.session(names, Respondent(name), (), Budget())
+        session = trainer.session(names, Respondent(name), (), Budget())
         for query, key in keys.items():
             session.answer(Question(query), key)
         recorded += len(session.given)
-    labelled = {name: course.labels(name).labelled for name in names}
+    labelled = {name: trainer.labels(name).labelled for name in names}
     return SurveyReport(recorded, sum(map(len, replies.values())) - recorded, blank, labelled)
 
 
 def _batch(
-    course: Course, names: Sequence[str], earlier: Sequence[Answer], questions: str | None, budget: Budget
+    trainer: Trainer, names: Sequence[str], earlier: Sequence[Answer], questions: str | None, budget: Budget
 ) -> Iterator[Query]:
     """The loop's own questions. Each is given a middling answer, kept nowhere, so that the next asks something else."""
-    for name, cohort in course.cohorts_of(names).items():
-        journal = MemoryJournal(cohort.items.graph)
+    for name, group in trainer.groups_of(names).items():
+        answer_log = MemoryAnswerLog(group.items.graph)
         for answer in earlier:
-            journal.add_answer(answer)
-        kinds = kinds_for(course.workspace, questions, cohort.items.arity)
-        session = Session({name: cohort.strategy}, journal, Respondent("survey"), kinds, budget, course.lessons())
+            answer_log.add_answer(answer)
+        kinds = kinds_for(trainer.workspace, questions, group.items.arity)
+        session = Session(
+            {name: group.strategy}, answer_log, Respondent("survey"), kinds, budget, trainer.class_specs()
+        )
         while question := session.next_question():
             choices = question.query.choices
             session.answer(question, min(choices, key=lambda choice: abs(choice.low + choice.high - 0.9)).key)
@@ -222,8 +224,8 @@ def _query(cell: str | None, revisions: Sequence[Revision]) -> Query:
     return ObjectQuery(query.target, ids)
 
 
-def _is_about(query: Query, cohort: Cohort) -> bool:
-    items = cohort.items
+def _is_about(query: Query, group: TrainingGroup) -> bool:
+    items = group.items
     if isinstance(query, RuleQuery):
         rule = query.rule
         is_visible = set(rule.names(Kind.CLASS)) <= set(items.graph.classes)

@@ -9,7 +9,7 @@ from kgstore.graph import UNNAMED, Graph, Mask
 from kgstore.writers.labelling import Labelling, Ranking
 from lacq.core.labels import ANSWER, MODEL, SOURCES, TIE, Labels
 from lacq.questions.objects import ObjectQuery
-from lacq.session.answer_log import in_force, verdicts_of
+from lacq.session.answer_log import aggregate_answers, in_force
 from lacq.session.exclusive_answers import Rivals, with_implied
 from lacq.workspace.workspace import Workspace
 
@@ -22,15 +22,15 @@ def rejected_annotations(workspace: Workspace) -> dict[str, Ranking]:
     Where every object is named, a new class refines the annotated ones, and competes only with those that are taught.
     """
     store, snapshot = workspace.store, workspace.snapshot()
-    lessons, has_unnamed = store.lessons(), snapshot.has_unnamed
+    specs, has_unnamed = store.class_specs(), snapshot.has_unnamed
     answers = [a for a in in_force(store.answers()) if a.kind == ObjectQuery.kind and a.source != "synthetic"]
-    said = {(ids[0], lesson.name): 1.0 for lesson in lessons if lesson.arity == 1 for ids in lesson.examples}
-    verdicts = verdicts_of(with_implied(answers, lessons))
-    said |= {(v.query.subject[0], v.query.target): v.low for v in verdicts if len(v.query.subject) == 1}
-    chosen, rivals = [key for key, share in said.items() if share > TIE], Rivals(lessons)
+    said = {(ids[0], spec.name): 1.0 for spec in specs if spec.arity == 1 for ids in spec.examples}
+    aggregates = aggregate_answers(with_implied(answers, specs))
+    said |= {(v.query.subject[0], v.query.target): v.low for v in aggregates if len(v.query.subject) == 1}
+    chosen, rivals = [key for key, share in said.items() if share > TIE], Rivals(specs)
     for (object_id, name), row in zip(chosen, snapshot.nameless.rows_of([key[0] for key in chosen]), strict=True):
         own = snapshot.names[snapshot.name_of[row]] if row >= 0 and snapshot.name_of[row] != UNNAMED else name
-        is_refined = name in rivals.lessons and own not in rivals.lessons and not has_unnamed
+        is_refined = name in rivals.specs and own not in rivals.specs and not has_unnamed
         if rivals(own, name) and not is_refined:
             said.setdefault((object_id, own), 0.0)
     denied = {key: share for key, share in said.items() if share < TIE}

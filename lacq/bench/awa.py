@@ -11,10 +11,10 @@ from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
 from kgstore.readers import read_dataset
 from lacq.bench.awa_methods import BUDGETS, LACQ, LACQ_NO_POOL, LACQ_WRONG, Paper, lacq_cells
-from lacq.bench.awa_split import Zoo
+from lacq.bench.awa_split import AwaData
 from lacq.bench.papers.semantic.methods import INTERACTIVE, SCORERS
 from lacq.bench.plots import plot_lines
-from lacq.bench.results import Logbook, Row, markdown, summarise, write_json, write_text
+from lacq.bench.results import ResultCache, Row, markdown, summarise, write_json, write_text
 
 TABLE_BUDGETS = {LACQ: (0, 10, 30), LACQ_WRONG: (10, 30), LACQ_NO_POOL: (0, 10, 30)}
 PLOTS = {
@@ -55,10 +55,10 @@ def bench_awa(
     """Run seeds from 0, and write the table, JSON and plots to `output`. Work already finished there is reused."""
     if seeds < 1 or not examples:
         raise InputError("the benchmark needs at least one seed and one number of examples")
-    zoo, folder = Zoo.of(read_dataset(path, features=features, progress=progress), path), Path(output)
+    zoo, folder = AwaData.of(read_dataset(path, features=features, progress=progress), path), Path(output)
     for count in examples:
         zoo.check_examples(count)
-    cells = list(_cells(zoo, Logbook(folder / "finished", zoo), sorted(set(examples)), seeds, baselines, progress))
+    cells = list(_cells(zoo, ResultCache(folder / "finished", zoo), sorted(set(examples)), seeds, baselines, progress))
     by, measures = ("method", "examples", "budget"), ("top1", "top1_graph", "map")
     rows, curves = (summarise(some, by=by, measures=measures) for some in (_table_cells(cells), cells))
     results = AwaResults(rows, curves, folder)
@@ -67,7 +67,7 @@ def bench_awa(
 
 
 def _cells(
-    zoo: Zoo, record: Logbook, examples: Sequence[int], seeds: int, baselines: bool, progress: Progress
+    zoo: AwaData, record: ResultCache, examples: Sequence[int], seeds: int, baselines: bool, progress: Progress
 ) -> Iterator[Row]:
     for seed in range(seeds):
         paper = cache(partial(Paper, zoo, seed))

@@ -8,19 +8,19 @@ from statistics import fmean
 import numpy as np
 
 from kgstore.graph import Rows, Snapshot
-from lacq.bench.awa_split import Split, Zoo
+from lacq.bench.awa_split import AwaData, Split
 from lacq.bench.papers.semantic.embedding import Reference, Samples
 from lacq.bench.papers.semantic.methods import SCORERS, Experiment, fit_references
 from lacq.bench.results import Row
 from lacq.core.draws import generator
 from lacq.core.metrics import average_precision
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.core.strategies import WITHOUT_SCENES, build_strategy
 from lacq.core.strategy import Fit, Problem
 from lacq.questions.similarity import SimilarityQuery
-from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers
 from lacq.session.budget import Budget
-from lacq.session.oracle import Oracle, SyntheticOracle, interview
+from lacq.session.oracle import Oracle, SyntheticOracle, run_session
 from lacq.session.session import Question, Respondent, Session
 
 BUDGETS = (0, 2, 5, 10, 15, 20, 25, 30)  # questions a class
@@ -29,7 +29,7 @@ LACQ, LACQ_WRONG, LACQ_NO_POOL = "lacq", f"lacq, {WRONG_SHARE:.0%} wrong answers
 
 
 @dataclass(frozen=True)
-class Careless:
+class NoisyOracle:
     """Gives the opposite of another oracle's answer to a seeded share of the questions."""
 
     oracle: Oracle
@@ -47,9 +47,9 @@ class Careless:
 
 def lacq_cells(split: Split) -> list[Row]:
     """A cell for each of lacq's rows at each of `BUDGETS`."""
-    careful = SyntheticOracle(split.zoo.witness)
+    careful = SyntheticOracle(split.zoo.ground_truth)
     return [
-        *_runs(split, {LACQ: careful, LACQ_WRONG: Careless(careful, split.seed)}, with_pool=True),
+        *_runs(split, {LACQ: careful, LACQ_WRONG: NoisyOracle(careful, split.seed)}, with_pool=True),
         *_runs(split, {LACQ_NO_POOL: careful}, with_pool=False),
     ]
 
@@ -58,23 +58,23 @@ def _runs(split: Split, oracles: dict[str, Oracle], *, with_pool: bool) -> Itera
     problem, truth = split.problem(with_pool=with_pool)
     strategy, test = build_strategy(WITHOUT_SCENES, problem), split.zoo.samples(split.test)
     for method, oracle in oracles.items():
-        journal, strategies = MemoryJournal(problem.items.graph), dict.fromkeys(split.zoo.targets, strategy)
-        interview(Session(strategies, journal, oracle.respondent, (SimilarityQuery,), Budget(BUDGETS[-1])), oracle)
-        verdicts = verdicts_of(journal.answers())
+        answer_log, strategies = MemoryAnswerLog(problem.items.graph), dict.fromkeys(split.zoo.targets, strategy)
+        run_session(Session(strategies, answer_log, oracle.respondent, (SimilarityQuery,), Budget(BUDGETS[-1])), oracle)
+        aggregates = aggregate_answers(answer_log.answers())
         for budget in BUDGETS:
-            fit = strategy.fit(list(_first(verdicts, budget)))
+            fit = strategy.fit(list(_first(aggregates, budget)))
             top1 = float((fit.classifier.appearance_scores(test.vectors).argmax(axis=1) == test.labels).mean())
             mean_precision = _mean_precision(fit, problem, truth) if with_pool else None
             yield {"method": method, "budget": budget, "top1": top1, "map": mean_precision}
 
 
-def _first(verdicts: Sequence[Verdict], count: int) -> Iterator[Verdict]:
+def _first(aggregates: Sequence[AggregatedAnswer], count: int) -> Iterator[AggregatedAnswer]:
     """What a run with this budget would have gathered, since no question depends on the budget."""
     seen: Counter[str] = Counter()
-    for verdict in verdicts:
-        seen[verdict.query.target] += 1
-        if seen[verdict.query.target] <= count:
-            yield verdict
+    for aggregate in aggregates:
+        seen[aggregate.query.target] += 1
+        if seen[aggregate.query.target] <= count:
+            yield aggregate
 
 
 def _mean_precision(fit: Fit, problem: Problem, truth: Snapshot) -> float:
@@ -86,7 +86,7 @@ def _mean_precision(fit: Fit, problem: Problem, truth: Snapshot) -> float:
 class Paper:
     """The paper's methods for one seed. The anchors' models serve every number of examples."""
 
-    def __init__(self, zoo: Zoo, seed: int) -> None:
+    def __init__(self, zoo: AwaData, seed: int) -> None:
         self._zoo = zoo
         rows = zoo.anchor_rows(seed)
         vectors = zoo.samples(rows).vectors
@@ -111,7 +111,7 @@ class Paper:
 
     def _confirm(self, target: int, first: int, second: int) -> bool:
         query = SimilarityQuery(self._zoo.targets[target], self._zoo.anchors[first], self._zoo.anchors[second])
-        return query.testimony(self._zoo.witness) == query.choices[0]
+        return query.simulate_answer(self._zoo.ground_truth) == query.choices[0]
 
     def _samples(self, by_class: list[Rows]) -> Samples:
         """Centred and scaled by the anchors, so that the same penalties suit any features."""

@@ -13,7 +13,7 @@ from kgstore.matrices import snapshot_of
 from kgstore.readers import Dataset
 from lacq.bench.papers.semantic.embedding import Samples
 from lacq.core.draws import generator, part_of
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.core.items import Appearance, object_items
 from lacq.core.strategy import Problem
 from rulelearn.patterns import object_patterns
@@ -23,7 +23,7 @@ IMAGES_PER_ANCHOR = 30
 
 
 @dataclass(frozen=True)
-class Zoo:
+class AwaData:
     """The benchmark's data. `descriptions` are for the oracle alone."""
 
     snapshot: Snapshot
@@ -33,7 +33,7 @@ class Zoo:
     descriptions: Mapping[str, Floats]
 
     @classmethod
-    def of(cls, dataset: Dataset, path: object) -> "Zoo":
+    def of(cls, dataset: Dataset, path: object) -> "AwaData":
         snapshot = snapshot_of(dataset.scenes)
         if dataset.known is None or not dataset.descriptions or len(dataset.scenes.images) != len(snapshot.name_of):
             raise InputError(f"{path}: this is not Animals with Attributes, which has class attributes and a split")
@@ -52,8 +52,8 @@ class Zoo:
         return Appearance.of(self.snapshot.nameless, self.features)
 
     @cached_property
-    def witness(self) -> Witness:
-        return Witness(self.snapshot, self.snapshot, self.anchors, self.descriptions)
+    def ground_truth(self) -> GroundTruth:
+        return GroundTruth(self.snapshot, self.snapshot, self.anchors, self.descriptions)
 
     def check_examples(self, count: int) -> None:
         most = min(len(self._members(name)) for name in self.targets) - 2
@@ -85,7 +85,7 @@ class Zoo:
 class Split:
     """Rows of the whole dataset, class by class."""
 
-    zoo: Zoo
+    zoo: AwaData
     seed: int
     anchors: list[Rows]
     examples: list[Rows]

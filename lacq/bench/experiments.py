@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from lacq.bench.measures import Outcome, label_quality, measures, outcome
+from lacq.bench.measures import Publication, label_quality, measures, outcome
 from lacq.bench.results import Row
 from lacq.bench.trial import Trial
 from lacq.core.draws import generator
 from lacq.core.metrics import average_precision
-from lacq.core.query import Query, Verdict
+from lacq.core.query import AggregatedAnswer, Query
 from lacq.core.strategies import DEFAULT, build_strategy
 from lacq.core.strategy import Problem, Strategy
 from lacq.questions import MIXES
@@ -30,7 +30,7 @@ ALONE_BUDGETS, ALONE_CLASSES = (0, 5), 10
 
 @dataclass(frozen=True)
 class _Transcriber(SyntheticOracle):
-    """Notes what it is asked, since a skipped question costs time but leaves no verdict."""
+    """Notes what it is asked, since a skipped question costs time but leaves no answer."""
 
     asked: list[Query] = field(default_factory=list)
 
@@ -40,16 +40,16 @@ class _Transcriber(SyntheticOracle):
 
 
 @dataclass(frozen=True)
-class Interviews:
-    """Each target's questions in order, and all verdicts. A smaller budget would have asked the first of them."""
+class AskedQuestions:
+    """Each target's questions in order, and all answers. A smaller budget would have asked the first of them."""
 
     asked: Sequence[Sequence[Query]]
-    verdicts: Sequence[Verdict]
+    aggregates: Sequence[AggregatedAnswer]
 
-    def first(self, budget: int) -> "Interviews":
+    def first(self, budget: int) -> "AskedQuestions":
         asked = [queries[:budget] for queries in self.asked]
         kept = {query for queries in asked for query in queries}
-        return Interviews(asked, [verdict for verdict in self.verdicts if verdict.query in kept])
+        return AskedQuestions(asked, [aggregate for aggregate in self.aggregates if aggregate.query in kept])
 
     @property
     def seconds(self) -> float:
@@ -70,14 +70,14 @@ class Experiments:
         runs = {LACQ: self._rules, OBJECTS: self._objects, AUTO: self._auto, EXACT: self._exact, ALONE: self._alone}
         return [{"method": method, **row} for row in runs[method]()]
 
-    def interview(self, strategy: Strategy, targets: Sequence[Target], mix: str, budget: Budget) -> Interviews:
-        oracles = [_Transcriber(self.trial.witness) for _ in targets]
-        verdicts = [
-            verdict
+    def run_session(self, strategy: Strategy, targets: Sequence[Target], mix: str, budget: Budget) -> AskedQuestions:
+        oracles = [_Transcriber(self.trial.ground_truth) for _ in targets]
+        aggregates = [
+            aggregate
             for target, oracle in zip(targets, oracles, strict=True)
-            for verdict in self.trial.ask(strategy, [target.name], MIXES[mix], budget, oracle)
+            for aggregate in self.trial.ask(strategy, [target.name], MIXES[mix], budget, oracle)
         ]
-        return Interviews([oracle.asked for oracle in oracles], verdicts)
+        return AskedQuestions([oracle.asked for oracle in oracles], aggregates)
 
     def _rules(self) -> list[Row]:
         return self._curve(self._strategy, "rules", RULE_BUDGETS)
@@ -90,8 +90,8 @@ class Experiments:
         return self._curve(build_strategy(DEFAULT, problem), "rules", RULE_BUDGETS)
 
     def _auto(self) -> list[Row]:
-        interviews = self.interview(self._strategy, self._targets, "auto", Budget(None, AUTO_SECONDS))
-        return [{"budget": None, **self._measures(self._strategy, interviews)}]
+        asked_questions = self.run_session(self._strategy, self._targets, "auto", Budget(None, AUTO_SECONDS))
+        return [{"budget": None, **self._measures(self._strategy, asked_questions)}]
 
     def _alone(self) -> list[Row]:
         """Classifiers that never met cannot be compared by top-1 accuracy, so only the labels are scored."""
@@ -112,17 +112,20 @@ class Experiments:
 
     def _outcomes(
         self, strategy: Strategy, learned: Sequence[Target], scored: Sequence[Target]
-    ) -> dict[int, list[Outcome]]:
-        interviews = self.interview(strategy, learned, "rules", Budget(ALONE_BUDGETS[-1]))
-        fits = ((budget, strategy.fit(interviews.first(budget).verdicts)) for budget in ALONE_BUDGETS)
+    ) -> dict[int, list[Publication]]:
+        asked_questions = self.run_session(strategy, learned, "rules", Budget(ALONE_BUDGETS[-1]))
+        fits = ((budget, strategy.fit(asked_questions.first(budget).aggregates)) for budget in ALONE_BUDGETS)
         return {budget: [outcome(self.trial, fit, target) for target in scored] for budget, fit in fits}
 
     def _curve(self, strategy: Strategy, mix: str, budgets: Sequence[int]) -> list[Row]:
-        interviews = self.interview(strategy, self._targets, mix, Budget(budgets[-1]))
-        return [{"budget": budget, **self._measures(strategy, interviews.first(budget))} for budget in budgets]
+        asked_questions = self.run_session(strategy, self._targets, mix, Budget(budgets[-1]))
+        return [{"budget": budget, **self._measures(strategy, asked_questions.first(budget))} for budget in budgets]
 
-    def _measures(self, strategy: Strategy, interviews: Interviews) -> Row:
-        return {"seconds": interviews.seconds, **measures(self.trial, strategy.fit(interviews.verdicts), self._targets)}
+    def _measures(self, strategy: Strategy, asked_questions: AskedQuestions) -> Row:
+        return {
+            "seconds": asked_questions.seconds,
+            **measures(self.trial, strategy.fit(asked_questions.aggregates), self._targets),
+        }
 
     @cached_property
     def _targets(self) -> tuple[Target, ...]:

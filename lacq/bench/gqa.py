@@ -16,7 +16,7 @@ from lacq.bench.experiments import ALONE, AUTO, EXACT, LACQ, OBJECTS
 from lacq.bench.gqa_results import GqaResults
 from lacq.bench.jobs import SeedJob, processes_for, run_all
 from lacq.bench.paper_protocol import POOLS
-from lacq.bench.results import Logbook
+from lacq.bench.results import ResultCache
 from lacq.bench.trial import Corpus
 from lacq.core.draws import part_of
 
@@ -46,7 +46,7 @@ def bench_gqa(
     if min(seeds, max_budget, *examples, 1 if processes is None else processes) < 1:
         raise InputError("seeds, examples, processes and the largest budget must each be 1 or more")
     corpus, folder = read_corpus(path, features, oracle_data, progress), Path(output)
-    record, counts = Logbook(folder / "finished", corpus), sorted(set(examples))
+    record, counts = ResultCache(folder / "finished", corpus), sorted(set(examples))
     jobs = [SeedJob(corpus, record, seed) for seed in range(seeds)]
     methods = [LACQ, OBJECTS, AUTO, *[EXACT] * exact_only, *[ALONE] * alone]
     work = [partial(job.lacq, count, methods) for count, job in product(counts or EXAMPLES, jobs)]

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 from kgstore.progress import Progress
 from lacq.bench.baselines import LEARNERS, Baselines
 from lacq.bench.experiments import Experiments
-from lacq.bench.paper_protocol import Arena, Pool, filtered_trial
+from lacq.bench.paper_protocol import PaperProtocol, Pool, filtered_trial
 from lacq.bench.papers.commonsense.inputs import Learner
-from lacq.bench.results import Logbook, Row
+from lacq.bench.results import ResultCache, Row
 from lacq.bench.stress import stress_rows
 from lacq.bench.trial import Corpus, Trial
 
@@ -26,7 +26,7 @@ class SeedJob:
     """Some work on one seed. Each part is recorded as it ends."""
 
     corpus: Corpus
-    record: Logbook
+    record: ResultCache
     seed: int
 
     def lacq(self, examples: int, methods: Sequence[str]) -> list[Row]:
@@ -46,10 +46,10 @@ class SeedJob:
         @cache
         def baselines() -> Baselines:
             trial = filtered_trial(Trial.of(self.corpus, self.seed), self.corpus, pool)
-            return Baselines(Arena(trial, trial.targets(examples), pool != "natural"), budgets)
+            return Baselines(PaperProtocol(trial, trial.targets(examples), pool != "natural"), budgets)
 
         def run(method: str, learner: Learner) -> list[Row]:
-            is_left = len(baselines().arena.trial.tested_rows)  # the filter may leave nothing of a small dataset
+            is_left = len(baselines().protocol.trial.tested_rows)  # the filter may leave nothing of a small dataset
             return baselines().rows(method, learner) if is_left else []
 
         facts = {"pool": pool, "examples": examples, "seed": self.seed}

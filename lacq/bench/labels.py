@@ -16,7 +16,7 @@ from lacq.bench.jobs import run_all
 from lacq.bench.labels_clutter import cluttered
 from lacq.bench.labels_data import LabelledData, labelled_data, meaningless_name
 from lacq.bench.labels_methods import LabelsTrial
-from lacq.bench.results import Logbook, Row, markdown, summarise, write_json, write_text
+from lacq.bench.results import ResultCache, Row, markdown, summarise, write_json, write_text
 from lacq.model.settings import PARTS, Settings
 from lacq.workspace.embedding.recipe import DINOV2
 from lacq.workspace.embedding.run import photograph_folders
@@ -90,7 +90,9 @@ def bench_labels(
     methods = list(_METHODS)[: None if variants else 3]
     if meaningless_name(0) not in data.text.names:
         methods = [method for method in methods if "meaningless" not in method]
-    record = Logbook(folder / "finished", replace(data, snapshot=replace(data.snapshot, version="")), sorted(budgets))
+    record = ResultCache(
+        folder / "finished", replace(data, snapshot=replace(data.snapshot, version="")), sorted(budgets)
+    )
     work = [
         partial(_runs, data, record, seed, sorted(set(budgets)), some, part)
         for part, some in [(None, methods), *((part, [LACQ]) for part in without)]
@@ -127,7 +129,7 @@ def honesty(runs: Iterable[Row]) -> Row:
 
 
 def _runs(
-    data: LabelledData, record: Logbook, seed: int, budgets: Sequence[int], methods: Sequence[str], part: str | None
+    data: LabelledData, record: ResultCache, seed: int, budgets: Sequence[int], methods: Sequence[str], part: str | None
 ) -> list[Row]:
     trial = LabelsTrial(data, seed, budgets, PARTS[part](Settings()) if part else Settings())
     return [

@@ -14,7 +14,7 @@ from lacq.bench.labels_data import LabelledData
 from lacq.bench.results import Row
 from lacq.core.draws import generator
 from lacq.core.estimates import LEAST_GAIN, MORE_ANSWERS, Interval, LabelEstimate, estimate_labels
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.core.items import Items, object_items
 from lacq.core.labels import Labels
 from lacq.core.maths import single, unit
@@ -25,9 +25,9 @@ from lacq.model.names import NameEvidence
 from lacq.model.sample import PoolSample, sample_of
 from lacq.model.settings import Settings
 from lacq.questions.objects import ObjectQuery
-from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers
 from lacq.session.budget import Budget
-from lacq.session.oracle import SyntheticOracle, interview
+from lacq.session.oracle import SyntheticOracle, run_session
 from lacq.session.session import Question, Session
 from lacq.workspace.embedding.recipe import TEXT_MODEL
 from rulelearn.patterns import object_patterns
@@ -55,18 +55,20 @@ class LabelsTrial:
 
     def lacq(self, text: TextVectors | None, *, examples: int = 1, wrong_share: float = 0.0) -> Iterator[Row]:
         items, snapshot = self._items, self.data.snapshot
-        oracle = _SlippingOracle(Witness(snapshot, snapshot, self.data.known), seed=self.seed, wrong_share=wrong_share)
+        oracle = _SlippingOracle(
+            GroundTruth(snapshot, snapshot, self.data.known), seed=self.seed, wrong_share=wrong_share
+        )
         for name in self.data.targets:
             target = Target(name, np.array([self._example(name)][:examples], int))
             learner = Learner(Problem(items, (target,), {}, self.seed, text=text), sample=self._sample)
-            journal, qualities, estimates = MemoryJournal(items.graph), {}, {}
+            answer_log, qualities, estimates = MemoryAnswerLog(items.graph), {}, {}
             for budget in self.budgets:
-                left = Budget(budget - len(journal.answers()))
-                interview(Session({name: learner}, journal, oracle.respondent, (ObjectQuery,), left), oracle)
-                verdicts = verdicts_of(journal.answers())
-                fit = learner.fit(verdicts)
+                left = Budget(budget - len(answer_log.answers()))
+                run_session(Session({name: learner}, answer_log, oracle.respondent, (ObjectQuery,), left), oracle)
+                aggregates = aggregate_answers(answer_log.answers())
+                fit = learner.fit(aggregates)
                 qualities[budget] = self._quality(name, fit.probabilities[name], target.examples)
-                labels = Labels.of(items, target, fit.probabilities[name], verdicts)
+                labels = Labels.of(items, target, fit.probabilities[name], aggregates)
                 estimates[budget] = estimate_labels(labels, fit.deviations[name])
             for budget, quality in qualities.items():
                 checks = _checks(estimates[budget], quality, qualities.get(budget + MORE_ANSWERS))

@@ -9,24 +9,24 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from kgstore.progress import Progress, silent
-from kgstore.records import Lesson
+from kgstore.records import ClassSpec
 from kgstore.rules.rule import Kind, Rule
 from lacq.bench.gqa import read_corpus
 from lacq.bench.jobs import processes_for, run_all
 from lacq.bench.lifelong_results import Report, Section
 from lacq.bench.lifelong_speed import speed_rows
-from lacq.bench.results import Logbook, Row, summarise
+from lacq.bench.results import ResultCache, Row, summarise
 from lacq.bench.trial import Corpus, Trial
-from lacq.core.conflicts import Contest, Entrant, claims_of
+from lacq.core.conflicts import Competitor, ConflictResolver, claims_of
 from lacq.core.labels import EXAMPLE, Labels
 from lacq.core.metrics import average_precision
 from lacq.core.strategies import DEFAULT, build_strategy
 from lacq.core.strategy import Problem
 from lacq.questions import MIXES
 from lacq.questions.rules import RuleQuery
-from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers
 from lacq.session.budget import Budget
-from lacq.session.oracle import SyntheticOracle, interview
+from lacq.session.oracle import SyntheticOracle, run_session
 from lacq.session.session import Session
 from lacq.training.precedents import precedents_in, with_precedents
 from lacq.training.rule_jobs import find_rules
@@ -49,7 +49,7 @@ def bench_lifelong(
 ) -> Report:
     """Run seeds from 0, and write the tables and JSON to `output`. Work already finished there is reused."""
     corpus = read_corpus(path, features, progress=progress)
-    record, processes = Logbook(Path(output) / "finished", corpus), processes or processes_for(corpus)
+    record, processes = ResultCache(Path(output) / "finished", corpus), processes or processes_for(corpus)
     parts: dict[str, Callable[..., list[Row]]] = {
         "alone": partial(sequence_rows, builds=False),
         "building": sequence_rows,
@@ -96,29 +96,29 @@ def bench_lifelong(
 def sequence_rows(corpus: Corpus, examples: int, seed: int, *, builds: bool = True) -> list[Row]:
     """Teach each class by itself, with or without what came before, and score it before and after they compete."""
     trial = Trial.of(corpus, seed)
-    targets, oracle = trial.targets(examples), SyntheticOracle(trial.witness)
-    lessons = [Lesson(target.name, (), simulated=True, order=order) for order, target in enumerate(targets)]
+    targets, oracle = trial.targets(examples), SyntheticOracle(trial.ground_truth)
+    specs = [ClassSpec(target.name, (), simulated=True, order=order) for order, target in enumerate(targets)]
     own: dict[str, Labels] = {}
-    claims: dict[Entrant, Labels] = {}
+    claims: dict[Competitor, Labels] = {}
     precedents: list[Rule] = []
     asked: list[Rule] = []
     with TemporaryDirectory() as cache:
-        for lesson, target in zip(lessons, targets, strict=True):
-            learned = Contest(claims).learned() if builds else ()
+        for spec, target in zip(specs, targets, strict=True):
+            learned = ConflictResolver(claims).learned() if builds else ()
             items, name = knowing(trial.items, learned), target.name
             found = find_rules(for_rules(items) if learned else items, [target], seed, silent)[name]
             candidates = {name: with_precedents(found, target, items, precedents if builds else ())}
             strategy = build_strategy(DEFAULT, Problem(items, (target,), candidates, seed, Path(cache)))
-            journal = MemoryJournal(items.graph)
-            session = Session({name: strategy}, journal, oracle.respondent, MIXES["rules"], Budget(BUDGET), lessons)
-            interview(session, oracle)
-            verdicts = verdicts_of(journal.answers())
-            own[name] = Labels.of(items, target, strategy.fit(verdicts).probabilities[name], verdicts)
-            claims[Entrant.of(lesson, name)] = claims_of(own[name])
-            precedents += precedents_in(verdicts)
-            asked += [verdict.query.rule for verdict in verdicts if isinstance(verdict.query, RuleQuery)]
-    contest = Contest(claims)
-    settled = {name: contest.settle(name, labels) for name, labels in own.items()}
+            answer_log = MemoryAnswerLog(items.graph)
+            session = Session({name: strategy}, answer_log, oracle.respondent, MIXES["rules"], Budget(BUDGET), specs)
+            run_session(session, oracle)
+            aggregates = aggregate_answers(answer_log.answers())
+            own[name] = Labels.of(items, target, strategy.fit(aggregates).probabilities[name], aggregates)
+            claims[Competitor.of(spec, name)] = claims_of(own[name])
+            precedents += precedents_in(aggregates)
+            asked += [aggregate.query.rule for aggregate in aggregates if isinstance(aggregate.query, RuleQuery)]
+    resolver = ConflictResolver(claims)
+    settled = {name: resolver.settle(name, labels) for name, labels in own.items()}
     mentions = sum(not own.keys().isdisjoint(rule.names(Kind.CLASS)) for rule in asked) / max(len(asked), 1)
     methods = zip((MENTIONING, BOTH) if builds else (ALONE, COMPETING), (own, settled), strict=True)
     return [{"method": method, "seed": seed, "mentions": mentions, **_halves(trial, each)} for method, each in methods]

@@ -12,7 +12,7 @@ from kgstore.rules.rule import Rule
 from lacq.bench.papers.commonsense.trainer import WonLabels
 from lacq.bench.trial import Corpus, Trial
 from lacq.core.draws import draw_examples, generator
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from rulelearn.task import Target
 
 Pool = Literal["natural", "balanced", "connected"]
@@ -54,13 +54,13 @@ def filtered_trial(trial: Trial, corpus: Corpus, pool: Pool) -> Trial:
     relations = common_relations(trial.items.graph)
     learned, labelled, test = (
         filtered(part, relations, keep_isolated=pool != "connected")
-        for part in (trial.pool_truth, trial.witness.labelled, trial.test_truth)
+        for part in (trial.pool_truth, trial.ground_truth.labelled, trial.test_truth)
     )
-    return Trial.of_parts(corpus, trial.seed, learned, Witness(labelled, learned, corpus.known), test)
+    return Trial.of_parts(corpus, trial.seed, learned, GroundTruth(labelled, learned, corpus.known), test)
 
 
 @dataclass(frozen=True, eq=False)
-class Arena:
+class PaperProtocol:
     """What the paper's methods are given for each target of a filtered trial, and who answers them."""
 
     trial: Trial
@@ -100,7 +100,7 @@ class Arena:
     def precision(self, rule: Rule) -> float:
         """The rule's exact precision in the oracle's images, in a pool built like the learner's; 0 if it is unseen."""
         graph, is_in_pool = self._oracle
-        is_member = self.trial.witness.labelled.named(rule.head)
+        is_member = self.trial.ground_truth.labelled.named(rule.head)
         is_other = is_in_pool & ~is_member
         covered = join.covered(graph, rule)
         right, wrong = is_member[covered].sum(), is_other[covered].sum()
@@ -114,9 +114,9 @@ class Arena:
 
     @cached_property
     def _oracle(self) -> tuple[Graph, Mask]:
-        witness = self.trial.witness
-        graph = witness.labelled.showing(witness.known)
-        return graph, self._of_any_target(witness.labelled) if self.is_balanced else graph.members.sum(axis=1) == 0
+        ground_truth = self.trial.ground_truth
+        graph = ground_truth.labelled.showing(ground_truth.known)
+        return graph, self._of_any_target(ground_truth.labelled) if self.is_balanced else graph.members.sum(axis=1) == 0
 
     def _of_any_target(self, snapshot: Snapshot) -> Mask:
         return np.isin(snapshot.name_of, [index for index, name in enumerate(snapshot.names) if name in self._truth])

@@ -17,17 +17,17 @@ from lacq.api.pair_examples import DEFAULT_PAIRS
 from lacq.bench.gqa import read_corpus
 from lacq.bench.jobs import processes_for, run_all
 from lacq.bench.lifelong_results import Report, Section
-from lacq.bench.results import Logbook, Row, summarise
+from lacq.bench.results import ResultCache, Row, summarise
 from lacq.bench.trial import TEST_SHARE, Trial
 from lacq.core.draws import ORACLE_SHARE, draw_examples, image_lots, part_of
-from lacq.core.ground_truth import Witness, bearing
+from lacq.core.ground_truth import GroundTruth, bearing
 from lacq.core.metrics import average_precision
 from lacq.core.pairs import relation_rules
 from lacq.core.strategies import DEFAULT, build_strategy
 from lacq.core.strategy import Fit, Problem
 from lacq.questions import MIXES
 from lacq.session.budget import Budget
-from lacq.training.scope import View
+from lacq.training.scope import Scope
 from rulelearn.task import Target
 
 RELATIONS, BUDGET = 10, 5
@@ -46,7 +46,7 @@ def bench_relations(
 ) -> Report:
     """Run seeds from 0, and write the tables and JSON to `output`. Work already finished there is reused."""
     corpus = read_corpus(path, progress=progress)
-    graph, record = corpus.snapshot.nameless, Logbook(Path(output) / "finished", corpus)
+    graph, record = corpus.snapshot.nameless, ResultCache(Path(output) / "finished", corpus)
     commonest = np.argsort(-np.bincount(graph.edges[:, 1]), kind="stable")[:relations]
     work = [
         partial(record.rows, [name, examples, seed], partial(relation_rows, corpus.snapshot, name, examples, seed))
@@ -99,10 +99,12 @@ def relation_rows(snapshot: Snapshot, name: str, examples: int, seed: int) -> li
 
 def _trial(snapshot: Snapshot, name: str, seed: int) -> Trial:
     """Every name and every other relation is known."""
-    lots, view = image_lots(snapshot, seed), View(snapshot.names, False, 2, hidden=(name,))
+    lots, scope = image_lots(snapshot, seed), Scope(snapshot.names, False, 2, hidden=(name,))
     is_oracle, is_test = lots < ORACLE_SHARE, lots >= 1 - TEST_SHARE
     pool, oracle, test = (part_of(snapshot, images) for images in (~is_oracle & ~is_test, is_oracle, is_test))
-    return Trial(seed, (name,), view.items(pool), pool, Witness(oracle, pool, snapshot.names), view.items(test), test)
+    return Trial(
+        seed, (name,), scope.items(pool), pool, GroundTruth(oracle, pool, snapshot.names), scope.items(test), test
+    )
 
 
 def _by_name_pairs(trial: Trial, examples: Rows) -> Floats:

@@ -23,7 +23,7 @@ _PACKAGES = ("lacq", "rulelearn", "kgstore")
 _LIBRARIES = ("numpy", "scipy", "torch", "scikit-learn")
 
 
-class Logbook:
+class ResultCache:
     """Finished work on disk, so that an interrupted benchmark resumes.
 
     Work is filed under the code and everything in `depends_on`, so that of any other run is never found.

@@ -13,7 +13,7 @@ import numpy as np
 from kgstore.graph import UNNAMED, Snapshot, incidence
 from lacq.bench.trial import KNOWN, TARGETS, Corpus, Trial, items_of
 from lacq.core.draws import generator
-from lacq.core.query import Query, Verdict
+from lacq.core.query import AggregatedAnswer, Query
 from lacq.core.strategies import DEFAULT, build_strategy
 from lacq.core.strategy import Strategy
 from lacq.questions import BY_KIND, MIXES
@@ -28,7 +28,7 @@ SLIPS = 0.3
 LOST_FACTS, LOST_NAMES = 0.7, 0.5
 
 Row = dict[str, Any]
-Answering = Callable[[Strategy], Sequence[Verdict]]
+Answering = Callable[[Strategy], Sequence[AggregatedAnswer]]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def stress_rows(corpus: Corpus, seed: int, **options: Any) -> list[Row]:
     trial = Trial.of(corpus, seed)
     with TemporaryDirectory() as folder:
         whole = _Bench(trial, Path(folder, "whole"), options)
-        slipping = whole.asking(SlippingOracle(trial.witness, seed=seed))
+        slipping = whole.asking(SlippingOracle(trial.ground_truth, seed=seed))
         thin = _Bench(_thinned(trial, corpus), Path(folder, "thin"), options)
         rarer = replace(whole, trial=replace(trial, names=_rarer_names(trial, corpus)))
         return [
@@ -63,11 +63,11 @@ def stress_rows(corpus: Corpus, seed: int, **options: Any) -> list[Row]:
         ]
 
 
-def common_sense() -> list[Verdict]:
+def common_sense() -> list[AggregatedAnswer]:
     """Answers that a language model gave from common sense, without seeing the data."""
     levels = {level.value: level for level in LEVELS}
     return [
-        Verdict(BY_KIND[row["kind"]].about(row["class"], (row["rule"],)), level.low, level.high)
+        AggregatedAnswer(BY_KIND[row["kind"]].about(row["class"], (row["rule"],)), level.low, level.high)
         for row in json.loads(files(__package__).joinpath("common_sense.json").read_bytes())["answers"]
         for level in [levels[row["level"]]]
     ]
@@ -95,16 +95,16 @@ class _Bench:
 
 def _common_sense_rows(whole: _Bench) -> Iterator[Row]:
     """The recorded questions, which were chosen for one seed's examples, with recorded and with simulated answers."""
-    given = [verdict for verdict in common_sense() if verdict.query.target in whole.trial.names]
-    trial = replace(whole.trial, names=tuple(dict.fromkeys(verdict.query.target for verdict in given)))
+    given = [aggregate for aggregate in common_sense() if aggregate.query.target in whole.trial.names]
+    trial = replace(whole.trial, names=tuple(dict.fromkeys(aggregate.query.target for aggregate in given)))
 
-    def simulated(query: Query) -> list[Verdict]:
-        choice = query.testimony(trial.witness)
-        return [Verdict(query, choice.low, choice.high)] if choice else []
+    def simulated(query: Query) -> list[AggregatedAnswer]:
+        choice = query.simulate_answer(trial.ground_truth)
+        return [AggregatedAnswer(query, choice.low, choice.high)] if choice else []
 
     conditions: dict[str, Answering] = {
         "common sense, model-labelled": lambda _: given,
-        "the same questions, simulated": lambda _: [new for verdict in given for new in simulated(verdict.query)],
+        "the same questions, simulated": lambda _: [new for aggregate in given for new in simulated(aggregate.query)],
     }
     return replace(whole, trial=trial).rows(trial.targets(1), conditions)
 

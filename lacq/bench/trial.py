@@ -11,15 +11,14 @@ from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.graph import Rows, Snapshot
 from lacq.core.draws import ORACLE_SHARE, draw_examples, image_lots, part_of
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.core.items import Appearance, Items, object_items
 from lacq.core.metrics import average_precision
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer, Kinds
 from lacq.core.strategy import Fit, Problem, Strategy
-from lacq.questions import Kinds
-from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers
 from lacq.session.budget import Budget
-from lacq.session.oracle import Oracle, SyntheticOracle, interview
+from lacq.session.oracle import Oracle, SyntheticOracle, run_session
 from lacq.session.session import Session
 from rulelearn.learn import learn_rules
 from rulelearn.patterns import object_patterns
@@ -75,7 +74,7 @@ class Trial:
     names: tuple[str, ...]
     items: Items
     pool_truth: Snapshot
-    witness: Witness
+    ground_truth: GroundTruth
     test_items: Items
     test_truth: Snapshot
 
@@ -85,8 +84,8 @@ class Trial:
         is_test = lots >= 1 - (SMALL_TEST_SHARE if corpus.oracle else TEST_SHARE)
         is_oracle = lots < (0 if corpus.oracle else ORACLE_SHARE)
         pool, test = part_of(corpus.snapshot, ~is_test & ~is_oracle), part_of(corpus.snapshot, is_test)
-        witness = Witness(corpus.oracle or part_of(corpus.snapshot, is_oracle), pool, corpus.known)
-        trial = cls.of_parts(corpus, seed, pool, witness, test)
+        ground_truth = GroundTruth(corpus.oracle or part_of(corpus.snapshot, is_oracle), pool, corpus.known)
+        trial = cls.of_parts(corpus, seed, pool, ground_truth, test)
         if not len(trial.tested_rows):
             raise InputError(
                 f"too little data for the benchmark: beyond the {KNOWN} most frequent names, which are known, "
@@ -95,12 +94,12 @@ class Trial:
         return trial
 
     @classmethod
-    def of_parts(cls, corpus: Corpus, seed: int, pool: Snapshot, witness: Witness, test: Snapshot) -> "Trial":
+    def of_parts(cls, corpus: Corpus, seed: int, pool: Snapshot, ground_truth: GroundTruth, test: Snapshot) -> "Trial":
         """The targets are the corpus's that have an example and one more object in the pool."""
         items = items_of(pool, corpus)
         seen = items.appearance.present if items.appearance else True
         names = tuple(name for name in corpus.targets if (pool.named(name) & seen).sum() >= 2)
-        return cls(seed, names, items, pool, witness, items_of(test, corpus), test)
+        return cls(seed, names, items, pool, ground_truth, items_of(test, corpus), test)
 
     @cached_property
     def tested_rows(self) -> Rows:
@@ -121,12 +120,12 @@ class Trial:
 
     def ask(
         self, strategy: Strategy, names: Sequence[str], kinds: Kinds, budget: Budget, oracle: Oracle | None = None
-    ) -> tuple[Verdict, ...]:
+    ) -> tuple[AggregatedAnswer, ...]:
         """Run the loop, by default against the synthetic oracle."""
-        oracle = oracle or SyntheticOracle(self.witness)
-        journal = MemoryJournal(self.items.graph)
-        interview(Session(dict.fromkeys(names, strategy), journal, oracle.respondent, kinds, budget), oracle)
-        return verdicts_of(journal.answers())
+        oracle = oracle or SyntheticOracle(self.ground_truth)
+        answer_log = MemoryAnswerLog(self.items.graph)
+        run_session(Session(dict.fromkeys(names, strategy), answer_log, oracle.respondent, kinds, budget), oracle)
+        return aggregate_answers(answer_log.answers())
 
     def score(self, fit: Fit, targets: Sequence[Target]) -> Scores:
         truth = np.column_stack([self.test_truth.named(name) for name in fit.classifier.classes])

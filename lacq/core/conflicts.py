@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats, Rows
-from kgstore.records import Lesson
+from kgstore.records import ClassSpec
 from lacq.core.labels import ANSWER, EXAMPLE, MODEL, Labels
 from lacq.core.learned_labels import Learned
 from lacq.core.metrics import LABEL_THRESHOLD
@@ -18,7 +18,7 @@ _DOUBT = 1e-6  # the least doubt that a model has
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Competitor:
     """A class or a relation, and the fit that labelled it."""
 
     name: str
@@ -29,11 +29,11 @@ class Entrant:
     fit: str
 
     @classmethod
-    def of(cls, lesson: Lesson, fit: str) -> "Entrant":
-        return cls(lesson.name, lesson.arity, lesson.order, lesson.overlaps, lesson.simulated, fit)
+    def of(cls, spec: ClassSpec, fit: str) -> "Competitor":
+        return cls(spec.name, spec.arity, spec.order, spec.overlaps, spec.simulated, fit)
 
 
-def compete(one: Lesson | Entrant, other: Lesson | Entrant) -> bool:
+def compete(one: ClassSpec | Competitor, other: ClassSpec | Competitor) -> bool:
     """Classes exclude each other unless either declares an overlap. Relations never do."""
     may_overlap = one.name in other.overlaps or other.name in one.overlaps
     return one.arity == other.arity == 1 and one.name != other.name and not may_overlap
@@ -43,23 +43,23 @@ def claims_of(labels: Labels) -> Labels:
     return labels.at_least(CLAIM)
 
 
-class Contest:
+class ConflictResolver:
     """Each class's odds are weighed against those of its rivals, as in one softmax over them all.
 
     Only the likeliest may label an object, and a new class changes only the labels that it claims.
     """
 
-    def __init__(self, claims: Mapping[Entrant, Labels]) -> None:
-        self._claims = {entrant.name: labels for entrant, labels in claims.items()}
-        self._entrants = {entrant.name: entrant for entrant in claims}
-        self._classes = [entrant for entrant in claims if entrant.arity == 1]
-        own = [claims[entrant] for entrant in self._classes]
+    def __init__(self, claims: Mapping[Competitor, Labels]) -> None:
+        self._claims = {competitor.name: labels for competitor, labels in claims.items()}
+        self._competitors = {competitor.name: competitor for competitor in claims}
+        self._classes = [competitor for competitor in claims if competitor.arity == 1]
+        own = [claims[competitor] for competitor in self._classes]
         self._odds = _table(own, [_odds(labels) for labels in own])
         self._given = _table(own, [self._precedence(e.name, claims[e]) for e in self._classes])
 
     def settle(self, name: str, labels: Labels) -> Labels:
         """Any of a class's own labels, after its rivals have had their say. What a person chose outranks any guess."""
-        me = self._entrants[name]
+        me = self._competitors[name]
         rivals = np.flatnonzero([compete(me, other) for other in self._classes])
         if not len(rivals):
             return labels
@@ -85,13 +85,13 @@ class Contest:
         return self.settle(name, self._claims[name].at_least(LABEL_THRESHOLD)).at_least(LABEL_THRESHOLD)
 
     def learned(self) -> tuple[Learned, ...]:
-        """What a later lesson builds on."""
-        return tuple(Learned.of(name, self.won(name).objects) for name in self._entrants)
+        """What a later class builds on."""
+        return tuple(Learned.of(name, self.won(name).objects) for name in self._competitors)
 
     def _precedence(self, name: str, labels: Labels) -> Floats:
         """Zero unless a person gave the label. An answer outranks an example, and a later class an earlier one."""
-        ranked = sorted(self._classes, key=lambda entrant: (entrant.order, entrant.name))
-        place = np.float32(1 + ranked.index(self._entrants[name]))
+        ranked = sorted(self._classes, key=lambda competitor: (competitor.order, competitor.name))
+        place = np.float32(1 + ranked.index(self._competitors[name]))
         is_given = (labels.sources != MODEL) & (labels.probabilities >= LABEL_THRESHOLD)
         return np.asarray(is_given * place + (is_given & (labels.sources == ANSWER)) * np.float32(len(ranked)))
 

@@ -1,4 +1,4 @@
-"""The withheld names, as the synthetic oracle consults them. No learner is ever handed a `Witness`."""
+"""The withheld names, as the synthetic oracle consults them. No learner is ever handed a `GroundTruth`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from rulelearn.patterns import Patterns, object_patterns
 
 
 @dataclass(frozen=True)
-class Tally:
+class RuleCounts:
     """How many items satisfy a rule's body, its head, and both."""
 
     covered: int
@@ -28,7 +28,7 @@ def bearing(snapshot: Snapshot, name: str, arity: int) -> Mask:
 
 
 @dataclass(eq=False)
-class Witness:
+class GroundTruth:
     """Knows every name in some images, and can recognise any one object or pair that it is shown."""
 
     labelled: Snapshot  # the scenes that it generalises from
@@ -36,16 +36,16 @@ class Witness:
     known: tuple[str, ...]
     descriptions: Mapping[str, Floats] = field(default_factory=dict)  # such as AwA's attributes
 
-    def tally(self, rule: Rule) -> Tally:
+    def tally(self, rule: Rule) -> RuleCounts:
         """Counted among all objects, of a known class or not, as a person would."""
         graph = self._graph
         if not (set(rule.names(Kind.RELATION)) <= set(graph.relations) and self._knows(rule.names(Kind.CLASS))):
-            return Tally(0, 0, 0)  # the user taught something that the annotations lack
+            return RuleCounts(0, 0, 0)  # the user taught something that the annotations lack
         if not set(rule.names(Kind.CLASS)) <= set(graph.classes):
             graph = self.labelled.showing(rule.names(Kind.CLASS))
         members = bearing(self.labelled, rule.head, rule.arity)
         covered = covered_items(graph, rule)
-        return Tally(len(covered), int(members.sum()), int(members[covered].sum()))
+        return RuleCounts(len(covered), int(members.sum()), int(members[covered].sum()))
 
     def recognises(self, name: str, ids: tuple[str, ...]) -> bool | None:
         rows = self.shown.nameless.rows_of(ids)

@@ -8,7 +8,7 @@ from kgstore.rules.rule import Rule
 from lacq.core.items import Items, item_rows
 
 
-class Excerpt:
+class ImageSubset:
     """A rule never reaches beyond one image, so what it covers here is exact."""
 
     def __init__(self, items: Items, images: Rows) -> None:

@@ -10,8 +10,7 @@ from kgstore.graph import Floats, Graph, Rows
 from kgstore.records import LABELS
 from lacq.core.items import Items
 from lacq.core.metrics import LABEL_THRESHOLD
-from lacq.core.query import Verdict
-from lacq.questions.objects import ObjectQuery
+from lacq.core.query import AggregatedAnswer
 from rulelearn.task import Target
 
 SOURCES = ("model", "answer", "example")
@@ -29,12 +28,14 @@ class Labels:
     sources: Rows  # indexes into SOURCES
 
     @classmethod
-    def of(cls, items: Items, target: Target, probabilities: Floats, verdicts: Sequence[Verdict]) -> "Labels":
+    def of(
+        cls, items: Items, target: Target, probabilities: Floats, aggregates: Sequence[AggregatedAnswer]
+    ) -> "Labels":
         """What the user said about an object stands, whatever the model makes of it. A tie is no label."""
         probabilities = probabilities.astype(np.float32)
         sources = np.where(items.pool, np.int8(MODEL), np.int8(-1))
         probabilities[target.examples], sources[target.examples] = 1, EXAMPLE
-        said = {v.query.ids: (v.low + v.high) / 2 for v in verdicts if isinstance(v.query, ObjectQuery)}
+        said = {v.query.subject: (v.low + v.high) / 2 for v in aggregates if v.query.kind == "object"}
         for row, probability in zip(items.rows_of(list(said)), said.values(), strict=True):
             if row >= 0 and (sources[row] != EXAMPLE or probability < 1):
                 probabilities[row], sources[row] = _AFTER_TIE if probability == TIE else probability, ANSWER

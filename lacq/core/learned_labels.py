@@ -10,7 +10,7 @@ from kgstore.graph import Graph, Rows, incidence
 
 @dataclass(frozen=True)
 class Learned:
-    """The objects, or the pairs, that an earlier lesson labels. It is plain, so that it can be sent to a worker."""
+    """The objects, or the pairs, that an earlier class labels. It is plain, so that it can be sent to a worker."""
 
     name: str
     arity: int

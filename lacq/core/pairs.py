@@ -27,7 +27,7 @@ def check_size(graph: Graph) -> None:
 
 
 def check_growth(scenes: Scenes, relation: str) -> None:
-    """A relation that has been taught must label every pair, and all later lessons wait for that."""
+    """A relation that has been taught must label every pair, and all later classes wait for that."""
     sizes = pc.value_counts(scenes.objects["image_id"]).field("counts").to_numpy()
     if (count := int(sizes @ (sizes - 1))) > MAX_PAIRS:
         raise InputError(

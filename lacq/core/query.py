@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Query(ABC):
     def choices(self) -> tuple[Choice, ...]: ...
 
     @abstractmethod
-    def testimony(self, witness: Witness) -> Choice | None:
+    def simulate_answer(self, ground_truth: GroundTruth) -> Choice | None:
         """The reply of someone who knows the withheld names, or None if they cannot tell."""
 
     def key_for(self, reply: str) -> str | None:
@@ -61,10 +61,13 @@ class Query(ABC):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AggregatedAnswer:
     """The answers in force to one query, averaged over those who gave them."""
 
     query: Query
     low: float
     high: float
     voices: int = 1
+
+
+Kinds = tuple[type[Query], ...]

@@ -11,8 +11,7 @@ from kgstore.graph import Floats, Rows
 from lacq.core.items import Items
 from lacq.core.labels import Labels
 from lacq.core.maths import unit
-from lacq.core.query import Query, Verdict
-from lacq.questions import Kinds
+from lacq.core.query import AggregatedAnswer, Kinds, Query
 from rulelearn.task import Candidate, Target
 
 
@@ -82,7 +81,7 @@ class Classifier(Predictor, Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Labels and a classifier, derived from examples and verdicts."""
+    """Labels and a classifier, derived from examples and answers."""
 
     probabilities: Mapping[str, Floats]  # per target, (items,): 1 for examples, 0 outside the pool
     classifier: Classifier
@@ -94,12 +93,12 @@ class Strategy(Protocol):
     """Built from a `Problem`. Each method is a pure function of its arguments, whatever was called before."""
 
     def propose(
-        self, target: str, verdicts: Sequence[Verdict], kinds: Kinds, asked: Collection[Query]
+        self, target: str, aggregates: Sequence[AggregatedAnswer], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
         """The query with the most gain per second that is not in `asked`. `verdicts` are those about this target."""
 
-    def preview(self, target: str, verdicts: Sequence[Verdict]) -> Preview:
+    def preview(self, target: str, aggregates: Sequence[AggregatedAnswer]) -> Preview:
         """`verdicts` are those about all targets, which compete."""
 
-    def fit(self, verdicts: Sequence[Verdict]) -> Fit:
+    def fit(self, aggregates: Sequence[AggregatedAnswer]) -> Fit:
         """Learn all targets together."""

@@ -76,7 +76,7 @@ def _shift_gains(table: RuleTable, posterior: ClassPosterior) -> Floats:
     chances = expit(posterior.sample_log_odds) * posterior.is_open
     stakes = chances**2
     total = stakes.sum() + TINY
-    for query, *_ in location.rule_verdicts:  # much of what it covers is corrected already
+    for query, *_ in location.rule_aggregates:  # much of what it covers is corrected already
         stakes[location.rules.entry(query.rule.body).covers.indices] *= 0.3
     rates, split = table.covers @ chances / (chances.sum() + TINY), table.covers @ stakes / total
     doubt = 1 / (location.rule_deviation**-2 + len(location.prior.examples) * rates * (1 - rates))

@@ -8,7 +8,7 @@ import numpy as np
 from kgstore.graph import Floats, Rows
 from lacq.core.draws import generator
 from lacq.core.maths import TINY, residuals, single, unit
-from lacq.core.query import Query, Verdict
+from lacq.core.query import AggregatedAnswer, Query
 from lacq.model.pool_model import CONTEXT, Embeddings
 from lacq.model.sample import PoolSample
 from lacq.questions.similarity import SimilarityQuery
@@ -50,12 +50,12 @@ class KnownClasses:
         anchors = replace(self.anchors, centres=self.anchors.centres[kept], counts=self.anchors.counts[kept])
         return replace(self, names=tuple(self.names[index] for index in kept), anchors=anchors)
 
-    def belief(self, examples: Embeddings, verdicts: Iterable[Verdict] = ()) -> Belief:
-        """Verdicts of other kinds, or about a class that is no longer known, are passed over."""
+    def belief(self, examples: Embeddings, aggregates: Iterable[AggregatedAnswer] = ()) -> Belief:
+        """Answers of other kinds, or about a class that is no longer known, are passed over."""
         comparisons = (
-            Comparison(*pair, (verdict.low + verdict.high) / 2, verdict.voices)
-            for verdict in verdicts
-            if (pair := self.indices(verdict.query))
+            Comparison(*pair, (aggregate.low + aggregate.high) / 2, aggregate.voices)
+            for aggregate in aggregates
+            if (pair := self.indices(aggregate.query))
         )
         return believe(self.anchors, (examples.vectors[:, : len(self.origin)] - self.origin) / self.scale, comparisons)
 

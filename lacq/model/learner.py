@@ -10,7 +10,7 @@ from kgstore.errors import InputError
 from kgstore.graph import Floats, Rows
 from lacq.core.labels import Labels
 from lacq.core.maths import exclusive_probabilities, single, unit
-from lacq.core.query import Query, Verdict
+from lacq.core.query import AggregatedAnswer, Kinds, Query
 from lacq.core.strategies import DEFAULT, WITHOUT_SCENES
 from lacq.core.strategy import Fit, Preview, Problem, Proposal
 from lacq.model.acquisition import PROPOSALS
@@ -26,14 +26,13 @@ from lacq.model.rules import ClassRules, RuleTable
 from lacq.model.sample import PoolSample, sample_of
 from lacq.model.scorer import Scorer
 from lacq.model.settings import Settings
-from lacq.questions import Kinds
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.similarity import SimilarityQuery
 from rulelearn.task import Target
 
 _BATCH = 128  # answers about items. Each batch updates the posterior of those before it, so a step's cost is bounded
 
-Verdicts = tuple[Verdict, ...]
+Aggregates = tuple[AggregatedAnswer, ...]
 
 
 class Learner:
@@ -57,33 +56,33 @@ class Learner:
             kept(self._posterior_of),
         )
         self._side_evidence = lru_cache(maxsize=2)(self._side_evidence_of)
-        self._batches: dict[str, tuple[object, Verdicts, ClassPosterior]] = {}  # each class's latest full ones
+        self._batches: dict[str, tuple[object, Aggregates, ClassPosterior]] = {}  # each class's latest full ones
 
     def propose(
-        self, target: str, verdicts: Sequence[Verdict], kinds: Kinds, asked: Collection[Query]
+        self, target: str, aggregates: Sequence[AggregatedAnswer], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
         if kinds == (SimilarityQuery,) and not self._known.names:
             raise InputError(
                 "similarity questions need at least two known classes whose objects have features; "
                 "ingest more named objects, or use --questions objects"
             )
-        posterior = self.posterior(target, verdicts)
-        skipped = set(asked).difference(verdict.query for verdict in verdicts) if SimilarityQuery in kinds else ()
+        posterior = self.posterior(target, aggregates)
+        skipped = set(asked).difference(aggregate.query for aggregate in aggregates) if SimilarityQuery in kinds else ()
         offers = (PROPOSALS[kind](posterior, skipped) for kind in kinds)
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
         return max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
 
-    def preview(self, target: str, verdicts: Sequence[Verdict]) -> Preview:
-        posteriors, sample = self._posteriors(verdicts), self.sample
+    def preview(self, target: str, aggregates: Sequence[AggregatedAnswer]) -> Preview:
+        posteriors, sample = self._posteriors(aggregates), self.sample
         chances, sampled = np.zeros(len(self._items), np.float32), np.zeros(len(self._items), bool)
         chances[sample.rows] = self._sample_probabilities(posteriors)[:, list(posteriors).index(target)]
         sampled[sample.rows] = sample.in_pool
-        own = [verdict for verdict in verdicts if verdict.query.target == target]
+        own = [aggregate for aggregate in aggregates if aggregate.query.target == target]
         labels = Labels.of(replace(self._items, pool=sampled), Target(target, self._examples[target]), chances, own)
         return Preview(labels, sample.scale, posteriors[target].deviation)
 
-    def fit(self, verdicts: Sequence[Verdict]) -> Fit:
-        posteriors, pool = self._posteriors(verdicts), np.flatnonzero(self._items.pool)
+    def fit(self, aggregates: Sequence[AggregatedAnswer]) -> Fit:
+        posteriors, pool = self._posteriors(aggregates), np.flatnonzero(self._items.pool)
         names, scenes, _ = self._side_evidence(
             frozenset(
                 pair
@@ -112,16 +111,16 @@ class Learner:
             probabilities.items(), classifier.probabilities(self._items, pool).T, strict=True
         ):
             chances[pool], chances[self._examples[name]] = in_pool, 1
-            said = [v for v in verdicts if v.query.target == name and isinstance(v.query, ObjectQuery)]
-            rows = self._items.rows_of([verdict.query.subject for verdict in said])
-            chances[rows[rows >= 0]] = single([verdict.low for verdict in said])[rows >= 0]
+            said = [v for v in aggregates if v.query.target == name and isinstance(v.query, ObjectQuery)]
+            rows = self._items.rows_of([aggregate.query.subject for aggregate in said])
+            chances[rows[rows >= 0]] = single([aggregate.low for aggregate in said])[rows >= 0]
         resembles = {name: self._known.nearest(each.location.belief) for name, each in posteriors.items()}
         return Fit(probabilities, classifier, resembles, {name: each.deviation for name, each in posteriors.items()})
 
-    def posterior(self, target: str, verdicts: Sequence[Verdict]) -> ClassPosterior:
+    def posterior(self, target: str, aggregates: Sequence[AggregatedAnswer]) -> ClassPosterior:
         """`verdicts` are about this target. An answer that people split evenly on says nothing."""
-        of_items = tuple(v for v in verdicts if isinstance(v.query, ObjectQuery) and v.low != 0.5)
-        others = tuple(v for v in verdicts if not isinstance(v.query, ObjectQuery))
+        of_items = tuple(v for v in aggregates if isinstance(v.query, ObjectQuery) and v.low != 0.5)
+        others = tuple(v for v in aggregates if not isinstance(v.query, ObjectQuery))
         refuted = {v.query.subject for v in of_items if v.low < 0.5} & self._example_ids[target].keys()
         examples = tuple(row for ids, row in self._example_ids[target].items() if ids not in refuted)
         if not examples:  # the first yes serves as one
@@ -129,14 +128,14 @@ class Learner:
             examples = tuple(rows[rows >= 0][:1].tolist())
         return self._posterior(target, examples, others, of_items)
 
-    def _posteriors(self, verdicts: Sequence[Verdict]) -> dict[str, ClassPosterior]:
-        about: dict[str, list[Verdict]] = {name: [] for name in self._examples}
-        for verdict in verdicts:
-            about.get(verdict.query.target, []).append(verdict)
+    def _posteriors(self, aggregates: Sequence[AggregatedAnswer]) -> dict[str, ClassPosterior]:
+        about: dict[str, list[AggregatedAnswer]] = {name: [] for name in self._examples}
+        for aggregate in aggregates:
+            about.get(aggregate.query.target, []).append(aggregate)
         return {name: self.posterior(name, own) for name, own in about.items()}
 
     def _posterior_of(
-        self, target: str, examples: tuple[int, ...], others: Verdicts, of_items: Verdicts
+        self, target: str, examples: tuple[int, ...], others: Aggregates, of_items: Aggregates
     ) -> ClassPosterior:
         """Only the first batch of answers about items bears on where the class lies. By then that is settled."""
         last = max(len(of_items) - 1, 0) // _BATCH * _BATCH
@@ -151,7 +150,7 @@ class Learner:
         return posterior.given(self._item_answers(examples, of_items[last:]))
 
     def _first_posterior(
-        self, target: str, examples: tuple[int, ...], others: Verdicts, of_items: Verdicts
+        self, target: str, examples: tuple[int, ...], others: Aggregates, of_items: Aggregates
     ) -> ClassPosterior:
         answers = self._item_answers(examples, of_items)
         location = Location(self._prior(target, examples), self._rules(target), others, answers)
@@ -160,11 +159,11 @@ class Learner:
         rows, is_yes = np.append(given[is_unasked], answers.rows), np.append(is_member[is_unasked], answers.is_yes)
         return ClassPosterior.of(location).given(ItemAnswers(rows, is_yes, self.sample.embed(rows)))
 
-    def _item_answers(self, examples: tuple[int, ...], verdicts: Verdicts) -> ItemAnswers:
+    def _item_answers(self, examples: tuple[int, ...], aggregates: Aggregates) -> ItemAnswers:
         """An example counts as one already, and an item that has gone is passed over."""
-        rows = self._items.rows_of([verdict.query.subject for verdict in verdicts])
+        rows = self._items.rows_of([aggregate.query.subject for aggregate in aggregates])
         is_new = (rows >= 0) & ~np.isin(rows, examples)
-        is_yes = np.array([verdict.low > 0.5 for verdict in verdicts], bool)
+        is_yes = np.array([aggregate.low > 0.5 for aggregate in aggregates], bool)
         return ItemAnswers(rows[is_new], is_yes[is_new], self.sample.embed(rows[is_new]))
 
     def _prior_of(self, target: str, examples: tuple[int, ...]) -> ClassPrior:

@@ -14,7 +14,7 @@ from scipy.special import expit
 from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.rule import Body
 from lacq.core.maths import TINY, single
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.model.likelihoods import object_log_likelihood, precision_shift, recall_shift
 from lacq.model.pool_model import Embeddings
 from lacq.model.prior import ClassPrior
@@ -40,20 +40,22 @@ class ItemAnswers:
 class Location:
     """Where a class lies, and its log-odds by that and by the answers about rules."""
 
-    def __init__(self, prior: ClassPrior, rules: ClassRules, verdicts: Sequence[Verdict], items: ItemAnswers) -> None:
+    def __init__(
+        self, prior: ClassPrior, rules: ClassRules, aggregates: Sequence[AggregatedAnswer], items: ItemAnswers
+    ) -> None:
         self.prior, self.rules, self.sample = prior, rules, prior.sample
-        self.rule_verdicts = [(v.query, v.low, v.high) for v in verdicts if isinstance(v.query, RuleQuery)]
+        self.rule_aggregates = [(v.query, v.low, v.high) for v in aggregates if isinstance(v.query, RuleQuery)]
         log_likelihood = object_log_likelihood(self.sample, items.embeddings.responsibilities, items.is_yes)
-        for query, *interval in self.rule_verdicts:
+        for query, *interval in self.rule_aggregates:
             log_likelihood += np.log(rules.entry(query.rule.body).replies(type(query), slice(None), interval)[0, :, 0])
         # A class of many examples spans several regions, so an answer says less about any one of them.
         self.regions = region_posterior(self.sample, prior.regions, log_likelihood / max(len(prior.examples), 1) ** 0.5)
-        self.belief = prior.known.belief(prior.examples, verdicts)
+        self.belief = prior.known.belief(prior.examples, aggregates)
         self.scorer = prior.scorer(self.regions, self.belief)
         self.shifts: dict[Body, float] = {}
         self.sample_log_odds = self._unshifted(self.sample.embeddings, prior.sample_side_scores)
         # Precision answers come last, so that a rule that is stated to hold always has the last word.
-        for query, low, high in sorted(self.rule_verdicts, key=lambda each: isinstance(each[0], PrecisionQuery)):
+        for query, low, high in sorted(self.rule_aggregates, key=lambda each: isinstance(each[0], PrecisionQuery)):
             (self._shift_for_precision if isinstance(query, PrecisionQuery) else self._shift_for_recall)(
                 query.rule.body, low, high
             )

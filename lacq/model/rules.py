@@ -35,18 +35,18 @@ class RuleTable:
     def common(cls, sample: PoolSample) -> "RuleTable":
         """The commonest patterns, which every class may be asked about."""
         patterns, bodies = sample.items.patterns, sample.model.projection.bodies[:_COMMON]
-        counts = np.bincount(patterns.matrix[sample.excerpt.rows].indices, minlength=len(patterns.bodies))
-        coverages = single(counts[[patterns.column_of[body] for body in bodies]] * sample.excerpt.scale)
+        counts = np.bincount(patterns.matrix[sample.subset.rows].indices, minlength=len(patterns.bodies))
+        coverages = single(counts[[patterns.column_of[body] for body in bodies]] * sample.subset.scale)
         rates = np.ascontiguousarray(sample.region_pattern_rates[:, : len(bodies)])
         return cls(sample, bodies, sample.has_pattern[: len(bodies)], rates, coverages)
 
     @classmethod
     def of(cls, sample: PoolSample, rules: Sequence[Rule]) -> "RuleTable":
-        covered = [sample.excerpt.covered(rule) for rule in rules]
+        covered = [sample.subset.covered(rule) for rule in rules]
         inside = [sample.positions(rows) for rows in covered]
         sets = np.repeat(np.arange(len(rules)), [len(rows) for rows in inside])
         covers = incidence(sets, np.concatenate(inside), (len(rules), len(sample.rows))).astype(np.float32)
-        coverages = single([len(rows) * sample.excerpt.scale for rows in covered])
+        coverages = single([len(rows) * sample.subset.scale for rows in covered])
         return cls(sample, tuple(rule.body for rule in rules), covers, sample.region_means(covers), coverages)
 
     @cached_property

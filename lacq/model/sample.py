@@ -14,7 +14,7 @@ from kgstore.files import atomic_write
 from kgstore.graph import Floats, Mask, Rows
 from lacq.core.array_cache import kept_array
 from lacq.core.draws import generator
-from lacq.core.image_subset import Excerpt
+from lacq.core.image_subset import ImageSubset
 from lacq.core.items import Items
 from lacq.core.maths import TINY, moments, single
 from lacq.model.pool_model import CONTEXT, Embeddings, PoolModel
@@ -53,9 +53,9 @@ class PoolSample:
         return int(self.items.pool.sum()) / max(int(self.in_pool.sum()), 1)
 
     @cached_property
-    def excerpt(self) -> Excerpt:
+    def subset(self) -> ImageSubset:
         """The sample's images."""
-        return Excerpt(self.items, self.items.image_of[self.rows])
+        return ImageSubset(self.items, self.items.image_of[self.rows])
 
     @cached_property
     def region_sizes(self) -> Floats:

@@ -3,12 +3,10 @@
 from functools import lru_cache
 
 from kgstore.records import Answer
-from lacq.core.query import Query
+from lacq.core.query import Kinds, Query
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import PrecisionQuery, RecallQuery
 from lacq.questions.similarity import SimilarityQuery
-
-Kinds = tuple[type[Query], ...]
 
 ALL_KINDS: Kinds = (PrecisionQuery, RecallQuery, SimilarityQuery, ObjectQuery)
 BY_KIND = {query.kind: query for query in ALL_KINDS}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from kgstore.rules import english
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.core.query import Choice, Query
 
 YES = Choice("y", "yes", 1.0, 1.0)
@@ -53,6 +53,6 @@ class ObjectQuery(Query):
     def choices(self) -> tuple[Choice, ...]:
         return YES, NO
 
-    def testimony(self, witness: Witness) -> Choice | None:
-        is_member = witness.recognises(self.target, self.ids)
+    def simulate_answer(self, ground_truth: GroundTruth) -> Choice | None:
+        is_member = ground_truth.recognises(self.target, self.ids)
         return None if is_member is None else YES if is_member else NO

@@ -6,7 +6,7 @@ from typing import Self
 from kgstore.rules import english
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Rule
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.core.query import Choice, Query
 
 LEVELS = (
@@ -58,8 +58,8 @@ class PrecisionQuery(RuleQuery):
     def text(self) -> str:
         return english.precision_question(self.rule)
 
-    def testimony(self, witness: Witness) -> Choice | None:
-        tally = witness.tally(self.rule)
+    def simulate_answer(self, ground_truth: GroundTruth) -> Choice | None:
+        tally = ground_truth.tally(self.rule)
         return level_of(tally.both, tally.covered)
 
 
@@ -73,6 +73,6 @@ class RecallQuery(RuleQuery):
     def text(self) -> str:
         return english.recall_question(self.rule)
 
-    def testimony(self, witness: Witness) -> Choice | None:
-        tally = witness.tally(self.rule)
+    def simulate_answer(self, ground_truth: GroundTruth) -> Choice | None:
+        tally = ground_truth.tally(self.rule)
         return level_of(tally.both, tally.members)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from kgstore.rules import english
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.core.query import Choice, Query
 
 
@@ -34,8 +34,11 @@ class SimilarityQuery(Query):
     def choices(self) -> tuple[Choice, ...]:
         return Choice("1", self.first, 1.0, 1.0), Choice("2", self.second, 0.0, 0.0), Choice("n", "neither", 0.5, 0.5)
 
-    def testimony(self, witness: Witness) -> Choice | None:
-        to_first, to_second = witness.distance(self.target, self.first), witness.distance(self.target, self.second)
+    def simulate_answer(self, ground_truth: GroundTruth) -> Choice | None:
+        to_first, to_second = (
+            ground_truth.distance(self.target, self.first),
+            ground_truth.distance(self.target, self.second),
+        )
         if to_first is None or to_second is None:
             return None
         first, second, neither = self.choices

@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from threading import Lock, RLock
 
-from kgstore.records import Answer, Lesson
+from kgstore.records import Answer, ClassSpec
 from lacq.core.items import Appearance
 from lacq.core.labels import Labels
-from lacq.questions import Kinds
-from lacq.service.image_source import Album
-from lacq.service.lease import Lease, LeasedJournal
-from lacq.service.pictures import Gallery
+from lacq.core.query import Kinds
+from lacq.service.image_source import ImageSource
+from lacq.service.lease import Lease, LeasedAnswerLog
+from lacq.service.pictures import PictureBuilder
 from lacq.session.answer_log import in_force
 from lacq.session.budget import Budget
 from lacq.session.session import Question, Respondent, Session
 from lacq.training.appearance import load_appearance
 from lacq.training.executor import Executor
-from lacq.training.group import Cohort
-from lacq.training.plan import Syllabus
-from lacq.training.scope import View
-from lacq.training.trainer import Course
+from lacq.training.group import TrainingGroup
+from lacq.training.plan import FitPlan
+from lacq.training.scope import Scope
+from lacq.training.trainer import Trainer
 from lacq.workspace.features import features_version
 from lacq.workspace.workspace import Workspace
 
@@ -38,40 +38,40 @@ class Activity:
     total: int | None = None
 
 
-class ClassTable:
+class ClassState:
     """Where one class is taught. Whoever holds `lock` may read and change its answers."""
 
-    def __init__(self, name: str, cohort: Cohort, lease: Lease, lessons: Sequence[Lesson]) -> None:
+    def __init__(self, name: str, group: TrainingGroup, lease: Lease, specs: Sequence[ClassSpec]) -> None:
         self.name = name
-        self.cohort = cohort
-        self.lessons = lessons
+        self.group = group
+        self.specs = specs
         self.lock = Lock()
-        self.journal = LeasedJournal(lease)
+        self.answer_log = LeasedAnswerLog(lease)
         self.shown: dict[str, Question] = {}  # by ticket
         self.reading: dict[Respondent, Question] = {}  # what each person has before them
         self.session = lru_cache(maxsize=_SESSIONS)(self._session)
 
     def _session(self, respondent: Respondent, kinds: Kinds) -> Session:
-        strategies, budget = {self.name: self.cohort.strategy}, Budget(questions=None)
-        return Session(strategies, self.journal, respondent, kinds, budget, self.lessons)
+        strategies, budget = {self.name: self.group.strategy}, Budget(questions=None)
+        return Session(strategies, self.answer_log, respondent, kinds, budget, self.specs)
 
 
-class Classroom:
+class AnnotationService:
     """Safe to call from many threads. Each call sees what other processes have done to the workspace meanwhile."""
 
     def __init__(self, workspace: Workspace, *, executor: Executor | None = None) -> None:
         self.workspace = workspace
         self.lease = Lease(workspace)
-        self.course = Course(workspace, executor=executor, progress=self.report)
+        self.trainer = Trainer(workspace, executor=executor, progress=self.report)
         self.activity = Activity()
         self.background = ThreadPoolExecutor(1)
         self.training = RLock()  # retraining deletes the files of earlier results, so their readers take it too
-        self.enrolling = Lock()  # two new lessons must not take the same place in the order
+        self.registering = Lock()  # two new classes must not take the same place in the order
         self._lock = RLock()
-        self._tables: dict[str, ClassTable] = {}
-        self._album: Album | None = None
-        self._album_of = lru_cache(maxsize=1)(lambda *key: Album(workspace, workspace.snapshot().nameless))
-        self._gallery_of = lru_cache(maxsize=1)(self._build_gallery)
+        self._tables: dict[str, ClassState] = {}
+        self._image_source: ImageSource | None = None
+        self._image_source_of = lru_cache(maxsize=1)(lambda *key: ImageSource(workspace, workspace.snapshot().nameless))
+        self._picture_builder_of = lru_cache(maxsize=1)(self._build_picture_builder)
         self._appearance_of = lru_cache(maxsize=1)(lambda *versions: load_appearance(workspace))
 
     def close(self) -> None:
@@ -84,53 +84,53 @@ class Classroom:
         self.activity = Activity() if done == total else Activity(stage, done, total)
 
     @contextmanager
-    def table(self, name: str) -> Iterator[ClassTable]:
+    def table(self, name: str) -> Iterator[ClassState]:
         """A class's table, with its answers up to date, for this thread alone."""
         with self.lease:
             table = self._table(name)
             with table.lock:
-                table.journal.refresh()
+                table.answer_log.refresh()
                 yield table
 
     def answers(self, name: str) -> list[Answer]:
         """Those in force, whoever gave them."""
         with self.lease:
-            self.course.lessons([name])
+            self.trainer.class_specs([name])
             return [answer for answer in in_force(self.workspace.store.answers()) if answer.target == name]
 
     def labels(self, name: str) -> Labels:
         """Retrains if any answer is new. It holds no table, so people go on answering meanwhile."""
         with self.lease, self.training:
-            return self.course.labels(name)
+            return self.trainer.labels(name)
 
-    def gallery(self) -> Gallery:
+    def picture_builder(self) -> PictureBuilder:
         """A simulation hides the names of the classes being taught, along with those that it withholds."""
         with self.lease, self._lock:
-            view, version = self.course.view(), self.workspace.snapshot().version
-            self._album = self._album_of(version, self.workspace.manifest.images)
-            withheld = tuple(each.name for each in self.course.lessons() if each.arity == 2 and each.simulated)
-            known = view.known if view.simulated else self.workspace.known()
-            return self._gallery_of(replace(view, known=known, hidden=withheld), self._album)
+            scope, version = self.trainer.scope(), self.workspace.snapshot().version
+            self._image_source = self._image_source_of(version, self.workspace.manifest.images)
+            withheld = tuple(each.name for each in self.trainer.class_specs() if each.arity == 2 and each.simulated)
+            known = scope.known if scope.simulated else self.workspace.known()
+            return self._picture_builder_of(replace(scope, known=known, hidden=withheld), self._image_source)
 
-    def album(self) -> Album:
+    def image_source(self) -> ImageSource:
         """That of the last gallery, so that fetching photographs never takes the store."""
-        return self._album or self.gallery().album
+        return self._image_source or self.picture_builder().image_source
 
     def appearance(self) -> Appearance | None:
         with self.lease:
             return self._appearance_of(self.workspace.snapshot().version, features_version(self.workspace))
 
-    def _table(self, name: str) -> ClassTable:
+    def _table(self, name: str) -> ClassState:
         """A table outlasts new answers about earlier classes, or each would hold up everyone at a later one."""
         with self._lock:
-            self.course.lessons([name])
-            basis, old = Syllabus(self.workspace).step_of[name].basis, self._tables.get(name)
-            if old is None or replace(old.cohort.basis, earlier=basis.earlier) != basis:
-                table = ClassTable(name, self.course.cohorts_of([name])[name], self.lease, self.course.lessons())
-                _ = table.cohort.inheritance  # while the earlier results are still there
+            self.trainer.class_specs([name])
+            inputs, old = FitPlan(self.workspace).step_of[name].inputs, self._tables.get(name)
+            if old is None or replace(old.group.inputs, earlier=inputs.earlier) != inputs:
+                table = ClassState(name, self.trainer.groups_of([name])[name], self.lease, self.trainer.class_specs())
+                _ = table.group.inheritance  # while the earlier results are still there
                 table.lock = self._tables.get(name, table).lock  # someone may still be answering at the old one
                 self._tables[name] = table
             return self._tables[name]
 
-    def _build_gallery(self, view: View, album: Album) -> Gallery:
-        return Gallery(view.graph(self.workspace.snapshot()), album)
+    def _build_picture_builder(self, scope: Scope, image_source: ImageSource) -> PictureBuilder:
+        return PictureBuilder(scope.graph(self.workspace.snapshot()), image_source)

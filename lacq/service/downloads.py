@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kgstore.errors import InputError
 from lacq.api.export import export
-from lacq.service.annotation import Classroom
+from lacq.service.annotation import AnnotationService
 from lacq.workspace.workspace import Workspace
 
 
@@ -32,16 +32,16 @@ def formats_for(workspace: Workspace) -> dict[str, Download]:
     return {key: kind for key, kind in DOWNLOADS.items() if not (is_simulation and kind.holds_every_name)}
 
 
-def write_download(room: Classroom, name: str, format: str, min_probability: float, folder: Path) -> Path:
+def write_download(service: AnnotationService, name: str, format: str, min_probability: float, folder: Path) -> Path:
     """Export one class into a file in `folder`."""
-    with room.lease, room.training:
-        offered = formats_for(room.workspace)
+    with service.lease, service.training:
+        offered = formats_for(service.workspace)
         if format not in offered:
             raise InputError(f"{format!r} cannot be downloaded here; choose from {', '.join(offered)}")
         kind, path = offered[format], folder / f"labels{offered[format].suffix}"
-        room.labels(name)  # retrain with what the classroom has already computed
+        service.labels(name)  # retrain with what the service has already computed
         export(
-            room.workspace,
+            service.workspace,
             name,
             format=kind.format,
             to=path,

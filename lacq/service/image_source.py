@@ -20,7 +20,7 @@ Frame = tuple[float, float, float, float]
 """A part of an image: x, y, w, h, in the units of its boxes."""
 
 
-class Album:
+class ImageSource:
     """Finds photographs by an image's row."""
 
     def __init__(self, workspace: Workspace, graph: Graph) -> None:

@@ -62,8 +62,8 @@ class Lease:
                 self.workspace.close()
 
 
-class LeasedJournal:
-    """The store as a `Journal` that outlives its being closed. It rereads the answers only when told to."""
+class LeasedAnswerLog:
+    """The store as a `AnswerLog` that outlives its being closed. It rereads the answers only when told to."""
 
     def __init__(self, lease: Lease) -> None:
         self._lease = lease

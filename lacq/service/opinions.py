@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kgstore.records import Answer
 from lacq.core.query import Query
 from lacq.questions import query_of
-from lacq.session.answer_log import verdicts_of
+from lacq.session.answer_log import aggregate_answers
 from lacq.session.session import Respondent
 
 
@@ -31,7 +31,7 @@ def by_query(answers: Iterable[Answer]) -> dict[Query, list[Answer]]:
 
 def opinions_on(answers: list[Answer]) -> Opinions:
     """`answers` are all about one query. A skip is no opinion, so it disputes nothing."""
-    low, high = next(((verdict.low, verdict.high) for verdict in verdicts_of(answers)), (None, None))
+    low, high = next(((aggregate.low, aggregate.high) for aggregate in aggregate_answers(answers)), (None, None))
     values = {answer.value for answer in answers if answer.low is not None}
     return Opinions(answers[0].text, tuple(answers), low, high, len(values) > 1)
 

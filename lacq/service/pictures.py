@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kgstore.graph import Floats, Graph, Mask, Rows
-from lacq.service.image_source import Album, Frame
+from lacq.service.image_source import Frame, ImageSource
 
 ASPECT = 4 / 3
 _MARGIN = 1.35
@@ -42,16 +42,16 @@ class Picture:
     facts: tuple[str, ...] = ()
 
 
-class Gallery:
+class PictureBuilder:
     """Draws from a graph that holds no withheld name, so that no picture can give one away."""
 
-    def __init__(self, graph: Graph, album: Album) -> None:
+    def __init__(self, graph: Graph, image_source: ImageSource) -> None:
         self.graph = graph
-        self.album = album
+        self.image_source = image_source
 
     @cached_property
     def photographed(self) -> Mask:
-        return self.album.likely[self.graph.image_of]
+        return self.image_source.likely[self.graph.image_of]
 
     @cached_property
     def boxed(self) -> Mask:
@@ -84,12 +84,12 @@ class Gallery:
         """A whole image with its boxes, the largest first so that it covers none of the others."""
         boxes = self._boxes(self._largest_first(image)[:_SCENE_BOXES], "context")
         image_id = self.graph.image_ids[image].as_py()
-        return Picture((), image_id, self.album.has_photo(image), self._whole(image), boxes)
+        return Picture((), image_id, self.image_source.has_photo(image), self._whole(image), boxes)
 
     def _picture(self, subject: list[int], related: list[int], edges: Rows) -> Picture:
         graph = self.graph
         image = int(graph.image_of[subject[0]])
-        has_photo, frame = self.album.has_photo(image), self._whole(image)
+        has_photo, frame = self.image_source.has_photo(image), self._whole(image)
         boxes = self._boxes(related, "related") + self._boxes(subject, "subject")
         if not has_photo:
             others = [row for row in self._largest_first(image) if row not in subject and row not in related]
@@ -128,7 +128,7 @@ class Gallery:
         return list(rows[np.argsort(-self.graph.boxes[rows, 2:].prod(axis=1), kind="stable")].tolist())
 
     def _whole(self, image: int) -> Frame | None:
-        if size := self.album.size(image):
+        if size := self.image_source.size(image):
             return 0.0, 0.0, *size
         if not (rows := self._largest_first(image)):
             return None

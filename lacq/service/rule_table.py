@@ -14,7 +14,7 @@ from kgstore.stores import EMBEDDED
 from lacq.api.browse import BrowserLink, browse_link
 from lacq.api.rules import RuleRow, list_rules
 from lacq.questions.rules import level_at
-from lacq.service.annotation import Classroom
+from lacq.service.annotation import AnnotationService
 from lacq.service.opinions import Opinions, opinions
 from lacq.workspace.moving import preview_id
 
@@ -35,9 +35,9 @@ class RuleLine:
     opinions: list[Opinions]
 
 
-def rule_table(room: Classroom, name: str) -> list[RuleLine]:
-    with room.lease:
-        rows, items = _rules(room, name), room.course.cohorts_of([name])[name].items
+def rule_table(service: AnnotationService, name: str) -> list[RuleLine]:
+    with service.lease:
+        rows, items = _rules(service, name), service.trainer.groups_of([name])[name].items
     shares = overlaps([items.covered(parse_rule(row.rule)) for row in rows], [_side(row) for row in rows], len(items))
     return [
         RuleLine(row.rule, row.question, row.coverage, row.precision, *share, opinions(row.answers))
@@ -57,13 +57,13 @@ def overlaps(covered: Sequence[Rows], sides: Sequence[int], items: int) -> list[
     ]
 
 
-def rule_link(room: Classroom, name: str, rule: str) -> BrowserLink:
+def rule_link(service: AnnotationService, name: str, rule: str) -> BrowserLink:
     """Draws one rule in Neo4j Browser, with its classes and answers. On the embedded store this starts a Neo4j."""
-    workspace = room.workspace
-    with room.lease, room.training:
-        if all(row.rule != rule for row in _rules(room, name)):
+    workspace = service.workspace
+    with service.lease, service.training:
+        if all(row.rule != rule for row in _rules(service, name)):
             raise InputError(f"{name!r} has no rule {rule!r}")
-        link = browse_link(workspace, name, progress=room.report)
+        link = browse_link(workspace, name, progress=service.report)
     shown_id = preview_id(workspace) if workspace.manifest.store == EMBEDDED else workspace.manifest.id
     query = (
         f"MATCH p = (r:Rule {{workspace: {literal(shown_id)}}})--(n)\n"
@@ -74,10 +74,10 @@ def rule_link(room: Classroom, name: str, rule: str) -> BrowserLink:
     return replace(link, url=url._replace(query=form).geturl(), query=query)
 
 
-def _rules(room: Classroom, name: str) -> list[RuleRow]:
-    with room.training:
-        room.labels(name)  # retrain with what the classroom has already computed
-        return list_rules(room.workspace, name)
+def _rules(service: AnnotationService, name: str) -> list[RuleRow]:
+    with service.training:
+        service.labels(name)  # retrain with what the service has already computed
+        return list_rules(service.workspace, name)
 
 
 def _side(row: RuleRow) -> int:

@@ -13,8 +13,8 @@ from lacq.core.query import Query
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
-from lacq.service.pictures import Gallery, Picture
-from lacq.training.group import Cohort
+from lacq.service.pictures import Picture, PictureBuilder
+from lacq.training.group import TrainingGroup
 
 MATCHES, MEMBERS = 8, 4
 _CONSIDERED = 2000  # a draw from this many is as good as one from a million
@@ -26,25 +26,25 @@ class Sample:
     pictures: list[Picture]
 
 
-def samples_for(query: Query, cohort: Cohort, gallery: Gallery) -> list[Sample]:
+def samples_for(query: Query, group: TrainingGroup, picture_builder: PictureBuilder) -> list[Sample]:
     """Random, and the same each time. Neither the model's labels nor a withheld name have a say in the draw."""
-    items = cohort.items
+    items = group.items
 
     def drawn(rows: Rows, count: int) -> Rows:
-        return _draw(items, gallery, rows, count, cohort.seed, query.text)
+        return _draw(items, picture_builder, rows, count, group.seed, query.text)
 
     def members(name: str, rows: Rows) -> Sample:
-        return Sample(name, gallery.pictures(items.objects[drawn(rows, MEMBERS)], items.arity))
+        return Sample(name, picture_builder.pictures(items.objects[drawn(rows, MEMBERS)], items.arity))
 
     samples = []
     if isinstance(query, ObjectQuery):
         rows = items.rows_of([query.ids])
-        return [Sample("", gallery.pictures(items.objects[rows[rows >= 0]], items.arity))]
+        return [Sample("", picture_builder.pictures(items.objects[rows[rows >= 0]], items.arity))]
     if isinstance(query, RuleQuery):
         bound = bindings(items, query.rule, drawn(items.covered(query.rule), MATCHES))
-        samples = [Sample(f"Where {english.describe(query.rule)}", gallery.pictures(bound, items.arity))]
+        samples = [Sample(f"Where {english.describe(query.rule)}", picture_builder.pictures(bound, items.arity))]
     if isinstance(query, SimilarityQuery):
-        samples = [members(query.target, cohort.targets[cohort.names.index(query.target)].examples)]
+        samples = [members(query.target, group.targets[group.names.index(query.target)].examples)]
         samples += [members(name, items.graph.of_class(name)) for name in query.subject]
     return [sample for sample in samples if sample.pictures]
 
@@ -60,12 +60,12 @@ def bindings(items: Items, rule: Rule, rows: Rows) -> Rows:
     return np.array(found, dtype=np.int64).reshape(-1, rule.variable_count)
 
 
-def _draw(items: Items, gallery: Gallery, rows: Rows, count: int, seed: int, purpose: str) -> Rows:
+def _draw(items: Items, picture_builder: PictureBuilder, rows: Rows, count: int, seed: int, purpose: str) -> Rows:
     """Photographed items first, and the others only where those are too few."""
     objects = items.objects[rows, 0]
-    has_photo = gallery.photographed[objects]
+    has_photo = picture_builder.photographed[objects]
     chosen: list[int] = []
-    for tier in (rows[has_photo], rows[gallery.visible[objects] & ~has_photo]):
+    for tier in (rows[has_photo], rows[picture_builder.visible[objects] & ~has_photo]):
         tier = tier[:: 1 + len(tier) // _CONSIDERED]
         chosen += draw_examples(tier, items.image_of, count - len(chosen), seed, purpose).tolist()
     return np.array(chosen, dtype=np.int64)

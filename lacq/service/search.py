@@ -11,7 +11,7 @@ from kgstore.errors import InputError
 from kgstore.graph import Floats, Graph, Mask, Rows
 from lacq.core.draws import generator
 from lacq.core.items import Appearance
-from lacq.service.pictures import Gallery, Picture
+from lacq.service.pictures import Picture, PictureBuilder
 
 OBJECTS_PER_PAGE, SCENES_PER_PAGE = 24, 6
 MAX_WORDS = 8
@@ -36,18 +36,20 @@ class Found:
     pictures: list[Picture]
 
 
-def find_objects(gallery: Gallery, appearance: Appearance | None, search: Search, page: int = 0) -> Found:
-    rows = _ranked(gallery, appearance, search)
+def find_objects(
+    picture_builder: PictureBuilder, appearance: Appearance | None, search: Search, page: int = 0
+) -> Found:
+    rows = _ranked(picture_builder, appearance, search)
     page, pages, shown = paged(rows, page, OBJECTS_PER_PAGE)
-    return Found(len(rows), page, pages, gallery.pictures(shown[:, None], 1))
+    return Found(len(rows), page, pages, picture_builder.pictures(shown[:, None], 1))
 
 
-def find_scenes(gallery: Gallery, appearance: Appearance | None, search: Search, page: int = 0) -> Found:
+def find_scenes(picture_builder: PictureBuilder, appearance: Appearance | None, search: Search, page: int = 0) -> Found:
     """The images that hold what `find_objects` finds, in the same order."""
-    images = gallery.graph.image_of[_ranked(gallery, appearance, search)]
+    images = picture_builder.graph.image_of[_ranked(picture_builder, appearance, search)]
     images = images[np.sort(np.unique(images, return_index=True)[1])]
     page, pages, shown = paged(images, page, SCENES_PER_PAGE)
-    return Found(len(images), page, pages, [gallery.scene(image) for image in shown.tolist()])
+    return Found(len(images), page, pages, [picture_builder.scene(image) for image in shown.tolist()])
 
 
 def paged(rows: Rows, page: int, size: int) -> tuple[int, int, Rows]:
@@ -57,14 +59,14 @@ def paged(rows: Rows, page: int, size: int) -> tuple[int, int, Rows]:
     return page, pages, rows[page * size : (page + 1) * size]
 
 
-def _ranked(gallery: Gallery, appearance: Appearance | None, search: Search) -> Rows:
+def _ranked(picture_builder: PictureBuilder, appearance: Appearance | None, search: Search) -> Rows:
     """Objects with a photograph come first, then the best matches. Ties are shuffled, the same way each time."""
-    graph = gallery.graph
+    graph = picture_builder.graph
     scores = _relevance(graph, search.text)
     rows = generator(0, "search").permutation(len(graph))
-    rows = rows[((scores > 0) & ((gallery.name_of < 0) | (not search.unnamed)))[rows]]
+    rows = rows[((scores > 0) & ((picture_builder.name_of < 0) | (not search.unnamed)))[rows]]
     scores = _likeness(graph, appearance, search.like, rows) if search.like else scores[rows]
-    return rows[np.lexsort((-scores, ~gallery.photographed[rows]))]
+    return rows[np.lexsort((-scores, ~picture_builder.photographed[rows]))]
 
 
 def _relevance(graph: Graph, text: str) -> Floats:

@@ -22,9 +22,9 @@ from lacq.core.labels import MODEL, Labels
 from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.questions import query_of
 from lacq.questions.objects import ObjectQuery
-from lacq.service.annotation import Classroom
+from lacq.service.annotation import AnnotationService
 from lacq.service.pictures import Picture
-from lacq.session.answer_log import verdicts_of
+from lacq.session.answer_log import aggregate_answers
 from lacq.workspace.revisions import followed, load_revisions
 from lacq.workspace.spot_checks import spot_check_file
 
@@ -65,31 +65,33 @@ class SpotCheck:
     estimate: Estimate | None
 
 
-def begin_check(room: Classroom, name: str, size: int = SIZE) -> SpotCheck:
+def begin_check(service: AnnotationService, name: str, size: int = SIZE) -> SpotCheck:
     """Draw a sample, unless one is being answered."""
-    with room.lease, room.training:
-        if (running := spot_check(room, name)) and not running.estimate:
+    with service.lease, service.training:
+        if (running := spot_check(service, name)) and not running.estimate:
             return running
-        labels, gallery = room.labels(name), room.gallery()
-        rows, unseen = checkable(labels, gallery.photographed)
+        labels, picture_builder = service.labels(name), service.picture_builder()
+        rows, unseen = checkable(labels, picture_builder.photographed)
         if not len(rows):
             raise InputError(f"the model has no label of its own for {name!r} just now")
-        (lesson,) = room.course.lessons([name])
-        rng = generator(lesson.seed, "spot check", name, str(len(room.workspace.store.answers())))
+        (spec,) = service.trainer.class_specs([name])
+        rng = generator(spec.seed, "spot check", name, str(len(service.workspace.store.answers())))
         chosen = labels.objects[rng.choice(rows, min(size, len(rows)), replace=False)]
-        sample = tuple(tuple(gallery.graph.object_ids.take(o).to_pylist()) for o in chosen)
-        draw = Draw(sample, len(rows), unseen, len(load_revisions(room.workspace)))
-        _file(room, name).parent.mkdir(exist_ok=True)
-        with atomic_write(_file(room, name)) as stream:
+        sample = tuple(tuple(picture_builder.graph.object_ids.take(o).to_pylist()) for o in chosen)
+        draw = Draw(sample, len(rows), unseen, len(load_revisions(service.workspace)))
+        _file(service, name).parent.mkdir(exist_ok=True)
+        with atomic_write(_file(service, name)) as stream:
             stream.write(msgspec.json.encode(draw))
-        return _state(room, name, draw, room.answers(name))
+        return _state(service, name, draw, service.answers(name))
 
 
-def spot_check(room: Classroom, name: str) -> SpotCheck | None:
+def spot_check(service: AnnotationService, name: str) -> SpotCheck | None:
     """The class's latest check, if it has had one."""
-    with room.lease:
-        answers, file = room.answers(name), _file(room, name)
-        return _state(room, name, msgspec.json.decode(file.read_bytes(), type=Draw), answers) if file.exists() else None
+    with service.lease:
+        answers, file = service.answers(name), _file(service, name)
+        return (
+            _state(service, name, msgspec.json.decode(file.read_bytes(), type=Draw), answers) if file.exists() else None
+        )
 
 
 def checkable(labels: Labels, photographed: Mask) -> tuple[Rows, int]:
@@ -116,20 +118,20 @@ def estimate(replies: Sequence[float | None], population: int) -> Estimate:
     return Estimate(right, wrong, len(replies) - right - wrong, precision, low, high)
 
 
-def _state(room: Classroom, name: str, draw: Draw, answers: list[Answer]) -> SpotCheck:
-    gallery = room.gallery()
+def _state(service: AnnotationService, name: str, draw: Draw, answers: list[Answer]) -> SpotCheck:
+    picture_builder = service.picture_builder()
     answers = [answer for answer in answers if answer.source != "synthetic"]
-    later, asked = load_revisions(room.workspace)[draw.revisions :], set(map(query_of, answers))
+    later, asked = load_revisions(service.workspace)[draw.revisions :], set(map(query_of, answers))
     queries = [ObjectQuery(name, now) for ids in draw.sample if (now := followed(ids, later))]
-    waiting = [query for query in queries if query not in asked and gallery.graph.rows_of(query.ids).min() >= 0]
+    waiting = [query for query in queries if query not in asked and picture_builder.graph.rows_of(query.ids).min() >= 0]
     about = len(draw.sample), len(draw.sample) - len(waiting), draw.population, draw.unseen
     if waiting:
-        (picture,) = gallery.pictures(gallery.graph.rows_of(waiting[0].ids)[None], len(waiting[0].ids))
+        (picture,) = picture_builder.pictures(picture_builder.graph.rows_of(waiting[0].ids)[None], len(waiting[0].ids))
         return SpotCheck(*about, waiting[0].text, picture, None)
-    said = {verdict.query: (verdict.low + verdict.high) / 2 for verdict in verdicts_of(answers)}
+    said = {aggregate.query: (aggregate.low + aggregate.high) / 2 for aggregate in aggregate_answers(answers)}
     gone = [None] * (len(draw.sample) - len(queries))
     return SpotCheck(*about, None, None, estimate([*map(said.get, queries), *gone], draw.population))
 
 
-def _file(room: Classroom, name: str) -> Path:
-    return spot_check_file(room.workspace, name)
+def _file(service: AnnotationService, name: str) -> Path:
+    return spot_check_file(service.workspace, name)

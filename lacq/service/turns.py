@@ -13,7 +13,7 @@ from lacq.core.query import Choice, Query
 from lacq.questions import query_of
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import RuleQuery
-from lacq.service.annotation import Classroom, ClassTable
+from lacq.service.annotation import AnnotationService, ClassState
 from lacq.service.opinions import Opinions, awaiting, by_query, opinions_on
 from lacq.service.samples import Sample, samples_for
 from lacq.session.answer_log import in_force
@@ -29,7 +29,7 @@ class StaleError(InputError):
 
 
 @dataclass(frozen=True)
-class Seat:
+class Assignment:
     """Who is answering about which class, and what they want to be asked."""
 
     name: str
@@ -71,30 +71,34 @@ class Turn:
     standing: Standing
 
 
-def next_turn(room: Classroom, seat: Seat) -> Turn:
-    with _seated(room, seat) as desk:
+def next_turn(service: AnnotationService, assignment: Assignment) -> Turn:
+    with _seated(service, assignment) as desk:
         return desk.turn()
 
 
-def answer(room: Classroom, seat: Seat, ticket: str, key: str, seconds: float | None = None) -> Turn:
+def answer(
+    service: AnnotationService, assignment: Assignment, ticket: str, key: str, seconds: float | None = None
+) -> Turn:
     """Commit a reply, then ask on. Sending the same reply again adds nothing."""
-    with _seated(room, seat) as desk:
+    with _seated(service, assignment) as desk:
         desk.session.answer(desk.question_with(ticket), key, seconds=seconds)
         return desk.turn()
 
 
-def judge(room: Classroom, seat: Seat, ids: tuple[str, ...], key: str, seconds: float | None = None) -> Answer:
+def judge(
+    service: AnnotationService, assignment: Assignment, ids: tuple[str, ...], key: str, seconds: float | None = None
+) -> Answer:
     """Say whether one object, or one pair, is of the class: a correction, or a reply in a spot check."""
-    with _seated(room, seat) as desk:
-        items = desk.table.cohort.items
+    with _seated(service, assignment) as desk:
+        items = desk.table.group.items
         if len(ids) != items.arity or items.rows_of([ids])[0] < 0:
-            raise InputError(f"{', '.join(map(repr, ids))} is nothing that {seat.name!r} could label")
-        return desk.session.answer(Question(ObjectQuery(seat.name, ids)), key, seconds=seconds)
+            raise InputError(f"{', '.join(map(repr, ids))} is nothing that {assignment.name!r} could label")
+        return desk.session.answer(Question(ObjectQuery(assignment.name, ids)), key, seconds=seconds)
 
 
-def undo(room: Classroom, seat: Seat, number: int) -> Turn:
+def undo(service: AnnotationService, assignment: Assignment, number: int) -> Turn:
     """Withdraw this person's last answer and ask its question again. Naming its number makes a repeat harmless."""
-    with _seated(room, seat) as desk:
+    with _seated(service, assignment) as desk:
         last = desk.last()
         if last and last.number == number:
             desk.session.undo()
@@ -105,24 +109,24 @@ def undo(room: Classroom, seat: Seat, number: int) -> Turn:
 
 
 @contextmanager
-def _seated(room: Classroom, seat: Seat) -> Iterator["_Desk"]:
-    with room.table(seat.name) as table:
-        yield _Desk(room, table, seat)
+def _seated(service: AnnotationService, assignment: Assignment) -> Iterator["_TurnContext"]:
+    with service.table(assignment.name) as table:
+        yield _TurnContext(service, table, assignment)
 
 
-class _Desk:
+class _TurnContext:
     """One request's view of a table."""
 
-    def __init__(self, room: Classroom, table: ClassTable, seat: Seat) -> None:
+    def __init__(self, service: AnnotationService, table: ClassState, assignment: Assignment) -> None:
         self.table = table
-        self._room, self._gallery = room, room.gallery()
-        self._is_checking = seat.questions == SECOND_OPINIONS
+        self._service, self._picture_builder = service, service.picture_builder()
+        self._is_checking = assignment.questions == SECOND_OPINIONS
         kinds = kinds_for(
-            room.workspace, "auto" if self._is_checking else seat.questions, table.cohort.basis.view.arity
+            service.workspace, "auto" if self._is_checking else assignment.questions, table.group.inputs.scope.arity
         )
-        if seat.questions == "auto" and self._gallery.photographed.mean() <= 0.5:
+        if assignment.questions == "auto" and self._picture_builder.photographed.mean() <= 0.5:
             kinds = tuple(kind for kind in kinds if kind is not ObjectQuery)  # from a diagram, one can only guess
-        self.session = table.session(Respondent(seat.by), kinds)
+        self.session = table.session(Respondent(assignment.by), kinds)
         table.reading.pop(self.session.respondent, None)
 
     def turn(self, again: Query | None = None) -> Turn:
@@ -134,13 +138,13 @@ class _Desk:
         turn = Turn(self._card(question), is_repeat or not standing.estimate.is_sure, standing)
         if not self._is_checking:
             self.table.reading[self.session.respondent] = question
-            self._room.background.submit(_work_ahead, self.table, self.session, question, time.monotonic() + _GLANCE)
+            self._service.background.submit(_work_ahead, self.table, self.session, question, time.monotonic() + _GLANCE)
         return turn
 
     def _standing(self) -> Standing:
         answers, last = self.session.answers(), self.last()
-        heard = in_force(self.table.journal.answers())
-        estimate = self._room.course.live_estimate(self.table.cohort, self.table.name, heard)
+        heard = in_force(self.table.answer_log.answers())
+        estimate = self._service.trainer.live_estimate(self.table.group, self.table.name, heard)
         return Standing(
             labelled=estimate.labelled,
             precision=estimate.precision.median if estimate.precision else None,
@@ -174,12 +178,12 @@ class _Desk:
         return next(map(self._question, awaiting(self.session.respondent, self.session.answers())), None)
 
     def _question(self, query: Query) -> Question:
-        return Question(query, self.table.journal.coverage(query.rule) if isinstance(query, RuleQuery) else None)
+        return Question(query, self.table.answer_log.coverage(query.rule) if isinstance(query, RuleQuery) else None)
 
     def _card(self, question: Question) -> Card:
         query, ticket = question.query, _ticket(question.query)
         self.table.shown[ticket] = question
-        samples = samples_for(query, self.table.cohort, self._gallery)
+        samples = samples_for(query, self.table.group, self._picture_builder)
         rule = str(question.rule) if question.rule else None
         return Card(ticket, query.kind, query.text, query.choices, rule, question.coverage, samples)
 
@@ -188,7 +192,7 @@ def _ticket(query: Query) -> str:
     return digest([query.kind, query.target, query.subject])
 
 
-def _work_ahead(table: ClassTable, session: Session, question: Question, start: float) -> None:
+def _work_ahead(table: ClassState, session: Session, question: Question, start: float) -> None:
     """It only fills caches, so it needs no lock. A failure recurs, and is reported, when the question is needed."""
     time.sleep(max(0, start - time.monotonic()))
     for _ in session.work_ahead(question):

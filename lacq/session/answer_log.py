@@ -12,11 +12,11 @@ from kgstore.graph import Graph
 from kgstore.records import Answer, RuleRecord
 from kgstore.rules import join
 from kgstore.rules.rule import Rule
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.questions import BY_KIND
 
 
-class Journal(Protocol):
+class AnswerLog(Protocol):
     """The part of a `Store` that the loop needs."""
 
     def answers(self) -> list[Answer]: ...
@@ -29,8 +29,8 @@ class Journal(Protocol):
     def coverage(self, rule: Rule) -> int: ...
 
 
-class MemoryJournal:
-    """A journal that keeps nothing beyond the process, for benchmarks. It counts on the matrices."""
+class MemoryAnswerLog:
+    """A log that keeps nothing beyond the process, for benchmarks. It counts on the matrices."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -63,21 +63,21 @@ def in_force(answers: Iterable[Answer]) -> list[Answer]:
 
 
 def really_answered(answers: Iterable[Answer]) -> set[str]:
-    """The lessons about which a person or a program has said something. A skip says nothing."""
+    """The classes about which a person or a program has said something. A skip says nothing."""
     return {a.target for a in answers if a.source != "synthetic" and a.low is not None and not a.withdrawn}
 
 
-def verdicts_of(answers: Iterable[Answer]) -> tuple[Verdict, ...]:
+def aggregate_answers(answers: Iterable[Answer]) -> tuple[AggregatedAnswer, ...]:
     """Average the answers to each query, in the order first asked. A skip says nothing."""
     intervals: dict[tuple[str, str, tuple[str, ...]], tuple[tuple[float, float], ...]] = defaultdict(tuple)
     for answer in answers:
         if answer.low is not None and answer.high is not None:
             intervals[answer.kind, answer.target, answer.subject] += ((answer.low, answer.high),)
-    return tuple(starmap(_verdict, intervals.items()))
+    return tuple(starmap(_aggregate, intervals.items()))
 
 
-@lru_cache(maxsize=1 << 16)  # the loop adds up every answer at each step, and an equal verdict is then the same object
-def _verdict(about: tuple[str, str, tuple[str, ...]], given: tuple[tuple[float, float], ...]) -> Verdict:
+@lru_cache(maxsize=1 << 16)  # the loop adds up every answer at each step, and an equal answer is then the same object
+def _aggregate(about: tuple[str, str, tuple[str, ...]], given: tuple[tuple[float, float], ...]) -> AggregatedAnswer:
     kind, target, subject = about
     lows, highs = zip(*given, strict=True)
-    return Verdict(BY_KIND[kind].about(target, subject), fmean(lows), fmean(highs), len(given))
+    return AggregatedAnswer(BY_KIND[kind].about(target, subject), fmean(lows), fmean(highs), len(given))

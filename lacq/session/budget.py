@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kgstore.errors import InputError
-from lacq.questions import BY_KIND, Kinds
+from lacq.core.query import Kinds
+from lacq.questions import BY_KIND
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from kgstore.records import Answer, Lesson
+from kgstore.records import Answer, ClassSpec
 from lacq.core.conflicts import compete
 from lacq.core.labels import TIE
 from lacq.core.text import listed, plain
@@ -24,19 +24,19 @@ log = logging.getLogger("lacq")
 class Rivals:
     """Which names compete. One that is not being taught competes with every class that does not overlap it."""
 
-    def __init__(self, lessons: Iterable[Lesson]) -> None:
-        self.lessons = {lesson.name: lesson for lesson in lessons}
+    def __init__(self, specs: Iterable[ClassSpec]) -> None:
+        self.specs = {spec.name: spec for spec in specs}
 
     def __call__(self, one: str, other: str) -> bool:
-        return compete(*(self.lessons.get(name) or Lesson(name, ()) for name in (one, other)))
+        return compete(*(self.specs.get(name) or ClassSpec(name, ()) for name in (one, other)))
 
 
-def replaced_by(new: Sequence[Answer], earlier: Iterable[Answer], lessons: Sequence[Lesson]) -> list[Answer]:
+def replaced_by(new: Sequence[Answer], earlier: Iterable[Answer], specs: Sequence[ClassSpec]) -> list[Answer]:
     """Those of the `earlier` answers in which the same respondent chose a competing class. The change is logged."""
     if not any(map(_is_yes, new)):
         return []
-    rivals, chosen = Rivals(lessons), _by_object(filter(_is_yes, earlier))
-    examples = _examples_by_object(lessons)
+    rivals, chosen = Rivals(specs), _by_object(filter(_is_yes, earlier))
+    examples = _examples_by_object(specs)
     replaced, changes = [], defaultdict(list)
     for answer in filter(_is_yes, new):
         own = [a for a in chosen[answer.subject] if _voice(a) == _voice(answer) and rivals(a.target, answer.target)]
@@ -48,24 +48,24 @@ def replaced_by(new: Sequence[Answer], earlier: Iterable[Answer], lessons: Seque
 
 
 def displaced_by_examples(
-    planned: Sequence[Lesson], stored: Sequence[Lesson], answers: Iterable[Answer]
-) -> tuple[list[Lesson], list[Answer]]:
-    """What the new examples of `planned` lessons contradict. The change is logged.
+    planned: Sequence[ClassSpec], stored: Sequence[ClassSpec], answers: Iterable[Answer]
+) -> tuple[list[ClassSpec], list[Answer]]:
+    """What the new examples of `planned` classes contradict. The change is logged.
 
-    That is the other lessons, without those examples, and the answers to withdraw. Drawn examples are nobody's choice.
+    That is the other classes, without those examples, and the answers to withdraw. Drawn examples are nobody's choice.
     """
-    before, rivals = {lesson.name: lesson for lesson in stored}, Rivals([*stored, *planned])
+    before, rivals = {spec.name: spec for spec in stored}, Rivals([*stored, *planned])
     new = {
-        ids: lesson.name
-        for lesson in planned
-        for ids in set(lesson.examples).difference(before[lesson.name].examples if lesson.name in before else ())
+        ids: spec.name
+        for spec in planned
+        for ids in set(spec.examples).difference(before[spec.name].examples if spec.name in before else ())
     }
-    changes, lessons = defaultdict(list), []
-    for lesson in stored:
-        if taken := {ids for ids in lesson.examples if ids in new and rivals(lesson.name, new[ids])}:
-            lessons.append(replace(lesson, examples=tuple(ids for ids in lesson.examples if ids not in taken)))
+    changes, specs = defaultdict(list), []
+    for spec in stored:
+        if taken := {ids for ids in spec.examples if ids in new and rivals(spec.name, new[ids])}:
+            specs.append(replace(spec, examples=tuple(ids for ids in spec.examples if ids not in taken)))
             for ids in sorted(taken):
-                changes[lesson.name, new[ids]].append(ids)
+                changes[spec.name, new[ids]].append(ids)
     withdrawn = []
     for answer in filter(_is_choice, answers):
         if answer.subject not in new:
@@ -75,15 +75,15 @@ def displaced_by_examples(
             withdrawn.append(answer)
             changes[answer.target, name].append(answer.subject)
     _log_changes(changes)
-    return lessons, withdrawn
+    return specs, withdrawn
 
 
-def with_implied(answers: Sequence[Answer], lessons: Sequence[Lesson]) -> list[Answer]:
+def with_implied(answers: Sequence[Answer], specs: Sequence[ClassSpec]) -> list[Answer]:
     """The answers in force, with the "no" that a "yes" implies wherever it has something to contradict.
 
-    Elsewhere `Contest` gives the object to the chosen class, so that an answer retrains no earlier class.
+    Elsewhere `ConflictResolver` gives the object to the chosen class, so that an answer retrains no earlier class.
     """
-    rivals, examples = Rivals(lessons), _examples_by_object(lessons)
+    rivals, examples = Rivals(specs), _examples_by_object(specs)
     others = [answer for answer in answers if not _is_choice(answer)]
     for ids, given in _by_object(filter(_is_choice, answers)).items():
         others += _votes(given, examples[ids], rivals)
@@ -108,7 +108,7 @@ def _votes(given: list[Answer], examples: list[str], rivals: Rivals) -> Iterator
         own = [vote for vote in votes.values() if vote.target == name]
         if fmean(map(_is_yes, own)) > TIE:  # a class that is not being taught has no labels to enter the contest with
             for vote in filter(_is_yes, own):
-                deny(examples if name in rivals.lessons else rivals.lessons, vote)
+                deny(examples if name in rivals.specs else rivals.specs, vote)
     yield from votes.values()
 
 
@@ -132,11 +132,11 @@ def _by_object(answers: Iterable[Answer]) -> dict[Ids, list[Answer]]:
     return grouped
 
 
-def _examples_by_object(lessons: Iterable[Lesson]) -> dict[Ids, list[str]]:
+def _examples_by_object(specs: Iterable[ClassSpec]) -> dict[Ids, list[str]]:
     grouped: dict[Ids, list[str]] = defaultdict(list)
-    for lesson in lessons:
-        for ids in lesson.examples:
-            grouped[ids].append(lesson.name)
+    for spec in specs:
+        for ids in spec.examples:
+            grouped[ids].append(spec.name)
     return grouped
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 from typing import Protocol
 
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.questions.objects import ObjectLocation, ObjectQuery
 from lacq.session.session import SKIP_KEY, Question, Respondent, Session
 
@@ -30,16 +30,16 @@ class Oracle(Protocol):
 class SyntheticOracle:
     """Answers from withheld names, and skips what they cannot tell."""
 
-    witness: Witness
+    ground_truth: GroundTruth
     respondent: Respondent = _SYNTHETIC
 
     def ask(self, question: Question) -> str:
-        choice = question.query.testimony(self.witness)
+        choice = question.query.simulate_answer(self.ground_truth)
         return choice.key if choice else SKIP_KEY
 
 
 @dataclass(frozen=True)
-class SyntheticPanel:
+class PerClassOracle:
     """An oracle for each class, since a class's own seed decides which images its answers may come from."""
 
     oracles: Mapping[str, SyntheticOracle]
@@ -49,7 +49,7 @@ class SyntheticPanel:
         return self.oracles[question.query.target].ask(question)
 
 
-def interview(
+def run_session(
     session: Session, oracle: Oracle, locate: Callable[[Sequence[str]], tuple[ObjectLocation, ...]] | None = None
 ) -> None:
     """Ask until the session has no more questions or the oracle stops."""

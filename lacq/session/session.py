@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from kgstore.errors import InputError
-from kgstore.records import Answer, Lesson, RuleRecord, Source
+from kgstore.records import Answer, ClassSpec, RuleRecord, Source
 from kgstore.rules import english
 from kgstore.rules.rule import Rule
-from lacq.core.query import Choice, Query, Verdict
+from lacq.core.query import AggregatedAnswer, Choice, Kinds, Query
 from lacq.core.strategy import Proposal, Strategy
-from lacq.questions import Kinds, query_of
+from lacq.questions import query_of
 from lacq.questions.objects import ObjectLocation
 from lacq.questions.rules import RuleQuery
-from lacq.session.answer_log import Journal, in_force, verdicts_of
+from lacq.session.answer_log import AnswerLog, aggregate_answers, in_force
 from lacq.session.budget import Budget
 from lacq.session.exclusive_answers import replaced_by
 from lacq.session.settled import is_settled
@@ -52,18 +52,18 @@ class Question:
 class Session:
     """One respondent's run of questions about some classes.
 
-    All state that matters is in the journal, so a new session resumes where any other stopped.
+    All state that matters is in the log, so a new session resumes where any other stopped.
     It passes over the questions that `lessons`, or the answers about any of them, already settle.
     """
 
     def __init__(
         self,
         strategies: Mapping[str, Strategy],
-        journal: Journal,
+        answer_log: AnswerLog,
         respondent: Respondent,
         kinds: Kinds,
         budget: Budget,
-        lessons: Sequence[Lesson] = (),
+        specs: Sequence[ClassSpec] = (),
         is_sure: Callable[[str, Sequence[Answer]], bool] = lambda target, answers: False,  # for `Budget.until_sure`
     ) -> None:
         self.respondent = respondent
@@ -71,10 +71,10 @@ class Session:
         self.budget = budget
         self.given: list[Answer] = []  # in this run, and not undone
         self._strategies = strategies
-        self._journal = journal
-        self._lessons = lessons
+        self._answer_log = answer_log
+        self._specs = specs
         self._is_sure = is_sure
-        self._coverage = lru_cache(maxsize=None)(journal.coverage)
+        self._coverage = lru_cache(maxsize=None)(answer_log.coverage)
         self._proposal = lru_cache(maxsize=4 * len(strategies) + 16)(self._propose)
 
     def next_question(self) -> Question | None:
@@ -110,9 +110,9 @@ class Session:
         )
         rule = question.rule
         record = RuleRecord(rule, english.precision_question(rule), self._coverage(rule)) if rule else None
-        added = self._journal.add_answer(answer, record)
-        for other in replaced_by([added], self._journal.answers(), self._lessons) if query.kind == "object" else ():
-            self._journal.withdraw(other.number)
+        added = self._answer_log.add_answer(answer, record)
+        for other in replaced_by([added], self._answer_log.answers(), self._specs) if query.kind == "object" else ():
+            self._answer_log.withdraw(other.number)
         self.given = [*(other for other in self.given if other not in earlier), added]
         return self.given[-1]
 
@@ -120,7 +120,7 @@ class Session:
         """Withdraw this respondent's last answer about these classes, if there is one."""
         last = max(self._own(self.answers()), key=lambda answer: answer.number, default=None)
         if last:
-            self._journal.withdraw(last.number)
+            self._answer_log.withdraw(last.number)
             self.given = [other for other in self.given if other.number != last.number]
         return last
 
@@ -136,27 +136,34 @@ class Session:
         asked = frozenset({query, *map(query_of, answers)})
         for choice in query.choices if kinds else ():
             yield
-            verdicts = (*verdicts_of(answers), Verdict(query, choice.low, choice.high))
-            self._question(query.target, verdicts, kinds, asked, heard)
+            aggregates = (*aggregate_answers(answers), AggregatedAnswer(query, choice.low, choice.high))
+            self._question(query.target, aggregates, kinds, asked, heard)
 
     def _heard(self) -> list[Answer]:
         """The answers in force about any class. Synthetic ones count only for the synthetic oracle."""
         is_synthetic = self.respondent.source == "synthetic"
-        return [answer for answer in in_force(self._journal.answers()) if is_synthetic or answer.source != "synthetic"]
+        return [
+            answer for answer in in_force(self._answer_log.answers()) if is_synthetic or answer.source != "synthetic"
+        ]
 
     def _best_about(self, target: str, heard: list[Answer]) -> Question | None:
         kinds = self._affordable(target)
         if not kinds or (self.budget.until_sure and self._is_sure(target, heard)):
             return None
         answers = [answer for answer in heard if answer.target == target]
-        return self._question(target, verdicts_of(answers), kinds, frozenset(map(query_of, answers)), heard)
+        return self._question(target, aggregate_answers(answers), kinds, frozenset(map(query_of, answers)), heard)
 
     def _question(
-        self, target: str, verdicts: tuple[Verdict, ...], kinds: Kinds, asked: frozenset[Query], heard: list[Answer]
+        self,
+        target: str,
+        aggregates: tuple[AggregatedAnswer, ...],
+        kinds: Kinds,
+        asked: frozenset[Query],
+        heard: list[Answer],
     ) -> Question | None:
-        while proposal := self._proposal(target, verdicts, kinds, asked):
+        while proposal := self._proposal(target, aggregates, kinds, asked):
             query = proposal.query
-            if not is_settled(query, verdicts, self._lessons, heard):
+            if not is_settled(query, aggregates, self._specs, heard):
                 coverage = self._coverage(query.rule) if isinstance(query, RuleQuery) else None
                 if coverage != 0:  # or the store does not bear the rule out
                     return Question(query, coverage, proposal.gain)
@@ -164,9 +171,9 @@ class Session:
         return None
 
     def _propose(
-        self, target: str, verdicts: tuple[Verdict, ...], kinds: Kinds, asked: frozenset[Query]
+        self, target: str, aggregates: tuple[AggregatedAnswer, ...], kinds: Kinds, asked: frozenset[Query]
     ) -> Proposal | None:
-        return self._strategies[target].propose(target, verdicts, kinds, asked)
+        return self._strategies[target].propose(target, aggregates, kinds, asked)
 
     def _affordable(self, target: str, *pending: str) -> Kinds:
         spent = [*(answer.kind for answer in self.given if answer.target == target), *pending]

@@ -20,7 +20,7 @@ _DENSITY = np.exp(-0.5 * _GRID**2)
 
 
 class Comparison(NamedTuple):
-    """A verdict about two anchors. `for_first` is the share of `voices` who chose the first; "neither" is 0.5."""
+    """A answer about two anchors. `for_first` is the share of `voices` who chose the first; "neither" is 0.5."""
 
     first: int
     second: int

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from kgstore.progress import Progress
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.training.fitting import train
-from lacq.training.group import Cohort
+from lacq.training.group import TrainingGroup
 from lacq.training.results import Result
 from lacq.training.rule_jobs import RuleJob, RuleRunner, find_rules, save_rules
 
@@ -15,7 +15,7 @@ class Executor(RuleRunner, Protocol):
     def check(self) -> None:
         """Fail now if there is nobody to learn rules."""
 
-    def train(self, cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
+    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: Result) -> None:
         """Complete the result."""
 
 
@@ -32,5 +32,5 @@ class InProcess:
         self.learn_rules(job, progress)
         return []
 
-    def train(self, cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
-        train(cohort, verdicts, result)
+    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: Result) -> None:
+        train(group, aggregates, result)

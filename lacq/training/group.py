@@ -1,4 +1,4 @@
-"""Lessons that are learned together, and what is computed for them."""
+"""Classes that are learned together, and what is computed for them."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,9 +10,9 @@ import numpy as np
 
 from kgstore.graph import Rows
 from kgstore.progress import Progress, stage
-from kgstore.records import Lesson
+from kgstore.records import ClassSpec
 from kgstore.rules.rule import Rule
-from lacq.core.conflicts import Entrant
+from lacq.core.conflicts import Competitor
 from lacq.core.ground_truth import bearing
 from lacq.core.items import Items
 from lacq.core.learned_labels import Learned
@@ -21,9 +21,9 @@ from lacq.core.strategies import build_strategy
 from lacq.core.strategy import Problem, Strategy, TextVectors
 from lacq.training.appearance import load_appearance
 from lacq.training.precedents import with_precedents
-from lacq.training.results import Result, contest_of
+from lacq.training.results import Result, resolver_of
 from lacq.training.rule_jobs import RuleJob, RuleRunner
-from lacq.training.scope import View, for_rules, knowing
+from lacq.training.scope import Scope, for_rules, knowing
 from lacq.workspace.embedding.text import text_model_of, text_vectors
 from lacq.workspace.workspace import Workspace, digest
 from rulelearn.task import Candidate, Target
@@ -33,57 +33,57 @@ _RULES = msgspec.json.Decoder(list[Candidate])
 
 
 @dataclass(frozen=True)
-class Basis:
-    """Everything, answers aside, that a cohort's labels are derived from."""
+class GroupInputs:
+    """Everything, answers aside, that a group's labels are derived from."""
 
-    lessons: tuple[Lesson, ...]  # with one order, seed and strategy
-    view: View  # its ground
+    specs: tuple[ClassSpec, ...]  # with one order, seed and strategy
+    scope: Scope  # its ground
     graph_version: str
     features_version: str
-    earlier: tuple[Entrant, ...] = ()  # whose results must be complete
+    earlier: tuple[Competitor, ...] = ()  # whose results must be complete
     text_model: str = ""  # the checksum of the image-text model that is recorded for the features
     release: str = field(default_factory=lambda: RELEASE)  # another may compute other labels
 
 
 @dataclass(eq=False)
-class Cohort:
+class TrainingGroup:
     """Each part is computed on first use, and the slow ones are cached in the workspace."""
 
-    basis: Basis
+    inputs: GroupInputs
     workspace: Workspace
     executor: RuleRunner
     progress: Progress
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(lesson.name for lesson in self.basis.lessons)
+        return tuple(spec.name for spec in self.inputs.specs)
 
     @property
     def seed(self) -> int:
-        return self.basis.lessons[0].seed
+        return self.inputs.specs[0].seed
 
     @cached_property
     def inheritance(self) -> tuple[tuple[Learned, ...], tuple[Rule, ...]]:
-        """The earlier lessons' labels, and the rules that their answers affirmed."""
-        workspace, earlier = self.workspace, self.basis.earlier
+        """The earlier classes' labels, and the rules that their answers affirmed."""
+        workspace, earlier = self.workspace, self.inputs.earlier
         findings = (Result.kept(workspace, fit).findings() for fit in dict.fromkeys(each.fit for each in earlier))
         precedents = tuple(rule for by_name in findings for found in by_name.values() for rule in found.precedents)
-        return contest_of(workspace, earlier).learned(), precedents
+        return resolver_of(workspace, earlier).learned(), precedents
 
     @property
-    def view(self) -> View:
-        return replace(self.basis.view, learned=self.inheritance[0])
+    def scope(self) -> Scope:
+        return replace(self.inputs.scope, learned=self.inheritance[0])
 
     @cached_property
     def items(self) -> Items:
         with stage(self.progress, "Reading the graph"):
             snapshot, appearance = self.workspace.snapshot(), load_appearance(self.workspace)
-            items = self.basis.view.items(snapshot, appearance=appearance, cache=self._cache("views"))
+            items = self.inputs.scope.items(snapshot, appearance=appearance, cache=self._cache("views"))
             return knowing(items, self.inheritance[0])
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
-        return tuple(Target(lesson.name, self._examples(lesson)) for lesson in self.basis.lessons)
+        return tuple(Target(spec.name, self._examples(spec)) for spec in self.inputs.specs)
 
     @cached_property
     def candidates(self) -> dict[str, list[Candidate]]:
@@ -98,7 +98,7 @@ class Cohort:
 
     def rule_job(self) -> RuleJob:
         """For the classes whose rules are not kept yet."""
-        folder = self._cache("rules", self.seed, self.view.learned, keep=256)
+        folder = self._cache("rules", self.seed, self.scope.learned, keep=256)
         files = {target.name: folder / digest([target.name, target.examples.tolist()]) for target in self.targets}
         for file in files.values():
             try:
@@ -107,34 +107,34 @@ class Cohort:
                 file.unlink(missing_ok=True)
         missing = tuple(target for target in self.targets if self.items.arity == 1 and not files[target.name].exists())
         items = self._rule_items() if missing else self.items
-        return RuleJob(self.workspace, self.basis.graph_version, self.view, items, missing, self.seed, files)
+        return RuleJob(self.workspace, self.inputs.graph_version, self.scope, items, missing, self.seed, files)
 
     @cached_property
     def strategy(self) -> Strategy:
-        cache = self._cache("models", self.basis.features_version, self.seed)
+        cache = self._cache("models", self.inputs.features_version, self.seed)
         problem = Problem(self.items, self.targets, self.candidates, self.seed, cache, self._text())
         with stage(self.progress, "Modelling the pool"):
-            return build_strategy(self.basis.lessons[0].strategy, problem)
+            return build_strategy(self.inputs.specs[0].strategy, problem)
 
     def _text(self) -> TextVectors | None:
-        recipe = text_model_of(self.workspace) if self.basis.text_model and self.basis.view.arity == 1 else None
-        words = {lesson.name: lesson.description or lesson.name for lesson in self.basis.lessons}
+        recipe = text_model_of(self.workspace) if self.inputs.text_model and self.inputs.scope.arity == 1 else None
+        words = {spec.name: spec.description or spec.name for spec in self.inputs.specs}
         return text_vectors(self.workspace, recipe, words, self.progress) if recipe else None
 
     def _rule_items(self) -> Items:
-        return for_rules(self.items) if self.view.learned else self.items
+        return for_rules(self.items) if self.scope.learned else self.items
 
-    def _examples(self, lesson: Lesson) -> Rows:
+    def _examples(self, spec: ClassSpec) -> Rows:
         """Those that were given and still exist, and on a user's own data all that bears the name."""
-        rows = self.items.rows_of(list(lesson.examples))
+        rows = self.items.rows_of(list(spec.examples))
         snapshot = self.workspace.snapshot()
-        named = rows[:0] if lesson.simulated else np.flatnonzero(bearing(snapshot, lesson.name, lesson.arity))
+        named = rows[:0] if spec.simulated else np.flatnonzero(bearing(snapshot, spec.name, spec.arity))
         return np.union1d(rows[rows >= 0], named).astype(np.int64)
 
     def _cache(self, purpose: str, *more: object, keep: int = 4) -> Path:
-        return view_cache(self.workspace, self.basis.graph_version, self.basis.view, purpose, *more, keep=keep)
+        return scope_cache(self.workspace, self.inputs.graph_version, self.inputs.scope, purpose, *more, keep=keep)
 
 
-def view_cache(workspace: Workspace, version: str, view: View, purpose: str, *more: object, keep: int = 4) -> Path:
-    """A folder for what is derived from one view's ground and one version of the graph."""
-    return workspace.cache_folder(purpose, [RELEASE, version, view.ground, *more], keep=keep)
+def scope_cache(workspace: Workspace, version: str, scope: Scope, purpose: str, *more: object, keep: int = 4) -> Path:
+    """A folder for what is derived from one scope's ground and one version of the graph."""
+    return workspace.cache_folder(purpose, [RELEASE, version, scope.ground, *more], keep=keep)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kgstore.rules.rule import Body, Rule
 from lacq.core.items import Items
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.questions.rules import LEVELS, RuleQuery
 from rulelearn.scoring import ease, merit
 from rulelearn.task import Candidate, Target
@@ -16,8 +16,8 @@ _TELLING = LEVELS[2].low  # "sometimes" or more
 _FAVOUR = 2.0
 
 
-def precedents_in(verdicts: Iterable[Verdict]) -> tuple[Rule, ...]:
-    return tuple(v.query.rule for v in verdicts if isinstance(v.query, RuleQuery) and v.low >= _TELLING)
+def precedents_in(aggregates: Iterable[AggregatedAnswer]) -> tuple[Rule, ...]:
+    return tuple(v.query.rule for v in aggregates if isinstance(v.query, RuleQuery) and v.low >= _TELLING)
 
 
 def with_precedents(

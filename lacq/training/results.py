@@ -1,4 +1,4 @@
-"""A cohort's fitted labels and classifier, as a folder that is named after what they were derived from."""
+"""A group's fitted labels and classifier, as a folder that is named after what they were derived from."""
 
 import shutil
 import zlib
@@ -13,7 +13,7 @@ import safetensors.numpy
 from kgstore.files import atomic_write
 from kgstore.records import RuleRecord
 from kgstore.rules.rule import Rule
-from lacq.core.conflicts import Contest, Entrant, claims_of
+from lacq.core.conflicts import Competitor, ConflictResolver, claims_of
 from lacq.core.estimates import LabelEstimate, estimate_labels
 from lacq.core.labels import Labels
 from lacq.workspace.workspace import DERIVED, Workspace, derived_folders, digest
@@ -30,7 +30,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Lineage:
+class ReuseKey:
     """What must be the same for a classifier to serve again after data was added."""
 
     digest: str  # `Step.lineage`
@@ -40,11 +40,11 @@ class Lineage:
 @dataclass(frozen=True)
 class Result:
     folder: Path
-    contest: Contest | None = None  # with the classes of other cohorts
+    resolver: ConflictResolver | None = None  # with the classes of other groups
 
     @classmethod
-    def kept(cls, workspace: Workspace, fingerprint: str, contest: Contest | None = None) -> "Result":
-        return cls(workspace.path / "results" / f"{DERIVED}{fingerprint}", contest)
+    def kept(cls, workspace: Workspace, fingerprint: str, resolver: ConflictResolver | None = None) -> "Result":
+        return cls(workspace.path / "results" / f"{DERIVED}{fingerprint}", resolver)
 
     @property
     def model(self) -> Path:
@@ -60,10 +60,10 @@ class Result:
 
     def labels(self, name: str) -> Labels:
         own = Labels(**safetensors.numpy.load_file(self._file(name, "labels")))
-        return self.contest.settle(name, own) if self.contest else own
+        return self.resolver.settle(name, own) if self.resolver else own
 
     def claims(self, name: str) -> Labels:
-        """The few labels that other cohorts need to know of, as this one fitted them."""
+        """The few labels that other groups need to know of, as this one fitted them."""
         return Labels(**safetensors.numpy.load_file(self._file(name, "claims")))
 
     def findings(self) -> dict[str, Findings]:
@@ -72,19 +72,19 @@ class Result:
     def estimate(self, name: str) -> LabelEstimate:
         return estimate_labels(self.labels(name), self.findings()[name].deviation)
 
-    def lineage(self) -> Lineage | None:
+    def reuse_key(self) -> ReuseKey | None:
         try:
-            return msgspec.json.decode(self._lineage.read_bytes(), type=Lineage)
+            return msgspec.json.decode(self._reuse_key.read_bytes(), type=ReuseKey)
         except (OSError, ValueError, msgspec.DecodeError):
             return None
 
-    def is_of(self, lineage: Lineage) -> bool:
-        return self.lineage() == lineage and self.is_complete
+    def is_of(self, reuse_key: ReuseKey) -> bool:
+        return self.reuse_key() == reuse_key and self.is_complete
 
-    def record(self, lineage: Lineage) -> None:
+    def record(self, reuse_key: ReuseKey) -> None:
         """Add it to a complete result, since a worker does not know it."""
-        with atomic_write(self._lineage) as stream:
-            stream.write(msgspec.json.encode(lineage))
+        with atomic_write(self._reuse_key) as stream:
+            stream.write(msgspec.json.encode(reuse_key))
         self._close()
 
     def begin(self, save_model: Callable[[Path], object]) -> None:
@@ -118,7 +118,7 @@ class Result:
         return self.folder / "checksums.json"
 
     @property
-    def _lineage(self) -> Path:
+    def _reuse_key(self) -> Path:
         return self.folder / "lineage.json"
 
     @property
@@ -138,5 +138,7 @@ def all_results(workspace: Workspace) -> list[Result]:
     return [Result(folder) for folder in sorted(derived_folders(workspace.path / "results"))]
 
 
-def contest_of(workspace: Workspace, entrants: Iterable[Entrant]) -> Contest:
-    return Contest({entrant: Result.kept(workspace, entrant.fit).claims(entrant.name) for entrant in entrants})
+def resolver_of(workspace: Workspace, competitors: Iterable[Competitor]) -> ConflictResolver:
+    return ConflictResolver(
+        {competitor: Result.kept(workspace, competitor.fit).claims(competitor.name) for competitor in competitors}
+    )

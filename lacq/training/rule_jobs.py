@@ -1,4 +1,4 @@
-"""Learning a cohort's candidate rules, here or on workers."""
+"""Learning a group's candidate rules, here or on workers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import msgspec
 from kgstore.files import atomic_write
 from kgstore.progress import Progress
 from lacq.core.items import Items
-from lacq.training.scope import View
+from lacq.training.scope import Scope
 from lacq.workspace.workspace import Workspace
 from rulelearn.learn import learn_rules
 from rulelearn.task import Candidate, Target
@@ -18,11 +18,11 @@ from rulelearn.task import Candidate, Target
 
 @dataclass(frozen=True, eq=False)
 class RuleJob:
-    """Rules to learn for some targets. Elsewhere, `items` can be rebuilt from the store and the view."""
+    """Rules to learn for some targets. Elsewhere, `items` can be rebuilt from the store and the scope."""
 
     workspace: Workspace
     graph_version: str
-    view: View
+    scope: Scope
     items: Items
     targets: tuple[Target, ...]
     seed: int

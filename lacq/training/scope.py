@@ -1,4 +1,4 @@
-"""What one group of lessons is allowed to see of the store's data."""
+"""What one group of classes is allowed to see of the store's data."""
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ import numpy as np
 
 from kgstore.errors import InputError
 from kgstore.graph import UNNAMED, Graph, Snapshot
-from kgstore.records import Lesson
+from kgstore.records import ClassSpec
 from lacq.core.items import Appearance, Items, object_items
 from lacq.core.learned_labels import Learned, with_learned, without_relations
 from lacq.core.pairs import check_size, pair_items
@@ -19,7 +19,7 @@ from rulelearn.patterns import Patterns, object_patterns
 
 
 @dataclass(frozen=True)
-class View:
+class Scope:
     """The names that are shown as classes. In a simulation, every object with another name joins the pool."""
 
     known: tuple[str, ...]
@@ -30,18 +30,20 @@ class View:
     overlapped: tuple[str, ...] = ()  # known names whose objects join the pool
 
     @classmethod
-    def of(cls, own: Sequence[Lesson], taught: Collection[Lesson], *, known: Iterable[str], simulated: bool) -> "View":
-        """No lesson sees its own name. The names of others that were `taught` are hidden only if they are withheld."""
-        unseen = [*own, *(lesson for lesson in taught if simulated or lesson.simulated)]
-        classes, relations = ({lesson.name for lesson in unseen if lesson.arity == size} for size in (1, 2))
+    def of(
+        cls, own: Sequence[ClassSpec], taught: Collection[ClassSpec], *, known: Iterable[str], simulated: bool
+    ) -> "Scope":
+        """No class sees its own name. The names of others that were `taught` are hidden only if they are withheld."""
+        unseen = [*own, *(spec for spec in taught if simulated or spec.simulated)]
+        classes, relations = ({spec.name for spec in unseen if spec.arity == size} for size in (1, 2))
         return cls(tuple(sorted(set(known) - classes)), simulated, own[0].arity if own else 1, tuple(sorted(relations)))
 
-    def overlapping(self, names: Collection[str]) -> "View":
+    def overlapping(self, names: Collection[str]) -> "Scope":
         return replace(self, overlapped=tuple(name for name in self.known if name in names))
 
     @property
-    def ground(self) -> "View":
-        """Without what was learned. Its table is kept, and later lessons reuse it."""
+    def ground(self) -> "Scope":
+        """Without what was learned. Its table is kept, and later classes reuse it."""
         return replace(self, learned=())
 
     def graph(self, snapshot: Snapshot) -> Graph:
@@ -49,7 +51,7 @@ class View:
         return without_relations(snapshot.showing(self.known), self.hidden)
 
     def items(self, snapshot: Snapshot, *, appearance: Appearance | None = None, cache: Path | None = None) -> Items:
-        """`cache` is a folder that belongs to this view's ground and this snapshot."""
+        """`cache` is a folder that belongs to this scope's ground and this snapshot."""
         graph = self.graph(snapshot)
         patterns = self._kept_patterns(graph, cache / "patterns") if cache else _patterns_of(graph, self.arity)
         if self.arity == 2:
@@ -74,7 +76,7 @@ class View:
 
 
 def knowing(items: Items, learned: Sequence[Learned]) -> Items:
-    """What a model gets: earlier labels in the graph but not in the table, so all lessons share a pool model."""
+    """What a model gets: earlier labels in the graph but not in the table, so all classes share a pool model."""
     extended = frozenset(each.name for each in learned) & {*items.graph.classes, *items.graph.relations}
     return replace(items, graph=with_learned(items.graph, learned), extended=extended)
 

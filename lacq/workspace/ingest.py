@@ -32,7 +32,7 @@ from lacq.workspace.features import (
     save_descriptions,
     save_features,
 )
-from lacq.workspace.ingest_plan import Holdings, IngestReport, Plan, Request, plan
+from lacq.workspace.ingest_plan import IngestReport, Plan, Request, WorkspaceContents, plan
 from lacq.workspace.renaming import carry_over
 from lacq.workspace.revisions import Revision, stage_revision
 from lacq.workspace.source_records import load_records, save_records
@@ -78,7 +78,7 @@ def _ingest_at(
     folder = Path(workspace)
     if not (folder / MANIFEST).exists():
         check_room(folder)
-        planned = plan(request, Holdings(), progress)
+        planned = plan(request, WorkspaceContents(), progress)
         if request.dry_run or _start(folder, planned, progress):
             return planned.report
     with Workspace(folder) as opened, _alone(folder):
@@ -94,7 +94,7 @@ def _start(folder: Path, planned: Plan, progress: Progress) -> bool:
             return False
         try:
             with Workspace(folder) as workspace, features_lock(workspace):
-                _apply(workspace, Holdings(), planned, progress)
+                _apply(workspace, WorkspaceContents(), planned, progress)
         except BaseException:
             if is_ours:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -111,13 +111,15 @@ def _ingest(workspace: Workspace, request: Request, recipe: Recipe | None, progr
             progress("Reading the workspace", 0, None)
             scenes = store.scenes()
             pa.default_memory_pool().release_unused()
-        lessons = store.lessons()
-        judged = [(lesson.name, ids) for lesson in lessons for ids in lesson.examples]
+        specs = store.class_specs()
+        judged = [(spec.name, ids) for spec in specs for ids in spec.examples]
         judged += [(a.target, a.subject) for a in store.answers() if a.kind == ObjectQuery.kind and not a.withdrawn]
         files = load_features(workspace), load_synonyms(workspace), load_records(workspace)
-        held = Holdings(scenes, store.known(), *files, Workspace(workspace.path).manifest.images, tuple(judged))
+        held = WorkspaceContents(
+            scenes, store.known(), *files, Workspace(workspace.path).manifest.images, tuple(judged)
+        )
         planned = plan(request, held, progress)
-        if len(planned.delta.images) and (relations := [lesson.name for lesson in lessons if lesson.arity == 2]):
+        if len(planned.delta.images) and (relations := [spec.name for spec in specs if spec.arity == 2]):
             check_growth(planned.scenes, relations[0])
         if (planned.report.features or recipe) and not request.replace:
             _refuse_mixing(workspace, held, planned, recipe)
@@ -129,7 +131,7 @@ def _ingest(workspace: Workspace, request: Request, recipe: Recipe | None, progr
     return planned.report
 
 
-def _refuse_mixing(workspace: Workspace, held: Holdings, planned: Plan, named: Recipe | None) -> None:
+def _refuse_mixing(workspace: Workspace, held: WorkspaceContents, planned: Plan, named: Recipe | None) -> None:
     """Vectors from two models cannot be compared, even where they are equally long."""
     earlier = recipe_of(workspace, held.features)
     if not earlier or (named.identity == earlier.identity if named else recipe_of(workspace, planned.features)):
@@ -145,7 +147,7 @@ def _refuse_mixing(workspace: Workspace, held: Holdings, planned: Plan, named: R
     )
 
 
-def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progress) -> None:
+def _apply(workspace: Workspace, held: WorkspaceContents, planned: Plan, progress: Progress) -> None:
     """The files are written first and count once the store has their version, so that one commit decides it all."""
     is_load = len(planned.delta.images) or _as_set(planned.known) != _as_set(held.known)
     version = uuid.uuid4().hex if is_load else workspace.store.version()
@@ -164,7 +166,7 @@ def _apply(workspace: Workspace, held: Holdings, planned: Plan, progress: Progre
 
 
 def _load(workspace: Workspace, planned: Plan, version: str, progress: Progress) -> None:
-    """The scenes are at hand, so the matrices are cached now and the first lesson need not export them."""
+    """The scenes are at hand, so the matrices are cached now and the first class need not export them."""
     with ThreadPoolExecutor(1) as aside:
         indexing = aside.submit(snapshot_of, planned.scenes, version)
         if workspace.manifest.store == EMBEDDED:  # which loads in this process, and needs the memory
@@ -177,7 +179,7 @@ def _load(workspace: Workspace, planned: Plan, version: str, progress: Progress)
         write_snapshot(indexing.result(), workspace.path / MATRICES)
 
 
-def _stage(workspace: Workspace, held: Holdings, planned: Plan, version: str) -> None:
+def _stage(workspace: Workspace, held: WorkspaceContents, planned: Plan, version: str) -> None:
     draft = Workspace(workspace.path / STAGED / "draft")
     try:
         if planned.features is None and held.features is not None:

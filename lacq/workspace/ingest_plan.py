@@ -39,7 +39,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Holdings:
+class WorkspaceContents:
     """What a workspace has before an ingest."""
 
     scenes: Scenes = field(default_factory=Scenes.empty)
@@ -84,13 +84,13 @@ class Plan:
     descriptions: Mapping[str, Floats]
     photographs: tuple[str, ...]
     report: IngestReport
-    only_adds: bool  # so that lessons may keep their classifiers
+    only_adds: bool  # so that classes may keep their classifiers
     records: SourceRecords | None  # all that the workspace will have, or None where that is what it has
     moves: Moves
     revised: list[str]  # the stored images whose objects change, other than by gaining unnamed ones
 
 
-def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
+def plan(request: Request, held: WorkspaceContents, progress: Progress) -> Plan:
     if request.images is not None and not Path(request.images).is_dir():
         raise InputError(f"--images {request.images}: no such folder")
     synonyms = held.synonyms if request.synonyms is None else extended(held.synonyms, request.synonyms)
@@ -174,7 +174,7 @@ def plan(request: Request, held: Holdings, progress: Progress) -> Plan:
     )
 
 
-def _consequences(merged: Merge, held: Holdings) -> Iterator[str]:
+def _consequences(merged: Merge, held: WorkspaceContents) -> Iterator[str]:
     if merged.covered_proposals:
         yield f"{merged.covered_proposals:,} stored proposals duplicate a new named box, and are removed."
     if merged.unlisted:
@@ -205,7 +205,9 @@ def _unmatched(request: Request, names: list[str], known: withholding.Known, syn
     ]
 
 
-def _read(request: Request, held: Holdings, stored: Scenes, synonyms: Mapping[str, str], progress: Progress) -> Dataset:
+def _read(
+    request: Request, held: WorkspaceContents, stored: Scenes, synonyms: Mapping[str, str], progress: Progress
+) -> Dataset:
     if request.path is not None:
         return read_dataset(
             request.path,

@@ -111,4 +111,4 @@ def _connect(workspace: Workspace, location: str, workspace_id: str) -> closing[
 
 
 def _holds_anything(store: CypherStore) -> bool:
-    return bool(store.counts().images or store.lessons() or store.answers())
+    return bool(store.counts().images or store.class_specs() or store.answers())

@@ -1,10 +1,10 @@
-"""Carrying lessons and answers over to new names. An answer is withdrawn and recorded again, never changed."""
+"""Carrying classes and answers over to new names. An answer is withdrawn and recorded again, never changed."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from kgstore.records import Answer, Lesson
+from kgstore.records import Answer, ClassSpec
 from kgstore.rules import english
 from kgstore.rules.rule import Kind, Rule
 from lacq.core.query import Query
@@ -19,14 +19,14 @@ log = logging.getLogger("lacq")
 
 
 def carry_over(workspace: Workspace, names: Mapping[str, str], arity: int = 1) -> None:
-    """Rename classes, or relations, in one commit. Lessons that get one name are merged. A repeat changes nothing."""
+    """Rename classes, or relations, in one commit. Classes that get one name are merged. A repeat changes nothing."""
     if not names:
         return
     store = workspace.store
-    stored = store.lessons()
-    lessons = _renamed_lessons(stored, names, arity)
-    gone = sorted({lesson.name for lesson in stored} - lessons.keys())
-    other_kind = {lesson.name for lesson in stored if lesson.arity != arity}
+    stored = store.class_specs()
+    specs = _renamed_specs(stored, names, arity)
+    gone = sorted({spec.name for spec in stored} - specs.keys())
+    other_kind = {spec.name for spec in stored if spec.arity != arity}
     targets = {old: new for old, new in names.items() if old not in other_kind}
     standing = [answer for answer in store.answers() if not answer.withdrawn]
     queries = {answer: _renamed_query(query_of(answer), targets, names, arity) for answer in standing}
@@ -42,7 +42,7 @@ def carry_over(workspace: Workspace, names: Mapping[str, str], arity: int = 1) -
     store.revise(
         withdraw=[answer.number for answer in changed],
         forget=gone,
-        lessons=[lesson for lesson in lessons.values() if lesson not in stored],
+        specs=[spec for spec in specs.values() if spec not in stored],
         add=carried,
         rules=rules,
     )
@@ -57,19 +57,19 @@ def carry_over(workspace: Workspace, names: Mapping[str, str], arity: int = 1) -
         log.info(f"Answers that the same respondent's later answer to the same question replaces: {repeated:,}.")
 
 
-def _renamed_lessons(stored: Sequence[Lesson], names: Mapping[str, str], arity: int) -> dict[str, Lesson]:
-    """Where lessons are merged, the one that keeps its name also keeps its settings."""
-    lessons: dict[str, Lesson] = {}
-    for lesson in sorted(stored, key=lambda each: each.name in names and each.arity == arity):
-        if lesson.arity != arity:
-            lessons[lesson.name] = lesson
+def _renamed_specs(stored: Sequence[ClassSpec], names: Mapping[str, str], arity: int) -> dict[str, ClassSpec]:
+    """Where classes are merged, the one that keeps its name also keeps its settings."""
+    specs: dict[str, ClassSpec] = {}
+    for spec in sorted(stored, key=lambda each: each.name in names and each.arity == arity):
+        if spec.arity != arity:
+            specs[spec.name] = spec
             continue
-        name = names.get(lesson.name, lesson.name)
-        kept = lessons.get(name, replace(lesson, name=name))
-        overlaps = {names.get(other, other) for other in (*kept.overlaps, *lesson.overlaps)} - {name}
-        examples = tuple(dict.fromkeys((*kept.examples, *lesson.examples)))
-        lessons[name] = replace(kept, examples=examples, overlaps=tuple(sorted(overlaps)))
-    return lessons
+        name = names.get(spec.name, spec.name)
+        kept = specs.get(name, replace(spec, name=name))
+        overlaps = {names.get(other, other) for other in (*kept.overlaps, *spec.overlaps)} - {name}
+        examples = tuple(dict.fromkeys((*kept.examples, *spec.examples)))
+        specs[name] = replace(kept, examples=examples, overlaps=tuple(sorted(overlaps)))
+    return specs
 
 
 def _renamed_query(query: Query, targets: Mapping[str, str], names: Mapping[str, str], arity: int) -> Query | None:

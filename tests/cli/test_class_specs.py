@@ -1,4 +1,4 @@
-"""Starting, changing and forgetting lessons."""
+"""Starting, changing and forgetting classes."""
 
 import csv
 import io
@@ -26,9 +26,9 @@ def examples(run, name):
     return {row["object_id"] for row in rows if row["source"] == "example"}
 
 
-def lessons(run):
+def class_specs(run):
     with lacq.Workspace(run.path) as workspace:
-        return workspace.store.lessons()
+        return workspace.store.class_specs()
 
 
 def test_on_own_data_a_number_is_an_id_only_for_a_new_name(own):
@@ -73,8 +73,8 @@ def test_on_own_data_only_the_synthetic_oracle_withholds_a_relation(command_line
 
 def test_each_class_is_answered_from_its_own_seeds_images(demo_workspace, monkeypatch):
     lacq.learn_class(demo_workspace, "car", seed=3, budget=0)
-    seeds, witness_for = [], learn.witness_for
-    monkeypatch.setattr(learn, "witness_for", lambda w, seed: seeds.append(seed) or witness_for(w, seed))
+    seeds, ground_truth_for = [], learn.ground_truth_for
+    monkeypatch.setattr(learn, "ground_truth_for", lambda w, seed: seeds.append(seed) or ground_truth_for(w, seed))
     lacq.learn_class(demo_workspace, "car", "bus", oracle="synthetic", budget=1)
     assert sorted(seeds) == [0, 3]
 
@@ -99,13 +99,13 @@ def test_a_class_is_forgotten_once_no_later_answer_mentions_it(own):
     assert examples(own, "kite") == {"10"}
 
 
-def test_a_run_that_fails_before_any_answer_changes_no_lesson(own):
+def test_a_run_that_fails_before_any_answer_changes_no_class(own):
     own("learn-class", "car", "--budget", 0)
-    before = lessons(own)
+    before = class_specs(own)
     for name in ("car", "dog"):
         assert "no features" in own.error("learn-class", name, "--strategy", "similarity", "--budget", 0)
         assert "input ended" in own.error("learn-class", name, "--examples", "2,6", "--questions", "objects")
-    assert lessons(own) == before
+    assert class_specs(own) == before
     own("export")
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lacq
-from kgstore.records import Lesson
+from kgstore.records import ClassSpec
 from tests.datasets.helpers import load, texts
 from tests.kgstore.readers.samples import dump
 
@@ -38,10 +38,10 @@ def test_yolo_files_come_back_as_edited_and_examples_keep_their_boxes(first, sec
         write_yolo(folder := Path(scratch, "set"), first)
         lacq.ingest(workspace, folder)
         chosen = dict(sorted(places(workspace).items())[::2])
-        workspace.store.put_lessons([Lesson("van", tuple((each,) for each in chosen))])
+        workspace.store.put_class_specs([ClassSpec("van", tuple((each,) for each in chosen))])
         write_yolo(folder, second)
         lacq.ingest(workspace, folder, replace=True)
-        examples = places(workspace, {each for (each,) in workspace.store.lessons()[0].examples})
+        examples = places(workspace, {each for (each,) in workspace.store.class_specs()[0].examples})
         assert set(examples.values()) == set(chosen.values()) & set(places(workspace).values())
         workspace.store.forget("van")
         lacq.export(workspace, format="yolo", to=Path(scratch, "out"))

@@ -89,13 +89,13 @@ def test_neo4j_dying_in_the_middle_of_two_jobs_loses_nothing(rehearsed, tmp_path
             for job, path in zip(jobs, paths, strict=True)
         ]
         with lacq.Workspace(jobs[1].prepare(tmp_path / "open", running.bolt)) as stays_open:
-            lessons = stays_open.store.lessons()
+            specs = stays_open.store.class_specs()
             os.kill(running.pid, signal.SIGKILL)
             server.stop()
             for process in processes:
                 assert f"Neo4j at {running.bolt}" in process.send(signal.SIGCONT).wait().error()
             assert server.start().bolt == running.bolt
-            assert stays_open.store.lessons() == lessons
+            assert stays_open.store.class_specs() == specs
         for job, path, process in zip(jobs, paths, processes, strict=True):
             job.check(path, process)
     finally:

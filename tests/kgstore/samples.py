@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from kgstore.records import LABELS, Answer, Lesson, Outcome, RuleRecord
+from kgstore.records import LABELS, Answer, ClassSpec, Publication, RuleRecord
 from kgstore.rules.parser import parse_rule
 from tests.kgstore.strategies import rows_of, scenes_of
 
@@ -31,16 +31,18 @@ def labels(*ids, probability=0.75):
 def teach(store):
     """Put some of everything into a store."""
     store.load(STREET, known=["wheel"])
-    store.put_lessons([Lesson("car", (("c1",),), simulated=True), Lesson("near", (("w2", "w3"),), arity=2, order=1)])
+    store.put_class_specs(
+        [ClassSpec("car", (("c1",),), simulated=True), ClassSpec("near", (("w2", "w3"),), arity=2, order=1)]
+    )
     store.withdraw(store.add_answer(answer(subject=(str(WIDE.rule),), value="never"), WIDE).number)
     store.add_answer(answer(seconds=2.5), WHEELED)
     store.add_answer(answer(kind="object", subject=("c2",), value="yes"))
-    store.publish(Outcome("car", "first", (WHEELED,), labels("c1", "c2"), (("wheel", 0.5),)))
-    store.publish(Outcome("near", "second", labels=labels(("w2", "w3"))))
+    store.publish(Publication("car", "first", (WHEELED,), labels("c1", "c2"), (("wheel", 0.5),)))
+    store.publish(Publication("near", "second", labels=labels(("w2", "w3"))))
 
 
 def contents(store):
     """Everything that can be read from a store."""
     outcomes = {name: store.outcome(name) for name in store.fingerprints()}
-    records = store.lessons(), store.answers(), store.rules(), store.asked_rules(), outcomes
+    records = store.class_specs(), store.answers(), store.rules(), store.asked_rules(), outcomes
     return store.version(), store.known(), store.counts(), rows_of(store.scenes()), records

@@ -7,7 +7,7 @@ from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind
 from rulelearn import differentiable, learn, network
 from rulelearn.agreement import chain_agreement
-from rulelearn.episodes import Vantage
+from rulelearn.episodes import EpisodeBuilder
 from rulelearn.evidence import Evidence, Pool
 from rulelearn.learn import learn_rules
 from rulelearn.task import Target
@@ -97,7 +97,7 @@ def test_training_keeps_to_its_device_and_reads_nothing_back_until_the_end(monke
     """The meta device holds no values, so any read fails. It has no sparse product, so the matrices are dense."""
     graph, patterns, target = planted(1, 0, images=6)
     pool = Pool.of(graph, patterns)
-    episode, _ = Vantage(pool, *pool.terrain, 0, boxes=True).episode(Evidence(pool, target))
+    episode, _ = EpisodeBuilder(pool, *pool.hop_index, 0, boxes=True).episode(Evidence(pool, target))
     monkeypatch.setattr(network, "_STEPS", 2)
     monkeypatch.setattr(network, "_on_device", lambda matrix, device: torch.tensor(matrix.toarray(), device=device))
     monkeypatch.setattr(torch.Tensor, "numpy", lambda tensor, force: np.zeros(tensor.shape))
@@ -116,7 +116,7 @@ def test_cuda_gives_the_rules_of_the_cpu():
 def test_cuda_waits_no_more_often_for_more_steps(monkeypatch):
     graph, patterns, target = planted(2, 0)
     pool = Pool.of(graph, patterns)
-    episode, _ = Vantage(pool, *pool.terrain, 0, boxes=True).episode(Evidence(pool, target))
+    episode, _ = EpisodeBuilder(pool, *pool.hop_index, 0, boxes=True).episode(Evidence(pool, target))
     waits = []
     torch.cuda.set_sync_debug_mode("warn")
     try:

@@ -17,7 +17,7 @@ from kgstore.rules.rule import Kind
 from rulelearn.learn import learn_rules
 from rulelearn.patterns import Patterns, object_patterns
 from rulelearn.task import Target
-from rulelearn.walks import edge_terrain
+from rulelearn.walks import edge_hop_index
 from tests.kgstore.strategies import NAMES, scenes, scenes_of
 from tests.rulelearn.planted import RULES, planted
 
@@ -122,8 +122,8 @@ def test_a_relation_that_mirrors_another_adds_no_chains(mirrored, folded):
     edges = graph.edges[graph.edges[:, 1] == 1]
     mirror = edges[: int(mirrored * len(edges)), ::-1] + np.array([0, 5, 0], dtype=edges.dtype)
     graph = replace(graph, relations=(*graph.relations, "r6"), edges=np.vstack([graph.edges, mirror]))
-    terrain, hops = edge_terrain(graph)
-    links = {str(terrain.links[kind]) for kind in np.unique(hops.kind)}
+    hop_index, hops = edge_hop_index(graph)
+    links = {str(hop_index.links[kind]) for kind in np.unique(hops.kind)}
     assert {"r1(X,Y)", "r6(X,Y)"} <= links
     assert links.isdisjoint({"r1(Y,X)", "r6(Y,X)"}) == folded
     found = learn_rules(graph, object_patterns(graph), [target])["target"]

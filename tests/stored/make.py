@@ -12,7 +12,7 @@ import lacq
 from lacq.questions import BY_KIND
 from lacq.session.budget import Budget
 from lacq.session.session import Question, Respondent
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.demo_data import write_demo_data
 from lacq.workspace.features import load_descriptions, load_features, save_descriptions
 from lacq.workspace.source_records import load_records
@@ -45,7 +45,7 @@ def described(workspace):
         "known": store.known(),
         "synonyms": load_synonyms(workspace),
         "descriptions": {name: values.tolist() for name, values in load_descriptions(workspace).items()},
-        "lessons": store.lessons(),
+        "lessons": store.class_specs(),
         "answers": store.answers(),
     }
     return msgspec.json.decode(msgspec.json.encode(facts))
@@ -65,19 +65,19 @@ def teach(workspace, folder):
     lacq.learn_class(workspace, "cloud", "bird", examples=2, seed=1, oracle="synthetic", budget=1)
     lacq.learn_class(workspace, "chair", examples=2, strategy="paper", budget=0)
     lacq.learn_relation(workspace, "in", examples=3, oracle="synthetic", budget=1)
-    course = Course(workspace)
-    session = course.session(["car", "dog"], Respondent("a person"), (), Budget())
+    trainer = Trainer(workspace)
+    session = trainer.session(["car", "dog"], Respondent("a person"), (), Budget())
     for target, kind, subject, key in REPLIES:
         session.answer(Question(BY_KIND[kind].about(target, subject)), key, seconds=2.5)
-    course.results()
-    return course
+    trainer.results()
+    return trainer
 
 
 def main():
     with tempfile.TemporaryDirectory() as scratch, lacq.Workspace(Path(scratch, "workspace")) as workspace:
-        course = teach(workspace, Path(scratch))
+        trainer = teach(workspace, Path(scratch))
         workspace.close()  # what follows stays in the store's log, as after a crash
-        session = course.session(["car"], Respondent("a program", "program"), (), Budget())
+        session = trainer.session(["car"], Respondent("a program", "program"), (), Budget())
         for object_id in ("img1-0", "img2-0"):
             session.answer(Question(BY_KIND["object"].about("car", (object_id,))), "n")
         session.undo()

@@ -35,7 +35,7 @@ def test_it_opens_whole_and_moves_whole(stored, command_line, store_location):
         answers = workspace.store.answers()
         assert {answer.kind for answer in answers} >= {"precision", "recall", "similarity", "object"}
         assert [query_of(answer).subject for answer in answers] == [answer.subject for answer in answers]
-        assert all(workspace.store.outcome(lesson["name"]) for lesson in stored["lessons"])
+        assert all(workspace.store.outcome(spec["name"]) for spec in stored["lessons"])
 
 
 def test_its_labels_are_rebuilt_and_teaching_goes_on(stored, command_line):
@@ -43,9 +43,9 @@ def test_its_labels_are_rebuilt_and_teaching_goes_on(stored, command_line):
     assert len(car["questions"]) == 1
     with lacq.Workspace(command_line.path) as workspace:
         assert holds(described(workspace)["answers"][:-1], stored["answers"])
-        for lesson in stored["lessons"]:
-            sources = lacq.label_table(workspace, lesson["name"], min_probability=0)["source"].to_pylist()
-            assert sources.count("example") == len(lesson["examples"])
+        for spec in stored["lessons"]:
+            sources = lacq.label_table(workspace, spec["name"], min_probability=0)["source"].to_pylist()
+            assert sources.count("example") == len(spec["examples"])
             assert "model" in sources
         cars = {row["object_id"]: row for row in lacq.label_table(workspace, "car", min_probability=0).to_pylist()}
     assert {object_id for object_id in cars if cars[object_id]["source"] == "answer"} == {"img0-0", "img1-0"}

@@ -74,7 +74,7 @@ def shared_farm(redis, demo_template, tmp_path_factory):
 
 @pytest.fixture
 def farm(shared_farm, demo_template):
-    """With two live workers, and no lessons: each would build on those of earlier tests."""
+    """With two live workers, and no classes: each would build on those of earlier tests."""
     for entry in set(shared_farm.here.path.iterdir()) - {shared_farm.here.path / "jobs"}:
         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
     shutil.copytree(demo_template, shared_farm.here.path, dirs_exist_ok=True)

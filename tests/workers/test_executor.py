@@ -10,7 +10,7 @@ from PIL import Image
 
 import lacq
 from lacq.training import rule_jobs
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.features import load_features
 from lacq_workers.bench import time_workers
 from lacq_workers.jobs import list_workers
@@ -23,7 +23,7 @@ from tests.workspace_fixtures import CommandLine
 
 def candidates(path, *names):
     with lacq.Workspace(path) as workspace:
-        return {name: cohort.candidates[name] for name, cohort in Course(workspace).cohorts_of(names).items()}
+        return {name: group.candidates[name] for name, group in Trainer(workspace).groups_of(names).items()}
 
 
 def copy_of(command_line, folder):
@@ -192,7 +192,7 @@ def test_the_scaling_benchmark_uses_one_worker_then_two(redis, demo_workspace):
     assert [job["about"] for job in jobs] == ["car", "car, kite", "car", "kite", "car", "kite"]
     assert jobs[-1]["worker"] != jobs[-2]["worker"]
     assert scaling.speedup == scaling.one_worker / scaling.two_workers
-    assert (list_workers(redis.url(5)), demo_workspace.store.lessons()) == ([], [])
+    assert (list_workers(redis.url(5)), demo_workspace.store.class_specs()) == ([], [])
 
 
 def test_neither_a_semicolon_nor_celery_variables_change_the_broker(

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 import lacq
-from lacq.training.scope import View
+from lacq.training.scope import Scope
 from lacq_workers import dispatch
 from lacq_workers.broker import STORE_QUEUE
 from lacq_workers.dispatch import Dispatcher
@@ -114,7 +114,7 @@ def test_no_worker_is_said_and_nothing_is_queued(redis, demo_command_line):
     with redis.board(6).broker.redis() as client:
         assert client.keys() == []
     with lacq.Workspace(demo_command_line.path) as workspace:
-        assert workspace.store.lessons() == []
+        assert workspace.store.class_specs() == []
 
 
 def test_a_wait_ends_when_no_worker_comes_back(redis, demo_command_line, monkeypatch):
@@ -133,7 +133,7 @@ def test_a_broker_that_is_down_is_named_and_nothing_is_kept(demo_command_line, i
     assert f"cannot reach the broker at redis://127.0.0.1:{port};" in error
     assert demo_command_line.json("jobs")["jobs"] == []
     with lacq.Workspace(demo_command_line.path) as workspace:
-        assert workspace.store.lessons() == []
+        assert workspace.store.class_specs() == []
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_a_worker_takes_no_path_and_no_address_from_the_broker(redis, start_work
     store = f"bolt://127.0.0.1:{free_port()}"
     worker = start_worker(redis.url(8), "worker", "--store", store, "--cache", cache)
     with socket.create_server(("127.0.0.1", 0)) as other:
-        rules = msgspec.to_builtins(RulesSpec("w", "v", View((), False), (), {"car": [0]}, 0, {"car": str(bait)}))
+        rules = msgspec.to_builtins(RulesSpec("w", "v", Scope((), False), (), {"car": [0]}, 0, {"car": str(bait)}))
         specs = {
             "benchmark": BenchmarkSpec("awa", {"path": str(tmp_path)}, str(bait), {}),
             "folder": rules | {"workspace_id": "../bait"},

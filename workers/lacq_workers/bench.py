@@ -11,14 +11,14 @@ from pathlib import Path
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent, stage
-from lacq.api.class_specs import plan_lessons
+from lacq.api.class_specs import plan_class_specs
 from lacq.bench.speed.commands import command
 from lacq.bench.speed.inputs import Input
 from lacq.bench.speed.stages import Figures
 from lacq.training.executor import InProcess
-from lacq.training.group import Basis, Cohort
+from lacq.training.group import GroupInputs, TrainingGroup
 from lacq.training.rule_jobs import RuleJob
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 from lacq_workers.executor import CeleryExecutor
 from lacq_workers.jobs import list_workers
@@ -67,11 +67,11 @@ def scaling_stage(data: Input, workspace: Path, *, broker: str) -> Figures:
 
 
 def _rule_job(workspace: Workspace, names: Sequence[str], progress: Progress) -> RuleJob:
-    seen = Course(workspace).view()
-    view = replace(seen, known=tuple(name for name in seen.known if name not in names))
-    basis = Basis(tuple(plan_lessons(workspace, names)), view, workspace.store.version(), "")
-    cohort = Cohort(basis, workspace, InProcess(), progress)
-    return replace(cohort.rule_job(), targets=cohort.targets)
+    seen = Trainer(workspace).scope()
+    scope = replace(seen, known=tuple(name for name in seen.known if name not in names))
+    inputs = GroupInputs(tuple(plan_class_specs(workspace, names)), scope, workspace.store.version(), "")
+    group = TrainingGroup(inputs, workspace, InProcess(), progress)
+    return replace(group.rule_job(), targets=group.targets)
 
 
 def _timed(executor: CeleryExecutor, job: RuleJob) -> float:

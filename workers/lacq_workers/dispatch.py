@@ -108,7 +108,7 @@ class Dispatcher:
         return posted
 
     def _collect(self, job: Job) -> dict[str, bytes]:
-        """Rules go straight to where a lesson looks for them, with or without a broker."""
+        """Rules go straight to where a class looks for them, with or without a broker."""
         result = self.board.read(job.id, "result")
         if result is None:
             self.board.change(job.id, lambda _: replace(job, state="queued"))

@@ -16,9 +16,9 @@ import msgspec
 
 from kgstore.progress import Progress, silent
 from kgstore.stores import EMBEDDED
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.training.executor import InProcess
-from lacq.training.group import Cohort
+from lacq.training.group import TrainingGroup
 from lacq.training.results import Result
 from lacq.training.rule_jobs import RuleJob
 from lacq.workspace.embedding import jobs as embedding
@@ -67,17 +67,17 @@ class CeleryExecutor:
         collect_in_background(job.workspace, self._board.broker.url, ids)
         return ids
 
-    def train(self, cohort: Cohort, verdicts: Sequence[Verdict], result: Result) -> None:
-        _ = cohort.candidates  # learned by all the workers, and not by the one that trains
-        said = [Said(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in verdicts]
-        specs = [(", ".join(cohort.names), TrainingSpec(cohort.basis, said))]
-        (key,) = self._beside(cohort.workspace, specs, "training", _relay(cohort.progress, "Training"))
+    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: Result) -> None:
+        _ = group.candidates  # learned by all the workers, and not by the one that trains
+        said = [Said(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in aggregates]
+        specs = [(", ".join(group.names), TrainingSpec(group.inputs, said))]
+        (key,) = self._beside(group.workspace, specs, "training", _relay(group.progress, "Training"))
         if key is None:
-            InProcess().train(cohort, verdicts, result)
+            InProcess().train(group, aggregates, result)
         else:
             shutil.rmtree(result.folder, ignore_errors=True)
             result.folder.parent.mkdir(exist_ok=True)
-            training_result(cohort.workspace, msgspec.json.decode(key, type=str)).folder.rename(result.folder)
+            training_result(group.workspace, msgspec.json.decode(key, type=str)).folder.rename(result.folder)
 
     def embedder(self, workspace: Workspace) -> Runner:
         """The `runner` for `lacq.embed`."""
@@ -183,7 +183,7 @@ def _rules_spec(job: RuleJob, batch: Sequence[Target], files: dict[str, str]) ->
     examples = {target.name: target.examples.tolist() for target in batch}
     own = {name: files[name] for name in examples}
     return RulesSpec(
-        job.workspace.manifest.id, job.graph_version, job.view, outline_of(job.items), examples, job.seed, own
+        job.workspace.manifest.id, job.graph_version, job.scope, outline_of(job.items), examples, job.seed, own
     )
 
 

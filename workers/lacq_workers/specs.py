@@ -5,18 +5,18 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from lacq.core.items import Items
-from lacq.training.group import Basis
-from lacq.training.scope import View
+from lacq.training.group import GroupInputs
+from lacq.training.scope import Scope
 from lacq.workspace.embedding import jobs as embedding
 from lacq_workers.records import Token
 
 
-class RulesSpec(msgspec.Struct, frozen=True, tag="rules"):
+class RulesSpec(msgspec.Struct, frozen=True, tag="rules", rename={"scope": "view"}):
     """The only spec that crosses the broker. A worker takes no address and no path from it."""
 
     workspace_id: Token
     graph_version: Token
-    view: View
+    scope: Scope
     outline: tuple[int, ...]  # of the sender's table, which the worker's must match
     examples: dict[str, list[Annotated[int, msgspec.Meta(ge=0)]]]  # rows of the table, by class
     seed: int
@@ -24,7 +24,7 @@ class RulesSpec(msgspec.Struct, frozen=True, tag="rules"):
 
 
 class Said(msgspec.Struct, frozen=True):
-    """A `Verdict`, with its query spelt out."""
+    """A `AggregatedAnswer`, with its query spelt out."""
 
     kind: str
     target: str
@@ -35,8 +35,8 @@ class Said(msgspec.Struct, frozen=True):
 
 
 class TrainingSpec(msgspec.Struct, frozen=True, tag="training"):
-    basis: Basis
-    verdicts: list[Said]
+    inputs: GroupInputs
+    aggregates: list[Said]
 
 
 class EmbeddingSpec(msgspec.Struct, frozen=True, tag="embedding"):

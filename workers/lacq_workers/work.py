@@ -15,14 +15,14 @@ from kgstore.progress import Progress
 from kgstore.snapshots import MATRICES, cached_snapshot, read_snapshot
 from kgstore.stores import open_store
 from lacq.core.items import Items
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.questions import BY_KIND
 from lacq.training.executor import InProcess
 from lacq.training.fitting import train
-from lacq.training.group import Cohort, view_cache
+from lacq.training.group import TrainingGroup, scope_cache
 from lacq.training.results import Result
 from lacq.training.rule_jobs import find_rules
-from lacq.training.scope import View
+from lacq.training.scope import Scope
 from lacq.workspace.embedding import shards
 from lacq.workspace.embedding.jobs import Trouble
 from lacq.workspace.features import features_version
@@ -87,7 +87,7 @@ def _export(spec: RulesSpec, uri: str, folder: Path) -> None:
 
 
 def _learn(spec: RulesSpec, folder: Path, progress: Progress) -> dict[str, list[Candidate]]:
-    items = _items(folder, spec.graph_version, spec.view)
+    items = _items(folder, spec.graph_version, spec.scope)
     if outline_of(items) != spec.outline:
         raise DeclinedError("its table of patterns differs from the sender's")
     if any(row >= len(items) for rows in spec.examples.values() for row in rows):
@@ -97,20 +97,22 @@ def _learn(spec: RulesSpec, folder: Path, progress: Progress) -> dict[str, list[
 
 
 @lru_cache(maxsize=1)
-def _items(folder: Path, version: str, view: View) -> Items:
+def _items(folder: Path, version: str, scope: Scope) -> Items:
     """Rules do not depend on features."""
     workspace = _Storeless(folder, version)
-    return view.items(workspace.snapshot(), cache=view_cache(workspace, version, view, "views"))
+    return scope.items(workspace.snapshot(), cache=scope_cache(workspace, version, scope, "views"))
 
 
 def _train(spec: TrainingSpec, folder: Path, progress: Progress) -> str:
     """Each attempt has a folder of its own, and the sender moves the one that finished into place."""
-    workspace = _Storeless(folder, spec.basis.graph_version)
-    if features_version(workspace) != spec.basis.features_version:
+    workspace = _Storeless(folder, spec.inputs.graph_version)
+    if features_version(workspace) != spec.inputs.features_version:
         raise DeclinedError("the workspace's features have changed")
-    verdicts = [Verdict(BY_KIND[v.kind].about(v.target, v.subject), v.low, v.high, v.voices) for v in spec.verdicts]
+    aggregates = [
+        AggregatedAnswer(BY_KIND[v.kind].about(v.target, v.subject), v.low, v.high, v.voices) for v in spec.aggregates
+    ]
     key = uuid.uuid4().hex
-    train(Cohort(spec.basis, workspace, InProcess(), progress), verdicts, training_result(workspace, key))
+    train(TrainingGroup(spec.inputs, workspace, InProcess(), progress), aggregates, training_result(workspace, key))
     return key
 
 

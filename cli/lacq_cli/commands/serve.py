@@ -21,19 +21,19 @@ def serve(settings: Settings, host: str, port: int, names: tuple[str, ...]) -> N
       lacq serve
       lacq serve --host 0.0.0.0 --port 8080
     """
-    from lacq.service.annotation import Classroom
+    from lacq.service.annotation import AnnotationService
     from lacq_cli import output
     from lacq_cli.web import server
 
     workspace = settings.open(create=True)
-    room = Classroom(workspace, executor=settings.executor())
+    service = AnnotationService(workspace, executor=settings.executor())
     access, token_file = server.access_for(host, names, workspace.path)
     listener, address = server.listen(host, port)
     output.say(address)
     if access.token:
         output.note(f"Sign in with the token in {token_file or server.TOKEN_VARIABLE}.")
     output.note(f"Serving {workspace.path}. Ctrl-C stops it.")
-    server.run(room, access, listener)
+    server.run(service, access, listener)
 
 
 COMMANDS = [serve]

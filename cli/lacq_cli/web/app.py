@@ -14,7 +14,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from kgstore.errors import InputError, LacqError
 from lacq.core.text import plain
-from lacq.service.annotation import Classroom
+from lacq.service.annotation import AnnotationService
 from lacq.service.turns import StaleError
 from lacq_cli.web import api, forms
 from lacq_cli.web.guards import COOKIE, MAX_BODY, SIGN_IN, Access, Guard
@@ -35,11 +35,11 @@ class Failure(BaseModel):
     detail: str
 
 
-def create_app(room: Classroom, access: Access) -> FastAPI:
+def create_app(service: AnnotationService, access: Access) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        room.close()
+        service.close()
 
     app = FastAPI(
         title="lacq",
@@ -50,7 +50,7 @@ def create_app(room: Classroom, access: Access) -> FastAPI:
         responses={status: {"model": Failure, "description": text} for status, text in _FAILURES.items()},
         exception_handlers=dict.fromkeys((LacqError, OSError, RequestValidationError), _failure),
     )
-    app.state.room = room
+    app.state.service = service
 
     @app.get("/health")
     async def health() -> dict[str, str]:

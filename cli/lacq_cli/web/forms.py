@@ -8,7 +8,7 @@ from lacq.core.class_names import MAX_NAME_LENGTH
 from lacq.service.grid import Part
 from lacq.service.search import Search
 from lacq.service.spot_check import SIZE
-from lacq.service.turns import Seat
+from lacq.service.turns import Assignment
 
 MAX_EXAMPLES = 1000
 
@@ -55,28 +55,28 @@ class Start(OfClass):
     arity: int = Field(default=1, ge=1, le=2, description="1 for a class, 2 for a relation.")
 
 
-class Seated(OfClass):
+class OfAssignment(OfClass):
     by: Person
     questions: Word = Field(default="auto", description="auto, rules, similarity, objects, or others (second opinions)")
 
     @property
-    def seat(self) -> Seat:
-        return Seat(self.name, self.by, self.questions)
+    def assignment(self) -> Assignment:
+        return Assignment(self.name, self.by, self.questions)
 
 
-class Reply(Seated):
+class Reply(OfAssignment):
     ticket: Word
     key: Word
     seconds: Seconds = None
 
 
-class Judgement(Seated):
+class Judgement(OfAssignment):
     ids: Ids
     key: Word
     seconds: Seconds = None
 
 
-class Undo(Seated):
+class Undo(OfAssignment):
     number: int
 
 

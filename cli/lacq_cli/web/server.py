@@ -13,7 +13,7 @@ import uvicorn
 
 from kgstore.errors import InputError
 from kgstore.files import atomic_write
-from lacq.service.annotation import Classroom
+from lacq.service.annotation import AnnotationService
 from lacq_cli.web.app import create_app
 from lacq_cli.web.guards import Access, is_loopback
 
@@ -51,11 +51,13 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{shown}:{listener.getsockname()[1]}/"
 
 
-def server_for(room: Classroom, access: Access) -> uvicorn.Server:
+def server_for(service: AnnotationService, access: Access) -> uvicorn.Server:
     mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and modules then do not load
-    return uvicorn.Server(uvicorn.Config(create_app(room, access), log_level="warning", server_header=False, ws="none"))
+    return uvicorn.Server(
+        uvicorn.Config(create_app(service, access), log_level="warning", server_header=False, ws="none")
+    )
 
 
-def run(room: Classroom, access: Access, listener: socket.socket) -> None:
+def run(service: AnnotationService, access: Access, listener: socket.socket) -> None:
     with suppress(KeyboardInterrupt):
-        server_for(room, access).run([listener])
+        server_for(service, access).run([listener])

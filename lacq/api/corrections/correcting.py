@@ -18,7 +18,7 @@ from lacq.api.pair_examples import Pair, given_pairs
 from lacq.questions.objects import ObjectQuery
 from lacq.session.terminal import current_user
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.revisions import load_revisions
 from lacq.workspace.synonyms import load_synonyms
 from lacq.workspace.workspace import Location, Workspace
@@ -45,15 +45,15 @@ def correct(
     """
     if deleted not in (None, "no", "ignore"):
         raise InputError(f"a deleted label means 'no', or is left with 'ignore'; {deleted!r} is neither")
-    course, by = Course(workspace, executor=executor, progress=progress), by or current_user()
+    trainer, by = Trainer(workspace, executor=executor, progress=progress), by or current_user()
     if yes is not None or no is not None:
-        return record(course, _listed(workspace, str(source), yes or (), no or ()), by, dry_run=dry_run)
+        return record(trainer, _listed(workspace, str(source), yes or (), no or ()), by, dry_run=dry_run)
     path = Path(source)
     if not path.exists() and str(source) in arities(workspace):
         raise InputError(f"say which objects are of {str(source)!r} with --yes, and which are not with --no")
     try:
         edits = _under_present_names(workspace, _edits_in(workspace, path, deleted, progress))
-        report = record(course, edits, by, dry_run=dry_run)
+        report = record(trainer, edits, by, dry_run=dry_run)
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error).partition(": ")[0] else f"{path}: {error}") from error
     if was_exported(path) and path.is_file() and not (dry_run or report.left_out):

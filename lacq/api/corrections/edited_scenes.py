@@ -22,7 +22,7 @@ from lacq.api.export_history import REJECTED, PastExport, comparable_exports, la
 from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.questions.objects import ObjectQuery
 from lacq.session.answer_log import in_force
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.revisions import followed, load_revisions, moved_ids
 from lacq.workspace.source_records import load_records
 from lacq.workspace.synonyms import load_synonyms
@@ -63,7 +63,7 @@ class EditedScenes:
     def __init__(self, workspace: Workspace, path: Path, progress: Progress) -> None:
         self._workspace, self._snapshot, self._synonyms = workspace, workspace.snapshot(), load_synonyms(workspace)
         self._revisions, self._in_place = load_revisions(workspace), last_written_to(workspace, path)
-        graph, self._view = self._snapshot.nameless, Course(workspace).view()
+        graph, self._scope = self._snapshot.nameless, Trainer(workspace).scope()
         dataset = read_dataset(
             path,
             stored=workspace.store.scenes(),
@@ -140,7 +140,7 @@ class EditedScenes:
         labels, chances = rows * _CLASSES + self._numbers(table["class"]), table["probability"].to_numpy()
         is_guess = among(table["source"], pa.array(["model"]))
         is_whole = _is_whole(export)
-        is_known = np.isin(snapshot.names, self._view.known) | is_whole | (not self._view.simulated)
+        is_known = np.isin(snapshot.names, self._scope.known) | is_whole | (not self._scope.simulated)
         is_named = np.append(is_known, False)[snapshot.name_of] & (snapshot.name_of != UNNAMED)
         names = np.flatnonzero(is_named & self._is_listed) * _CLASSES + snapshot.name_of[is_named & self._is_listed]
         is_shown = (rows >= 0) & self._is_listed[rows] & ~np.isin(labels, names)

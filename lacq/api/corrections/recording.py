@@ -13,9 +13,9 @@ from lacq.api.corrections.edits import Edits
 from lacq.core.items import item_rows
 from lacq.core.labels import TIE
 from lacq.questions.objects import NO, YES, ObjectQuery
-from lacq.session.answer_log import in_force, verdicts_of
+from lacq.session.answer_log import aggregate_answers, in_force
 from lacq.session.exclusive_answers import Rivals, replaced_by, with_implied
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 
 
@@ -32,13 +32,13 @@ class CorrectionReport:
 
 def arities(workspace: Workspace) -> dict[str, int]:
     """What can be corrected: the annotated classes that are not withheld, and whatever is being taught."""
-    return dict.fromkeys(workspace.known(), 1) | {each.name: each.arity for each in workspace.store.lessons()}
+    return dict.fromkeys(workspace.known(), 1) | {each.name: each.arity for each in workspace.store.class_specs()}
 
 
-def record(course: Course, edits: Edits, by: str, *, dry_run: bool) -> CorrectionReport:
-    store, lessons = course.workspace.store, course.lessons()
-    _check_subjects(course.workspace, edits)
-    _check_rivals(edits, Rivals(lessons))
+def record(trainer: Trainer, edits: Edits, by: str, *, dry_run: bool) -> CorrectionReport:
+    store, specs = trainer.workspace.store, trainer.class_specs()
+    _check_subjects(trainer.workspace, edits)
+    _check_rivals(edits, Rivals(specs))
     earlier = [answer for answer in in_force(store.answers()) if answer.kind == ObjectQuery.kind]
     own = {(a.target, a.subject): a for a in earlier if (a.by, a.source) == (by, "person")}
     at = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -48,14 +48,14 @@ def record(course: Course, edits: Edits, by: str, *, dry_run: bool) -> Correctio
         if before is None or before.value != choice.value:
             reply = choice.value, choice.low, choice.high
             new.append(Answer(query.target, query.kind, query.ids, query.text, *reply, by, "person", at))
-    replaced = replaced_by(new, earlier, lessons)
+    replaced = replaced_by(new, earlier, specs)
     if not dry_run:
         store.revise(withdraw=[answer.number for answer in replaced], add=new)
     gone = {*replaced, *(own.get((answer.target, answer.subject)) for answer in new)}
-    said = verdicts_of(with_implied([*(answer for answer in earlier if answer not in gone), *new], lessons))
-    shares = {verdict.query: verdict.low for verdict in said}
-    taught = sorted({query.target for query in edits.answers} & {lesson.name for lesson in lessons})
-    results = course.results() if edits.answers and not dry_run else {}
+    said = aggregate_answers(with_implied([*(answer for answer in earlier if answer not in gone), *new], specs))
+    shares = {aggregate.query: aggregate.low for aggregate in said}
+    taught = sorted({query.target for query in edits.answers} & {spec.name for spec in specs})
+    results = trainer.results() if edits.answers and not dry_run else {}
     return CorrectionReport(
         yes=sum(answer.value == YES.value for answer in new),
         no=sum(answer.value == NO.value for answer in new),

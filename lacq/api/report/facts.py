@@ -7,15 +7,15 @@ from statistics import fmean, pstdev
 import numpy as np
 
 from kgstore.progress import Progress
-from kgstore.records import Answer, Lesson
-from lacq.api.learn import witness_for
+from kgstore.records import Answer, ClassSpec
+from lacq.api.learn import ground_truth_for
 from lacq.api.summary import simulated_quality
 from lacq.core.labels import Labels
 from lacq.questions import BY_KIND, query_of
 from lacq.questions.rules import LEVELS, RuleQuery
-from lacq.session.answer_log import verdicts_of
-from lacq.training.group import Cohort
-from lacq.training.trainer import Course
+from lacq.session.answer_log import aggregate_answers
+from lacq.training.group import TrainingGroup
+from lacq.training.trainer import Trainer
 
 _MOST_STEPS = 7  # each is a refit
 
@@ -60,45 +60,47 @@ def seconds_of(answers: Sequence[Answer]) -> float:
 
 
 def replay(
-    course: Course, lessons: Sequence[Lesson], answers: Sequence[Answer], progress: Progress
+    trainer: Trainer, specs: Sequence[ClassSpec], answers: Sequence[Answer], progress: Progress
 ) -> list[ReplayPoint]:
     """Refit each class as it stood along the way. `answers` are all that are in force."""
-    cohorts = course.cohorts_of([lesson.name for lesson in lessons])
+    groups = trainer.groups_of([spec.name for spec in specs])
     by_class = {
-        name: [answer for answer in answers if answer.target == name] for c in cohorts.values() for name in c.names
+        name: [answer for answer in answers if answer.target == name] for c in groups.values() for name in c.names
     }
-    plan = [(cohort, count) for cohort in dict.fromkeys(cohorts.values()) for count in _counts(cohort, by_class)]
+    plan = [(group, count) for group in dict.fromkeys(groups.values()) for count in _counts(group, by_class)]
     steps = {}
-    for done, (cohort, count) in enumerate(plan, start=1):
-        so_far = {name: by_class[name][:count] for name in cohort.names}
-        fit = cohort.strategy.fit(verdicts_of(answer for given in so_far.values() for answer in given))
-        for lesson, target in zip(cohort.basis.lessons, cohort.targets, strict=True):
-            given = so_far[lesson.name]
-            if lesson in lessons and by_class[lesson.name]:
-                labels = Labels.of(cohort.items, target, fit.probabilities[lesson.name], verdicts_of(given))
-                quality = simulated_quality(course.workspace.snapshot(), lesson, labels)
+    for done, (group, count) in enumerate(plan, start=1):
+        so_far = {name: by_class[name][:count] for name in group.names}
+        fit = group.strategy.fit(aggregate_answers(answer for given in so_far.values() for answer in given))
+        for spec, target in zip(group.inputs.specs, group.targets, strict=True):
+            given = so_far[spec.name]
+            if spec in specs and by_class[spec.name]:
+                labels = Labels.of(group.items, target, fit.probabilities[spec.name], aggregate_answers(given))
+                quality = simulated_quality(trainer.workspace.snapshot(), spec, labels)
                 ranking = quality.average_precision if quality else None
-                steps[lesson.name, len(given)] = ReplayPoint(
-                    lesson.name, len(given), seconds_of(given), labels.labelled, ranking
+                steps[spec.name, len(given)] = ReplayPoint(
+                    spec.name, len(given), seconds_of(given), labels.labelled, ranking
                 )
         progress("Replaying the answers", done, len(plan))
     return list(steps.values())
 
 
-def comparisons(course: Course, lessons: Sequence[Lesson], answers: Sequence[Answer]) -> list[CheckedAnswer]:
+def comparisons(trainer: Trainer, specs: Sequence[ClassSpec], answers: Sequence[Answer]) -> list[CheckedAnswer]:
     """People's rule answers that withheld names can check, from the oracle's highest to its lowest."""
-    seeds = {lesson.name: lesson.seed for lesson in lessons if lesson.simulated}
+    seeds = {spec.name: spec.seed for spec in specs if spec.simulated}
     answers = [answer for answer in answers if answer.source == "person" and answer.target in seeds]
-    witnesses = {seed: witness_for(course.workspace, seed) for seed in {seeds[answer.target] for answer in answers}}
+    ground_truths = {
+        seed: ground_truth_for(trainer.workspace, seed) for seed in {seeds[answer.target] for answer in answers}
+    }
     found = []
-    for verdict in verdicts_of(answers):
-        query = verdict.query
-        witness = witnesses[seeds[query.target]]
-        is_checkable = isinstance(query, RuleQuery) and query.target in witness.labelled.names
-        if is_checkable and (level := query.testimony(witness)):
+    for aggregate in aggregate_answers(answers):
+        query = aggregate.query
+        ground_truth = ground_truths[seeds[query.target]]
+        is_checkable = isinstance(query, RuleQuery) and query.target in ground_truth.labelled.names
+        if is_checkable and (level := query.simulate_answer(ground_truth)):
             values = [answer.value for answer in answers if query_of(answer) == query]
             votes = tuple(values.count(each.value) for each in LEVELS)
-            middles = (verdict.low + verdict.high) / 2, (level.low + level.high) / 2
+            middles = (aggregate.low + aggregate.high) / 2, (level.low + level.high) / 2
             found.append(CheckedAnswer(query.text, votes, *middles, LEVELS.index(level)))
     return sorted(found, key=lambda comparison: -comparison.oracle)
 
@@ -109,6 +111,6 @@ def timings(answers: Sequence[Answer]) -> list[AnswerTiming]:
     return [AnswerTiming(kind, len(times), fmean(times), pstdev(times)) for kind, times in by_kind.items() if times]
 
 
-def _counts(cohort: Cohort, by_class: dict[str, list[Answer]]) -> list[int]:
-    most = max(len(by_class[name]) for name in cohort.names)
+def _counts(group: TrainingGroup, by_class: dict[str, list[Answer]]) -> list[int]:
+    most = max(len(by_class[name]) for name in group.names)
     return np.unique(np.linspace(0, most, _MOST_STEPS).round().astype(int)).tolist() if most else []

@@ -7,7 +7,7 @@ import numpy as np
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
-from kgstore.records import Answer, Lesson
+from kgstore.records import Answer, ClassSpec
 from kgstore.writers.destinations import write_file
 from lacq.api.report import charts, facts
 from lacq.api.rules import list_rules
@@ -16,7 +16,7 @@ from lacq.core.labels import MODEL, Labels
 from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.session.answer_log import in_force
 from lacq.training.executor import Executor
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.destinations import file_destination
 from lacq.workspace.workspace import Location, Workspace
 
@@ -32,19 +32,19 @@ def report(
 ) -> list[str]:
     """Write the report on these classes, or on all, and return the sections that there was data for. None is stdout."""
     path = None if to is None else file_destination(workspace.path, to)
-    course = Course(workspace, executor=executor, progress=progress)
-    lessons = course.lessons(classes)
-    if not lessons:
+    trainer = Trainer(workspace, executor=executor, progress=progress)
+    specs = trainer.class_specs(classes)
+    if not specs:
         raise InputError("no class has been learned yet; `lacq learn-class` teaches one")
-    names = [lesson.name for lesson in lessons]
+    names = [spec.name for spec in specs]
     every_answer = in_force(workspace.store.answers())
     answers = [answer for answer in every_answer if answer.target in names]
-    summaries = summarise(course, names, answers)
+    summaries = summarise(trainer, names, answers)
     sections = {
         "rules": list_rules(workspace, *names),
-        "samples": {name: found for name in names if (found := _samples(workspace, course.labels(name)))},
+        "samples": {name: found for name in names if (found := _samples(workspace, trainer.labels(name)))},
         "timings": facts.timings(answers),
-        **_charts(course, lessons, summaries, every_answer, progress),
+        **_charts(trainer, specs, summaries, every_answer, progress),
     }
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     page = templates.get_template("report.html").render(
@@ -60,16 +60,16 @@ def report(
 
 
 def _charts(
-    course: Course,
-    lessons: Sequence[Lesson],
+    trainer: Trainer,
+    specs: Sequence[ClassSpec],
     summaries: Sequence[ClassSummary],
     answers: Sequence[Answer],
     progress: Progress,
 ) -> dict[str, str | None]:
-    steps = facts.replay(course, lessons, answers, progress)
+    steps = facts.replay(trainer, specs, answers, progress)
     scored = [step for step in steps if step.average_precision is not None]
     qualities = {summary.name: summary.quality for summary in summaries if summary.quality}
-    comparisons = facts.comparisons(course, lessons, answers)
+    comparisons = facts.comparisons(trainer, specs, answers)
     return {
         "labelled": charts.progress_chart(steps, "labelled", "Objects labelled") if steps else None,
         "quality": charts.progress_chart(scored, "average_precision", "Average precision") if scored else None,

@@ -41,11 +41,11 @@ def time_answers(
     A simulation's class that is not yet taught starts from five drawn examples. The answers are withdrawn afterwards.
     """
     workspace.close()
-    rng, seat = generator(seed, "answers"), {"name": name, "by": _PERSON}
+    rng, assignment = generator(seed, "answers"), {"name": name, "by": _PERSON}
     times: list[float] = []
     with serving(workspace.path) as address:
         _call(address, "classes", {"name": name, "draw": 5})
-        first, turn = _call(address, f"question?{urlencode(seat)}")
+        first, turn = _call(address, f"question?{urlencode(assignment)}")
         try:
             while turn["question"] and len(times) < answers:
                 time.sleep(pause)
@@ -54,11 +54,11 @@ def time_answers(
                     "ticket": card["ticket"],
                     "key": rng.choice([choice["key"] for choice in card["choices"]]).item(),
                 }
-                seconds, turn = _call(address, "answers", seat | reply)
+                seconds, turn = _call(address, "answers", assignment | reply)
                 times.append(seconds)
         finally:
             while last := turn["standing"]["last"]:
-                _, turn = _call(address, "undo", seat | {"number": last["number"]})
+                _, turn = _call(address, "undo", assignment | {"number": last["number"]})
     if not times:
         raise LacqError(f"the service had no question about {name!r} to time")
     return AnswerTimes(first, float(np.median(times)), float(np.percentile(times, 95)), len(times))

@@ -15,9 +15,9 @@ from kgstore.errors import LacqError
 from kgstore.records import Answer
 from kgstore.server.local import LocalServer
 from kgstore.snapshots import MATRICES
-from lacq.api.class_specs import DEFAULT_EXAMPLES, plan_lessons
+from lacq.api.class_specs import DEFAULT_EXAMPLES, plan_class_specs
 from lacq.api.export import export
-from lacq.api.learn import witness_for
+from lacq.api.learn import ground_truth_for
 from lacq.bench.speed import baselines
 from lacq.bench.speed.commands import command, run
 from lacq.bench.speed.inputs import Input
@@ -29,7 +29,7 @@ from lacq.questions.objects import NO, YES, ObjectQuery
 from lacq.session.budget import Budget
 from lacq.session.oracle import SyntheticOracle
 from lacq.session.session import Respondent
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 from rulelearn.learn import learn_rules
 from rulelearn.task import Finder, Target
@@ -112,13 +112,16 @@ def object_questions(data: Input, workspace: Path) -> Figures:
     name, figures = data.names[-1], {}
     with Workspace(workspace) as opened:
         graph, is_member = opened.snapshot().nameless, opened.snapshot().named(name)
-        course, oracle = Course(opened), SyntheticOracle(witness_for(opened, 0), Respondent("benchmark", "program"))
-        course.enrol(plan_lessons(opened, [name], examples=1))
-        pool = generator(0, "on record").permutation(np.flatnonzero(course.cohorts_of([name])[name].items.pool))
+        trainer, oracle = (
+            Trainer(opened),
+            SyntheticOracle(ground_truth_for(opened, 0), Respondent("benchmark", "program")),
+        )
+        trainer.register(plan_class_specs(opened, [name], examples=1))
+        pool = generator(0, "on record").permutation(np.flatnonzero(trainer.groups_of([name])[name].items.pool))
         for count in (0, _ON_RECORD):
             said = zip(graph.object_ids.take(pool[:count]).to_pylist(), is_member[pool[:count]], strict=True)
             opened.store.revise(add=[_answer(name, object_id, YES if is_yes else NO) for object_id, is_yes in said])
-            session, waits = course.session([name], oracle.respondent, (ObjectQuery,), Budget(_QUESTIONS)), []
+            session, waits = trainer.session([name], oracle.respondent, (ObjectQuery,), Budget(_QUESTIONS)), []
             question = session.next_question()
             while question:
                 key, start = oracle.ask(question), time.perf_counter()
@@ -126,7 +129,7 @@ def object_questions(data: Input, workspace: Path) -> Figures:
                 question = session.next_question()
                 waits.append(time.perf_counter() - start)
             figures[f"next object question, {count:,} answers on record, median"] = median(waits[:-1] or waits or [0])
-        course.forget(name)
+        trainer.forget(name)
     return dict(figures)
 
 
@@ -145,7 +148,7 @@ def next_class(data: Input, workspace: Path) -> Figures:
 def everyday(data: Input, workspace: Path) -> Figures:
     """The other commands, once one class has been taught."""
     with Workspace(workspace) as opened:
-        (example, *_), rule = opened.store.lessons()[0].examples[0], opened.store.rules()[0].rule
+        (example, *_), rule = opened.store.class_specs()[0].examples[0], opened.store.rules()[0].rule
     scratch = data.folder / f"{workspace.name}-output"
     scratch.mkdir()
     commands = {
@@ -214,7 +217,7 @@ def all_classes(data: Input, workspace: Path) -> Figures:
 def _task(data: Input, workspace: Path) -> tuple[Items, list[Target]]:
     with Workspace(workspace) as opened:
         snapshot = opened.snapshot()
-        items = Course(opened).view(-1).items(snapshot)
+        items = Trainer(opened).scope(-1).items(snapshot)
     members = {name: snapshot.named(name).nonzero()[0] for name in data.names[1:] or data.names}
     return items, [
         Target(n, draw_examples(rows, items.image_of, DEFAULT_EXAMPLES, 0, n)) for n, rows in members.items()

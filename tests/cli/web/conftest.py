@@ -5,7 +5,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import lacq
-from lacq.service.annotation import Classroom
+from lacq.service.annotation import AnnotationService
 from lacq_cli.web.app import create_app
 from lacq_cli.web.guards import Access
 from lacq_cli.web.server import listen, server_for
@@ -17,7 +17,7 @@ def client_of():
     with ExitStack() as stack:
 
         def connect(workspace, access=None):
-            app = create_app(Classroom(workspace), access or Access())
+            app = create_app(AnnotationService(workspace), access or Access())
             return stack.enter_context(TestClient(app, base_url="http://localhost:8000"))
 
         yield connect
@@ -34,7 +34,7 @@ def serve():
 
     @contextmanager
     def running(path, access):
-        server = server_for(Classroom(lacq.Workspace(path)), access)
+        server = server_for(AnnotationService(lacq.Workspace(path)), access)
         listener, address = listen("127.0.0.1", 0)
         thread = Thread(target=server.run, args=([listener],))
         thread.start()

@@ -26,9 +26,9 @@ def ok(response):
     return response.json() if response.content else None
 
 
-def answer_one(client, seat=ANA):
-    card = ok(client.get("/api/question", params=seat))["question"]
-    ok(client.post("/api/answers", json=seat | {"ticket": card["ticket"], "key": card["choices"][0]["key"]}))
+def answer_one(client, assignment=ANA):
+    card = ok(client.get("/api/question", params=assignment))["question"]
+    ok(client.post("/api/answers", json=assignment | {"ticket": card["ticket"], "key": card["choices"][0]["key"]}))
     return card
 
 
@@ -84,11 +84,11 @@ def test_on_a_users_own_data_named_objects_are_the_examples_and_every_format_is_
 def test_similarity_questions_work_on_data_without_scenes(client_of, data, tmp_path):
     with lacq.Workspace(tmp_path / "awa") as workspace:
         lacq.ingest(workspace, data / "awa")
-    client, seat = client_of(workspace), {"name": "leopard", "by": "ana"}
+    client, assignment = client_of(workspace), {"name": "leopard", "by": "ana"}
     ok(client.post("/api/classes", json={"name": "leopard", "draw": 2}))
-    assert {answer_one(client, seat)["kind"] for _ in range(3)} == {"similarity"}
-    assert ok(client.get("/api/labels", params=seat))["cells"]
-    assert ok(client.get("/api/rules", params=seat)) == []
+    assert {answer_one(client, assignment)["kind"] for _ in range(3)} == {"similarity"}
+    assert ok(client.get("/api/labels", params=assignment))["cells"]
+    assert ok(client.get("/api/rules", params=assignment)) == []
 
 
 def test_the_command_line_works_beside_the_service_and_each_sees_the_others_answers(car, demo_command_line):
@@ -114,12 +114,12 @@ def test_twenty_clients_at_once_lose_and_duplicate_nothing(serve, store_location
         lacq.ingest(workspace, demo_files.scenes, features=demo_files.features, known=str(demo_files.known))
 
     def work(person):
-        seat, given = {"name": "car", "by": f"person {person}"}, []
-        card = ok(client.get("/api/question", params=seat))["question"]
+        assignment, given = {"name": "car", "by": f"person {person}"}, []
+        card = ok(client.get("/api/question", params=assignment))["question"]
         for _ in range(2):
             choice = card["choices"][person % len(card["choices"])]
-            reply = seat | {"ticket": card["ticket"], "key": choice["key"]}
-            given.append((seat["by"], card["text"], choice["value"]))
+            reply = assignment | {"ticket": card["ticket"], "key": choice["key"]}
+            given.append((assignment["by"], card["text"], choice["value"]))
             first, _ = retries.map(lambda body: ok(client.post("/api/answers", json=body)), [reply, reply])
             card = first["question"]
         return given

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from kgstore.graph import incidence
 from kgstore.matrices import snapshot_of
-from kgstore.records import Lesson, Outcome
+from kgstore.records import ClassSpec, Publication
 from kgstore.rules import join
 from kgstore.rules.box_index import CROWDED
 from kgstore.rules.cypher import rule_as_cypher
@@ -77,8 +77,8 @@ def test_every_way_to_start_a_count(store, taught):
     graph = snapshot_of(scenes).showing(["car"])
     if taught != "no":
         labelled, is_simulated = [row["id"] for row in rows[::3]], taught != "yes"
-        store.put_lessons([Lesson("car", (), simulated=is_simulated)])
-        store.publish(Outcome("car", "1", labels=labels(*labelled)))
+        store.put_class_specs([ClassSpec("car", (), simulated=is_simulated)])
+        store.publish(Publication("car", "1", labels=labels(*labelled)))
         cars = np.union1d(graph.rows_of(labelled), [] if is_simulated else graph.of_class("car"))
         graph = replace(graph, members=incidence(cars, np.zeros(len(cars)), (len(graph), 1)).tocsc())
     of_x = ("", "box_tall(X), ", "box_large(X), ", "attr(X, red), ")
@@ -97,9 +97,11 @@ def test_every_way_to_start_a_count(store, taught):
 def test_crowded_images_are_counted_as_cypher_would_count_them(store, simulated, monkeypatch):
     for scenes in (crowd(CROWDED + 20), crowd(30, "sparse")):
         store.load(scenes, known=None)
-    store.put_lessons([Lesson("car", (), simulated=simulated), Lesson("on", (), arity=2, simulated=simulated)])
-    store.publish(Outcome("car", "1", labels=labels("sparse.1", *(f"crowd.{at}" for at in range(0, 200, 4)))))
-    store.publish(Outcome("on", "1", labels=labels(*((f"crowd.{at}", f"crowd.{at + 2}") for at in range(40)))))
+    store.put_class_specs(
+        [ClassSpec("car", (), simulated=simulated), ClassSpec("on", (), arity=2, simulated=simulated)]
+    )
+    store.publish(Publication("car", "1", labels=labels("sparse.1", *(f"crowd.{at}" for at in range(0, 200, 4)))))
+    store.publish(Publication("on", "1", labels=labels(*((f"crowd.{at}", f"crowd.{at + 2}") for at in range(40)))))
     bodies = ["box_beside(X,Y), car(Y)", "box_inside(X,Y), attr(Y, red), box_wide(X)", "box_above(X,Y), box_high(Y)"]
     bodies += ["box_same_image(X,Y), wheel(Y), box_tall(X)", "box_beside(X,Y), on(Y,X)", "box_inside(X,Y), on(Y,X)"]
     rules = [parse_rule(f"{head} <- {body}") for head in ("t(X)", "t(X,Y)") for body in bodies]

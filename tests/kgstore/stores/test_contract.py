@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from kgstore.errors import StoreError
-from kgstore.records import Lesson, Outcome, RuleRecord
+from kgstore.records import ClassSpec, Publication, RuleRecord
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Atom, Kind, Rule
 from kgstore.scenes import Counts, Scenes
@@ -110,22 +110,22 @@ def test_hostile_names_stay_text(store, text):
     named = {"id": text, "image_id": text, "name": text, "attributes": [text]}
     scenes = scenes_of([named, ("b", text, None)], [(text, text, "b")])
     body = Atom(Kind.CLASS, text, (0,)), Atom(Kind.ATTRIBUTE, text, (0,)), Atom(Kind.RELATION, text, (0, 1))
-    record, lesson = RuleRecord(Rule(text, body), text, 1), Lesson(text, ((text,),), overlaps=(text,))
-    outcome = Outcome(text, text, (record,), labels(text), ((text + text, 0.5),))
+    record, spec = RuleRecord(Rule(text, body), text, 1), ClassSpec(text, ((text,),), overlaps=(text,))
+    outcome = Publication(text, text, (record,), labels(text), ((text + text, 0.5),))
     store.load(scenes, known=[text])
-    store.put_lessons([lesson])
+    store.put_class_specs([spec])
     given = store.add_answer(answer(target=text, subject=(text,), text=text, value=text, by=text), record)
     store.publish(outcome)
     assert (rows_of(store.scenes()), store.known(), store.coverage(record.rule)) == (rows_of(scenes), (text,), 1)
     assert store.coverage(Rule(text, body[1:2])) == 1
-    assert (store.lessons(), store.answers(), store.outcome(text)) == ([lesson], [given], outcome)
+    assert (store.class_specs(), store.answers(), store.outcome(text)) == ([spec], [given], outcome)
 
 
-def test_lessons_keep_their_order_and_are_replaced_by_name(store):
-    first, second = Lesson("z", (("a", "b"),), 2, True, 2**63 + 1, "paper"), Lesson("a", (), order=1)
-    store.put_lessons([replace(second, seed=3), first])
-    store.put_lessons([second])
-    assert store.lessons() == [first, second]
+def test_classes_keep_their_order_and_are_replaced_by_name(store):
+    first, second = ClassSpec("z", (("a", "b"),), 2, True, 2**63 + 1, "paper"), ClassSpec("a", (), order=1)
+    store.put_class_specs([replace(second, seed=3), first])
+    store.put_class_specs([second])
+    assert store.class_specs() == [first, second]
 
 
 def test_answers_are_numbered_and_withdrawing_one_retires_its_rule(store):
@@ -147,10 +147,10 @@ def test_a_revision_does_in_one_commit_what_single_writes_do(store, connect):
     single = connect("embedded")
     for each in (store, single):
         teach(each)
-    store.revise(withdraw=[3], forget=["near"], lessons=[Lesson("bus", ())], add=added, rules={-1: WHEELED})
+    store.revise(withdraw=[3], forget=["near"], specs=[ClassSpec("bus", ())], add=added, rules={-1: WHEELED})
     single.withdraw(3)
     single.forget("near")
-    single.put_lessons([Lesson("bus", ())])
+    single.put_class_specs([ClassSpec("bus", ())])
     for each in added:
         single.add_answer(each, WHEELED if each.number < 0 else None)
     assert contents(store)[1:] == contents(single)[1:]
@@ -160,11 +160,11 @@ def test_a_revision_does_in_one_commit_what_single_writes_do(store, connect):
 def test_publishing_replaces_the_last_outcome_and_keeps_asked_rules(store):
     store.load(STREET, known=None)
     fitted = replace(WHEELED, precision=0.9)
-    first = Outcome("car", "1", (WIDE, fitted), labels("c1", "c2"), (("wheel", 0.75), ("bus", 0.5)))
+    first = Publication("car", "1", (WIDE, fitted), labels("c1", "c2"), (("wheel", 0.75), ("bus", 0.5)))
     store.publish(first)
     store.add_answer(answer(), WHEELED)
     assert (store.outcome("car"), store.rules()) == (first, [WIDE, fitted])
-    second = Outcome("car", "2", labels=labels("w1", probability=0.5))
+    second = Publication("car", "2", labels=labels("w1", probability=0.5))
     store.publish(second)
     assert (store.outcome("car"), store.rules(), store.fingerprints()) == (second, [WHEELED], {"car": "2"})
 
@@ -173,18 +173,18 @@ def test_a_failed_publication_changes_nothing(store):
     teach(store)
     before = contents(store)
     with pytest.raises(StoreError):
-        store.publish(Outcome("car", "other", (WIDE,), labels("c1", "nobody")))
+        store.publish(Publication("car", "other", (WIDE,), labels("c1", "nobody")))
     assert contents(store) == before
 
 
 def test_rules_match_published_labels_and_learned_edges(store):
     store.load(STREET, known=None)
-    store.publish(Outcome("wheel", "1", labels=labels("c1", "w1")))
-    store.publish(Outcome("of", "1", labels=labels(("w1", "c1"), ("w2", "w3"))))
+    store.publish(Publication("wheel", "1", labels=labels("c1", "w1")))
+    store.publish(Publication("of", "1", labels=labels(("w1", "c1"), ("w2", "w3"))))
     assert (covers(store, "wheel(X)"), covers(store, "of(Y,X), wheel(X)")) == (4, 2)
     assert (covers(store, "of(X,Y)", "t(X,Y)"), store.counts()) == (4, STREET.counts)
     assert rows_of(store.scenes()) == rows_of(STREET)
-    store.put_lessons([Lesson("wheel", (), simulated=True), Lesson("of", (), 2, simulated=True)])
+    store.put_class_specs([ClassSpec("wheel", (), simulated=True), ClassSpec("of", (), 2, simulated=True)])
     assert (covers(store, "wheel(X)"), covers(store, "of(X,Y)", "t(X,Y)")) == (2, 2)  # the true names are withheld
 
 
@@ -202,7 +202,7 @@ def test_two_workspaces_do_not_see_or_harm_each_other(connect, store_location):
     assert (theirs.counts(), theirs.answers(), covers(theirs, "of(Y,X)")) == (Counts(0, 0, 0), [], 0)
     teach(theirs)
     theirs.withdraw(2)
-    theirs.publish(Outcome("near", "other"))
+    theirs.publish(Publication("near", "other"))
     theirs.load(STREET, known=None)
     theirs.database.clear()
     assert (contents(mine), theirs.counts(), theirs.answers()) == (before, Counts(0, 0, 0), [])
@@ -225,11 +225,11 @@ store.load(scenes_of({later}), known=None, progress=lambda stage, done, total: d
     assert store.database.read("MATCH (o:Object {workspace: $workspace}) RETURN count(*)") == [[6]]
 
 
-def test_forgetting_removes_a_lesson_and_its_outcome_and_only_withdraws_its_answers(store):
+def test_forgetting_removes_a_class_and_its_outcome_and_only_withdraws_its_answers(store):
     teach(store)
     given = store.answers()
     store.forget("car")
-    assert ([lesson.name for lesson in store.lessons()], store.fingerprints()) == (["near"], {"near": "second"})
+    assert ([spec.name for spec in store.class_specs()], store.fingerprints()) == (["near"], {"near": "second"})
     assert (store.answers(), store.rules()) == ([replace(each, withdrawn=True) for each in given], [])
     store.forget("near")
     assert store.database.read("MATCH (o:Object {workspace: $workspace})-[l:LABELLED|LEARNED]->() RETURN count(*)") == [
@@ -242,7 +242,7 @@ def test_a_class_is_simulated_exactly_while_names_are_withheld(store):
     teach(store)
     store.add_answer(answer(source="synthetic"), WHEELED)
     store.load(Scenes.empty(), known=None)
-    assert [lesson.simulated for lesson in store.lessons()] == [False, False]
+    assert [spec.simulated for spec in store.class_specs()] == [False, False]
     assert [each.source for each in store.answers() if not each.withdrawn] == ["person", "person"]
     store.load(Scenes.empty(), known=["wheel"])
-    assert [lesson.simulated for lesson in store.lessons()] == [True, False]
+    assert [spec.simulated for spec in store.class_specs()] == [True, False]

@@ -5,7 +5,7 @@ import neo4j
 import pytest
 
 from kgstore.errors import InputError, StoreError
-from kgstore.records import Outcome
+from kgstore.records import Publication
 from kgstore.scenes import Counts
 from kgstore.stores import neo4j_bulk
 from tests.kgstore.samples import STREET, WHEELED, answer, labels, teach
@@ -76,8 +76,8 @@ def test_writes_are_batched_and_lookups_use_an_index(store, sent, neo4j_uri, neo
     store.load(scenes, known=None)
     assert rows_of(store.scenes()) == rows_of(scenes)
     assert len([query for query, _ in sent if "CREATE (o:Object" in query]) == 3
-    store.publish(Outcome("bus", "1", labels=labels(*(row[0] for row in objects))))
-    store.publish(Outcome("by", "1", labels=labels(("o0", "o300"))))
+    store.publish(Publication("bus", "1", labels=labels(*(row[0] for row in objects))))
+    store.publish(Publication("by", "1", labels=labels(("o0", "o300"))))
     store.coverage(WHEELED.rule)
     assert len(sent) < 100
     on_objects = {query: parameters for query, parameters in sent if ":Object" in query and "INDEX" not in query}

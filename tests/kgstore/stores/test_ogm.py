@@ -7,7 +7,7 @@ import pytest
 from py2neo import Graph
 
 from kgstore.ogm import Answer, Class, Rule, select
-from kgstore.records import Outcome, RuleRecord
+from kgstore.records import Publication, RuleRecord
 from kgstore.rules.parser import parse_rule
 from tests.kgstore.samples import WHEELED, teach
 
@@ -36,7 +36,7 @@ def test_the_models_walk_one_workspace(connect, neo4j_uri, neo4j_server):
 def test_a_rule_is_linked_to_the_learned_relation_that_it_uses(store):
     teach(store)
     rule = RuleRecord(parse_rule("spare(X) <- near(X,Y), of(Y,Z)"), "", 1)
-    store.publish(Outcome("spare", "third", (rule,)))
+    store.publish(Publication("spare", "third", (rule,)))
     linked = "MATCH (:Rule {workspace: $workspace, head: 'spare'})-[:USES]->(c:Class) RETURN c.name"
     assert [name for (name,) in store.database.read(linked)] == ["near"]
 

@@ -15,7 +15,7 @@ TEXTS = st.sampled_from(
 ) | st.text(min_size=1, max_size=6)
 _LENGTHS = st.integers(1, 50).map(float) | st.floats(0.5, 50)
 _BOXES = st.tuples(st.floats(0, 50), st.floats(0, 50), _LENGTHS, _LENGTHS)
-_VERDICTS = st.tuples(st.floats(0, 1), st.sampled_from(["model", "model", "answer", "example"]))
+_AGGREGATES = st.tuples(st.floats(0, 1), st.sampled_from(["model", "model", "answer", "example"]))
 
 
 def labelling_of(scenes, classes, relations=None, photograph=lambda image_id, file: None, **options):
@@ -65,5 +65,5 @@ def labelled_scenes(draw, always_placed=False):
         pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
         for rows, schema in ((images, IMAGES), (objects, OBJECTS), (edges, EDGES))
     )
-    classes = {name: some([row[:1] for row in objects], _VERDICTS) for name in words[1:3]}
-    return Scenes(*tables), classes, {words[3]: some(pairs, _VERDICTS)}
+    classes = {name: some([row[:1] for row in objects], _AGGREGATES) for name in words[1:3]}
+    return Scenes(*tables), classes, {words[3]: some(pairs, _AGGREGATES)}

@@ -41,11 +41,11 @@ def exported(format, *labelled, **options):
 
 def class_rows(scenes, classes):
     image_of = {row["id"]: row["image_id"] for row in scenes.objects.to_pylist()}
-    return [(id, image_of[id], name, *verdict) for name in classes for (id,), verdict in classes[name].items()]
+    return [(id, image_of[id], name, *aggregate) for name in classes for (id,), aggregate in classes[name].items()]
 
 
 def relation_rows(relations):
-    return [(a, name, b, *verdict) for name in relations for (a, b), verdict in relations[name].items()]
+    return [(a, name, b, *aggregate) for name in relations for (a, b), aggregate in relations[name].items()]
 
 
 def csv_rows(path):

@@ -29,7 +29,7 @@ def assert_reproduced(exported, predicted):
 
 @pytest.fixture(scope="module")
 def saved(demo_template, tmp_path_factory):
-    """A model of two cohorts, and the probabilities that its workspace exported before it was deleted."""
+    """A model of two groups, and the probabilities that its workspace exported before it was deleted."""
     folder = tmp_path_factory.mktemp("saved")
     with lacq.Workspace(shutil.copytree(demo_template, folder / "workspace")) as workspace:
         second = next(name for name, _ in workspace.snapshot().by_frequency() if name != "car")

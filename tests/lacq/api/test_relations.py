@@ -77,7 +77,7 @@ def test_examples_come_as_pairs_or_in_a_file(demo_command_line, tmp_path):
 def test_mistakes_are_refused_and_store_nothing(demo_command_line, arguments, message):
     assert message in demo_command_line.error("learn-relation", *arguments)
     with lacq.Workspace(demo_command_line.path) as workspace:
-        assert not workspace.store.lessons()
+        assert not workspace.store.class_specs()
 
 
 def test_too_many_pairs_are_refused(demo_workspace, monkeypatch):

@@ -66,7 +66,7 @@ def write_planted(folder):
     return folder / "sceneGraphs.json", folder / "features.npz"
 
 
-def quick_baselines(arena, budgets):
+def quick_baselines(protocol, budgets):
     return Baselines(
-        arena, budgets, NetworkSettings(hidden=(32,), steps=24), MetaTraining(episodes=5), LalSettings(episodes=2)
+        protocol, budgets, NetworkSettings(hidden=(32,), steps=24), MetaTraining(episodes=5), LalSettings(episodes=2)
     )

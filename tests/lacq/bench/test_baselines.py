@@ -7,21 +7,21 @@ import pytest
 
 from kgstore.rules.parser import parse_rule
 from lacq.bench.baselines import METHODS
-from lacq.bench.paper_protocol import Arena, filtered_trial
+from lacq.bench.paper_protocol import PaperProtocol, filtered_trial
 from lacq.bench.results import digest
 from lacq.bench.trial import Trial
 from tests.lacq.bench.planted import planted_corpus, quick_baselines
 
 
 @cache
-def arena(pool):
+def protocol(pool):
     trial = filtered_trial(Trial.of(planted_corpus(), 0), planted_corpus(), pool)
-    return Arena(trial, trial.targets(5), pool != "natural")
+    return PaperProtocol(trial, trial.targets(5), pool != "natural")
 
 
 @cache
 def baselines(pool):
-    return quick_baselines(arena(pool), [0, 2, 10, 500])
+    return quick_baselines(protocol(pool), [0, 2, 10, 500])
 
 
 def edges_of(graph):
@@ -31,7 +31,7 @@ def edges_of(graph):
 
 def test_the_filter_drops_rare_relations_and_on_request_isolated_objects():
     whole = Trial.of(planted_corpus(), 0)
-    graphs = [trial.items.graph for trial in (whole, arena("natural").trial, arena("connected").trial)]
+    graphs = [trial.items.graph for trial in (whole, protocol("natural").trial, protocol("connected").trial)]
     common = {edge for edge in edges_of(graphs[0]) if edge[1] != "rare"}
     assert "rare" in graphs[0].relations
     assert graphs[1].relations == graphs[2].relations == ("near", "on")
@@ -40,15 +40,15 @@ def test_the_filter_drops_rare_relations_and_on_request_isolated_objects():
 
 
 def test_on_the_natural_pool_they_have_lacqs_examples_and_test_objects():
-    whole, natural = Trial.of(planted_corpus(), 0), arena("natural")
+    whole, natural = Trial.of(planted_corpus(), 0), protocol("natural")
     assert digest(whole.targets(5), whole.tested_rows) == digest(natural.targets, natural.trial.tested_rows)
 
 
 @pytest.mark.parametrize("pool", ["natural", "balanced"])
 def test_examples_validation_and_hidden_objects_are_apart(pool):
-    for target in arena(pool).targets:
-        is_member = arena(pool).trial.pool_truth.named(target.name)
-        validation, hidden = arena(pool).validation[target.name], arena(pool).hidden[target.name]
+    for target in protocol(pool).targets:
+        is_member = protocol(pool).trial.pool_truth.named(target.name)
+        validation, hidden = protocol(pool).validation[target.name], protocol(pool).hidden[target.name]
         assert len(validation) == 5
         assert sorted([*target.examples, *validation, *hidden[is_member[hidden]]]) == list(np.flatnonzero(is_member))
         assert (is_member[hidden].mean() == 0.5) == (pool == "balanced")
@@ -56,17 +56,17 @@ def test_examples_validation_and_hidden_objects_are_apart(pool):
 
 def test_the_oracles_precision_is_that_of_the_pool_in_use():
     on_anything, on_support = parse_rule("cup(X) <- on(X,Y)"), parse_rule("cup(X) <- on(X,Y), known0(Y)")
-    assert arena("natural").precision(on_anything) == pytest.approx(0.25, abs=0.08)
-    assert arena("balanced").precision(on_anything) == pytest.approx(0.5, abs=0.08)
-    assert arena("natural").precision(on_support) == 1
+    assert protocol("natural").precision(on_anything) == pytest.approx(0.25, abs=0.08)
+    assert protocol("balanced").precision(on_anything) == pytest.approx(0.5, abs=0.08)
+    assert protocol("natural").precision(on_support) == 1
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_keeps_to_its_budget_and_is_told_the_truth(method):
-    lessons = list(baselines("balanced").lessons(method, "MLP"))
-    for name, hidden in arena("balanced").hidden.items():
-        is_member = arena("balanced").trial.pool_truth.named(name)
-        labels = [lesson.labels[name] for lesson in lessons]
+    specs = list(baselines("balanced").class_specs(method, "MLP"))
+    for name, hidden in protocol("balanced").hidden.items():
+        is_member = protocol("balanced").trial.pool_truth.named(name)
+        labels = [spec.labels[name] for spec in specs]
         asked = [{*each.yes, *each.no} for each in labels]
         assert all(is_member[each.yes].all() and not is_member[each.no].any() for each in labels)
         assert all(fewer <= more for fewer, more in pairwise(asked))
@@ -75,14 +75,14 @@ def test_each_method_keeps_to_its_budget_and_is_told_the_truth(method):
 
 
 def test_entropy_asks_where_the_network_is_least_sure():
-    first, second, *_ = baselines("natural").lessons("entropy", "MLP")
+    first, second, *_ = baselines("natural").class_specs("entropy", "MLP")
     distance = np.abs(first.fit.probabilities["cup"] - 0.5)
     asked = np.append(second.labels["cup"].yes, second.labels["cup"].no)
-    assert distance[asked].max() == np.sort(distance[arena("natural").hidden["cup"]])[1]
+    assert distance[asked].max() == np.sort(distance[protocol("natural").hidden["cup"]])[1]
 
 
 def test_the_recipe_recovers_the_positives_that_the_planted_rules_cover():
-    nothing, few, *_ = (lesson.facts for lesson in baselines("natural").lessons("paper", "MLP"))
+    nothing, few, *_ = (spec.facts for spec in baselines("natural").class_specs("paper", "MLP"))
     members = few["recovered"] + few["misses"]
     assert (nothing["recovered"], nothing["misses"], nothing["seconds"]) == (0, members, 0)
     assert few["recovered"] / members == pytest.approx(0.7, abs=0.1)

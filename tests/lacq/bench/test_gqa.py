@@ -71,7 +71,7 @@ def test_the_first_questions_of_a_long_run_are_those_of_a_short_one(tmp_path):
     trial = Trial.of(planted_corpus(), 0)
     targets = trial.targets(2)
     strategy, experiments = build_strategy(LACQ, trial.problem(targets)), Experiments(trial, 2, tmp_path)
-    long, short = (experiments.interview(strategy, targets, "rules", Budget(budget)) for budget in (6, 2))
+    long, short = (experiments.run_session(strategy, targets, "rules", Budget(budget)) for budget in (6, 2))
     assert long.first(2) == short != long
 
 

@@ -6,7 +6,7 @@ from PIL import Image
 from kgstore.features import Features
 from lacq.bench import results
 from lacq.bench.plots import plot_lines
-from lacq.bench.results import Logbook, digest, markdown, summarise, table
+from lacq.bench.results import ResultCache, digest, markdown, summarise, table
 
 CELLS = [
     {"method": "a", "budget": 0, "map": 0.2, "top1": None},
@@ -29,7 +29,7 @@ def test_a_table_shows_the_spread_beside_the_mean():
 
 def test_a_record_returns_only_work_on_the_same_data_settings_and_code(tmp_path, monkeypatch):
     def kept(data, key, value):
-        return Logbook(tmp_path, data).rows(key, lambda: [{"value": value}])[0]["value"]
+        return ResultCache(tmp_path, data).rows(key, lambda: [{"value": value}])[0]["value"]
 
     assert [kept("data", 1, "first"), kept("data", 1, "again")] == ["first", "first"]
     assert [kept("other", 1, "data"), kept("data", 2, "settings")] == ["data", "settings"]

@@ -10,14 +10,14 @@ from kgstore.features import Features
 from kgstore.graph import Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.core.items import Appearance, Items, object_items
 from lacq.core.metrics import quality_of
 from lacq.core.strategy import Problem
 from lacq.model.learner import Learner
-from lacq.session.answer_log import MemoryJournal, verdicts_of
+from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers
 from lacq.session.budget import Budget
-from lacq.session.oracle import SyntheticOracle, interview
+from lacq.session.oracle import SyntheticOracle, run_session
 from lacq.session.session import Session
 from rulelearn.patterns import object_patterns
 from rulelearn.task import Target
@@ -39,10 +39,12 @@ class World:
         return Learner(self.problem(*names, **options))
 
     def ask(self, learner, names, kinds, questions):
-        oracle = SyntheticOracle(Witness(self.snapshot, self.snapshot, self.items.known))
-        journal = MemoryJournal(self.items.graph)
-        interview(Session(dict.fromkeys(names, learner), journal, oracle.respondent, kinds, Budget(questions)), oracle)
-        return verdicts_of(journal.answers())
+        oracle = SyntheticOracle(GroundTruth(self.snapshot, self.snapshot, self.items.known))
+        answer_log = MemoryAnswerLog(self.items.graph)
+        run_session(
+            Session(dict.fromkeys(names, learner), answer_log, oracle.respondent, kinds, Budget(questions)), oracle
+        )
+        return aggregate_answers(answer_log.answers())
 
     def quality(self, fit, name, examples=5):
         rows = np.setdiff1d(np.flatnonzero(self.items.pool), self.members(name)[:examples])

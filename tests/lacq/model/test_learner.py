@@ -6,7 +6,7 @@ from scipy import sparse
 
 from kgstore.rules.parser import parse_rule
 from lacq.core.maths import moments
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.model.batch import ClassifierBatch
 from lacq.model.classifier import PoolClassifier
 from lacq.model.learner import Learner
@@ -24,7 +24,7 @@ def mean_precision(world, fit, examples):
 
 
 def said(world, name, row, answer):
-    return Verdict(ObjectQuery(name, world.items.ids(row)), answer, answer)
+    return AggregatedAnswer(ObjectQuery(name, world.items.ids(row)), answer, answer)
 
 
 @pytest.fixture(scope="module")
@@ -33,19 +33,19 @@ def learner(world):
 
 
 @pytest.fixture(scope="module")
-def verdicts(world, learner):
+def aggregates(world, learner):
     return world.ask(learner, NAMES, MIXES["rules"], 5)
 
 
 @pytest.mark.parametrize("mix", ["rules", "objects", "auto"])
 def test_questions_improve_on_one_example(world, learner, mix):
-    verdicts = world.ask(learner, NAMES, MIXES[mix], 5)
-    assert len(verdicts) == 5 * len(NAMES)
-    assert mean_precision(world, learner.fit(verdicts), 1) > mean_precision(world, learner.fit(()), 1) + 0.02
+    aggregates = world.ask(learner, NAMES, MIXES[mix], 5)
+    assert len(aggregates) == 5 * len(NAMES)
+    assert mean_precision(world, learner.fit(aggregates), 1) > mean_precision(world, learner.fit(()), 1) + 0.02
 
 
-def test_probabilities_are_calibrated(world, learner, verdicts):
-    fit = learner.fit(verdicts)
+def test_probabilities_are_calibrated(world, learner, aggregates):
+    fit = learner.fit(aggregates)
     chances = np.concatenate([fit.probabilities[name] for name in NAMES])
     truth = np.concatenate([world.snapshot.named(name) for name in NAMES])
     kept = (chances > 0.1) & (chances < 1)
@@ -53,21 +53,21 @@ def test_probabilities_are_calibrated(world, learner, verdicts):
     assert np.abs(errors).sum() / kept.sum() < 0.15
 
 
-def test_results_depend_on_neither_earlier_calls_nor_the_cache(world, learner, verdicts, tmp_path):
-    expected = learner.fit(verdicts)
+def test_results_depend_on_neither_earlier_calls_nor_the_cache(world, learner, aggregates, tmp_path):
+    expected = learner.fit(aggregates)
     for _ in ("written", "read"):
         again = world.learner(*NAMES, examples=1, cache=tmp_path)
         assert again.propose("c3", (), MIXES["auto"], ()) == learner.propose("c3", (), MIXES["auto"], ())
-        assert again.fit(verdicts).probabilities["c3"] == pytest.approx(expected.probabilities["c3"], abs=1e-5)
+        assert again.fit(aggregates).probabilities["c3"] == pytest.approx(expected.probabilities["c3"], abs=1e-5)
     assert len(list(tmp_path.iterdir())) > 1
     for cached in tmp_path.iterdir():
         cached.write_bytes(cached.read_bytes()[:150])
-    rebuilt = world.learner(*NAMES, examples=1, cache=tmp_path).fit(verdicts)
+    rebuilt = world.learner(*NAMES, examples=1, cache=tmp_path).fit(aggregates)
     assert rebuilt.probabilities["c3"] == pytest.approx(expected.probabilities["c3"], abs=1e-5)
 
 
-def test_a_saved_model_gives_the_same_labels_in_any_order(world, learner, verdicts, tmp_path):
-    fit = learner.fit(verdicts)
+def test_a_saved_model_gives_the_same_labels_in_any_order(world, learner, aggregates, tmp_path):
+    fit = learner.fit(aggregates)
     fit.classifier.save(tmp_path)
     model = PoolClassifier.load(tmp_path)
     rows = np.setdiff1d(np.flatnonzero(world.items.pool), world.members("c0")[:1])[::-3]
@@ -91,9 +91,9 @@ def test_a_pattern_that_nearly_always_holds_has_no_negative_variance():
     assert np.abs(moments(table)[1]).max() < 1e-9
 
 
-def test_a_preview_has_the_probabilities_of_a_fit(world, learner, verdicts):
-    verdicts = (*verdicts, *world.ask(learner, ["c0"], MIXES["objects"], 6))
-    labels, fitted = learner.preview("c0", verdicts).labels, learner.fit(verdicts).probabilities["c0"]
+def test_a_preview_has_the_probabilities_of_a_fit(world, learner, aggregates):
+    aggregates = (*aggregates, *world.ask(learner, ["c0"], MIXES["objects"], 6))
+    labels, fitted = learner.preview("c0", aggregates).labels, learner.fit(aggregates).probabilities["c0"]
     assert labels.probabilities == pytest.approx(fitted[labels.objects[:, 0]], abs=1e-4)
     assert len(labels.objects) == world.items.pool.sum()
 
@@ -133,9 +133,9 @@ def test_hundreds_of_answers_all_count(world):
 def test_answered_objects_are_settled_wherever_they_are(world):
     example, *members = world.members("c0")[:20]
     yes, no = [*members, world.members("c29")[0]], [example, *world.members("c1")[:20]]
-    verdicts = [*(said(world, "c0", row, 1) for row in yes), *(said(world, "c0", row, 0) for row in no)]
-    verdicts.append(Verdict(ObjectQuery("c0", ("not here",)), 1, 1))
-    chances = Learner(world.problem("c0", examples=1), Settings(sample_size=300)).fit(verdicts).probabilities["c0"]
+    aggregates = [*(said(world, "c0", row, 1) for row in yes), *(said(world, "c0", row, 0) for row in no)]
+    aggregates.append(AggregatedAnswer(ObjectQuery("c0", ("not here",)), 1, 1))
+    chances = Learner(world.problem("c0", examples=1), Settings(sample_size=300)).fit(aggregates).probabilities["c0"]
     assert (chances[yes] == 1).all()
     assert not chances[no].any()
     assert np.count_nonzero(chances[~world.items.pool]) == 1
@@ -145,14 +145,14 @@ def test_answered_objects_are_settled_wherever_they_are(world):
 @pytest.mark.parametrize("examples", [0, 1])
 def test_one_rule_that_always_holds_labels_its_three_objects_of_ten(listed_world, examples):
     world = listed_world(["car"] * 3 + ["thing"] * 7, [["parked"]] * 3 + [[]] * 7, known=[])
-    always = Verdict(PrecisionQuery("car", parse_rule("car(X) <- attr(X, parked)")), 0.8, 1.0)
+    always = AggregatedAnswer(PrecisionQuery("car", parse_rule("car(X) <- attr(X, parked)")), 0.8, 1.0)
     chances = world.learner("car", examples=examples).fit([always]).probabilities["car"]
     assert (chances >= 0.5).tolist() == [True] * 3 + [False] * 7
 
 
 def test_a_rule_that_covers_nothing_changes_little(world, learner):
     rule = parse_rule("c0(X) <- attr(X, unheard)")
-    fit = learner.fit([Verdict(kind("c0", rule), 0.8, 1.0) for kind in (PrecisionQuery, RecallQuery)])
+    fit = learner.fit([AggregatedAnswer(kind("c0", rule), 0.8, 1.0) for kind in (PrecisionQuery, RecallQuery)])
     before = world.quality(learner.fit(()), "c0", 1).average_precision
     assert world.quality(fit, "c0", 1).average_precision == pytest.approx(before, abs=0.05)
 

@@ -4,22 +4,24 @@ from kgstore.features import Features
 from kgstore.rules.rule import Rule
 from lacq.bench.stress import SlippingOracle, common_sense, stress_rows
 from lacq.bench.trial import Corpus
-from lacq.core.ground_truth import Witness
+from lacq.core.ground_truth import GroundTruth
 from lacq.questions.rules import RecallQuery
 from lacq.session.oracle import SyntheticOracle
 from lacq.session.session import Question
 
 
 def test_the_recorded_answers_are_five_for_each_of_twenty_classes():
-    targets = [verdict.query.target for verdict in common_sense()]
+    targets = [aggregate.query.target for aggregate in common_sense()]
     assert [targets.count(name) for name in set(targets)] == [5] * 20
 
 
 def test_three_answers_in_ten_slip_by_one_level(world):
-    witness = Witness(world.snapshot, world.snapshot, world.items.known)
+    ground_truth = GroundTruth(world.snapshot, world.snapshot, world.items.known)
     rules = [Rule(f"c{index}", body) for index in range(20) for body in world.items.patterns.bodies]
     questions = [Question(RecallQuery(rule.head, rule)) for rule in rules]
-    right, slipping = ([int(oracle(witness).ask(q)) for q in questions] for oracle in (SyntheticOracle, SlippingOracle))
+    right, slipping = (
+        [int(oracle(ground_truth).ask(q)) for q in questions] for oracle in (SyntheticOracle, SlippingOracle)
+    )
     errors = np.abs(np.subtract(right, slipping))
     assert errors.max() == 1
     assert 0.24 < errors.mean() < 0.36

@@ -2,13 +2,13 @@ from contextlib import closing
 
 import pytest
 
-from lacq.service.annotation import Classroom
+from lacq.service.annotation import AnnotationService
 from lacq.service.starting import start
 
 
 @pytest.fixture
-def room(demo_workspace):
+def service(demo_workspace):
     """On the generated simulation, with `car` started from five examples."""
-    with closing(Classroom(demo_workspace)) as room:
-        start(room, "car", [], draw=5)
-        yield room
+    with closing(AnnotationService(demo_workspace)) as service:
+        start(service, "car", [], draw=5)
+        yield service

@@ -15,51 +15,53 @@ from lacq.service.samples import samples_for
 from lacq.service.search import Search, find_objects, find_scenes
 
 
-def true_names(room, pictures):
-    with room.lease:
-        snapshot = room.workspace.snapshot()
+def true_names(service, pictures):
+    with service.lease:
+        snapshot = service.workspace.snapshot()
     rows = snapshot.nameless.rows_of([picture.ids[0] for picture in pictures])
     return [snapshot.names[index] for index in snapshot.name_of[rows]]
 
 
-def samples(room, query):
-    with room.table("car") as table:
-        return samples_for(query, table.cohort, room.gallery())
+def samples(service, query):
+    with service.table("car") as table:
+        return samples_for(query, table.group, service.picture_builder())
 
 
-def test_a_search_ranks_own_words_above_surroundings(room):
-    gallery = room.gallery()
-    assert set(true_names(room, find_objects(gallery, None, Search("WHEEL")).pictures)) == {"wheel"}
-    with_wheels = find_objects(gallery, None, Search("whe", unnamed=True))
-    assert set(true_names(room, with_wheels.pictures)) <= {"car", "bus", "bike"}
-    assert 0 < find_objects(gallery, None, Search("wheel red", unnamed=True)).total < with_wheels.total
-    assert [picture.ids for picture in find_objects(gallery, None, Search("img3-1")).pictures] == [("img3-1",)]
-    assert all("water" in {box.name for box in s.boxes} for s in find_scenes(gallery, None, Search("water")).pictures)
+def test_a_search_ranks_own_words_above_surroundings(service):
+    picture_builder = service.picture_builder()
+    assert set(true_names(service, find_objects(picture_builder, None, Search("WHEEL")).pictures)) == {"wheel"}
+    with_wheels = find_objects(picture_builder, None, Search("whe", unnamed=True))
+    assert set(true_names(service, with_wheels.pictures)) <= {"car", "bus", "bike"}
+    assert 0 < find_objects(picture_builder, None, Search("wheel red", unnamed=True)).total < with_wheels.total
+    assert [picture.ids for picture in find_objects(picture_builder, None, Search("img3-1")).pictures] == [("img3-1",)]
+    assert all(
+        "water" in {box.name for box in s.boxes} for s in find_scenes(picture_builder, None, Search("water")).pictures
+    )
 
 
 @pytest.mark.parametrize("withheld", ["kite", "kit", "car", "."])
-def test_a_withheld_name_finds_nothing(room, withheld):
-    assert find_objects(room.gallery(), None, Search(withheld)).total == 0
+def test_a_withheld_name_finds_nothing(service, withheld):
+    assert find_objects(service.picture_builder(), None, Search(withheld)).total == 0
 
 
-def test_a_search_by_looks_finds_the_same_class(room):
-    (wheel, *_) = find_objects(room.gallery(), None, Search("wheel")).pictures
-    alike = find_objects(room.gallery(), room.appearance(), Search(like=wheel.ids)).pictures
+def test_a_search_by_looks_finds_the_same_class(service):
+    (wheel, *_) = find_objects(service.picture_builder(), None, Search("wheel")).pictures
+    alike = find_objects(service.picture_builder(), service.appearance(), Search(like=wheel.ids)).pictures
     assert alike[0].ids == wheel.ids
-    assert true_names(room, alike).count("wheel") > 6
+    assert true_names(service, alike).count("wheel") > 6
 
 
-def test_a_rules_sample_shows_each_variables_object(room):
-    (sample,) = samples(room, PrecisionQuery("car", parse_rule("car(X) <- of(Y,X), wheel(Y), on(X,Z), road(Z)")))
+def test_a_rules_sample_shows_each_variables_object(service):
+    (sample,) = samples(service, PrecisionQuery("car", parse_rule("car(X) <- of(Y,X), wheel(Y), on(X,Z), road(Z)")))
     assert len({picture.image for picture in sample.pictures}) == 8
     for picture in sample.pictures:
         assert sorted(box.name for box in picture.boxes if box.role == "related") == ["road", "wheel"]
         assert tuple(box.id for box in picture.boxes if box.role == "subject") == picture.ids
 
 
-def test_a_similarity_question_shows_all_three_classes(room):
-    shown = samples(room, SimilarityQuery("car", "wheel", "person"))
-    assert [set(true_names(room, sample.pictures)) for sample in shown] == [{"car"}, {"wheel"}, {"person"}]
+def test_a_similarity_question_shows_all_three_classes(service):
+    shown = samples(service, SimilarityQuery("car", "wheel", "person"))
+    assert [set(true_names(service, sample.pictures)) for sample in shown] == [{"car"}, {"wheel"}, {"person"}]
 
 
 boxes = st.tuples(st.integers(0, 500), st.integers(0, 300), st.integers(1, 100), st.integers(1, 100))
@@ -80,9 +82,9 @@ def test_overlap_and_conflict_are_shares_of_a_rules_matches():
     assert overlaps(covered, [FOR, AGAINST, NEITHER, FOR], 6) == [(0.5, 0.25), (0.5, 0.5), (1, 0), (0, 0)]
 
 
-def test_the_table_holds_an_asked_rule_with_its_answer(room):
-    seat = turns.Seat("car", "ana", "rules")
-    card = turns.next_turn(room, seat).question
-    turns.answer(room, seat, card.ticket, "2")
-    (line,) = (line for line in rule_table(room, "car") if line.opinions)
+def test_the_table_holds_an_asked_rule_with_its_answer(service):
+    assignment = turns.Assignment("car", "ana", "rules")
+    card = turns.next_turn(service, assignment).question
+    turns.answer(service, assignment, card.ticket, "2")
+    (line,) = (line for line in rule_table(service, "car") if line.opinions)
     assert (line.rule, line.coverage, line.opinions[0].answers[0].value) == (card.rule, card.coverage, "usually")

@@ -7,34 +7,34 @@ from scipy.stats import hypergeom
 import lacq
 from lacq.service import turns
 from lacq.service.spot_check import begin_check, checkable, estimate, spot_check
-from lacq.service.turns import Seat
+from lacq.service.turns import Assignment
 from tests.kgstore.readers.samples import write_rows
 
 
 @pytest.fixture
-def room(room):
+def service(service):
     """With a rule that claims too much, so that there are many labels and some are wrong."""
-    with room.lease:
-        lacq.add_rule(room.workspace, "car(X) <- on(X,Y), road(Y)", by="ben")
-    return room
+    with service.lease:
+        lacq.add_rule(service.workspace, "car(X) <- on(X,Y), road(Y)", by="ben")
+    return service
 
 
-def truth_about_labels(room):
+def truth_about_labels(service):
     """For each label that a check could draw now, whether the withheld name bears it out."""
-    labels = room.labels("car")
-    rows, _ = checkable(labels, room.gallery().photographed)
-    with room.lease:
-        return room.workspace.snapshot().named("car")[labels.objects[rows, 0]]
+    labels = service.labels("car")
+    rows, _ = checkable(labels, service.picture_builder().photographed)
+    with service.lease:
+        return service.workspace.snapshot().named("car")[labels.objects[rows, 0]]
 
 
-def answer_truthfully(room, check):
-    with room.lease:
-        snapshot = room.workspace.snapshot()
+def answer_truthfully(service, check):
+    with service.lease:
+        snapshot = service.workspace.snapshot()
     while check.picture:
         is_car = snapshot.named("car")[snapshot.nameless.rows_of(check.picture.ids)[0]]
-        turns.judge(room, Seat("car", "ana"), check.picture.ids, "y" if is_car else "n")
-        room.labels("car")  # the model learns from each reply before the next
-        check = spot_check(room, "car")
+        turns.judge(service, Assignment("car", "ana"), check.picture.ids, "y" if is_car else "n")
+        service.labels("car")  # the model learns from each reply before the next
+        check = spot_check(service, "car")
     return check
 
 
@@ -55,8 +55,8 @@ def test_an_undecided_reply_allows_for_either(replies):
     assert undecided == estimate([0.5, *replies[1:]], 100)
 
 
-def test_it_is_calibrated_against_withheld_names_even_if_wrong_labels_are_skipped(room):
-    truth, rng = truth_about_labels(room), np.random.default_rng(0)
+def test_it_is_calibrated_against_withheld_names_even_if_wrong_labels_are_skipped(service):
+    truth, rng = truth_about_labels(service), np.random.default_rng(0)
     assert len(truth) > 20 and 0 < truth.mean() < 1
     draws = [rng.choice(truth, 10, replace=False) for _ in range(400)]
     for wrong in (0, None):
@@ -65,39 +65,39 @@ def test_it_is_calibrated_against_withheld_names_even_if_wrong_labels_are_skippe
         assert np.mean([found[r].low - 1e-9 <= truth.mean() <= found[r].high + 1e-9 for r in sorted_replies]) >= 0.94
 
 
-def test_the_estimate_is_of_the_labels_as_drawn_although_the_model_learns_meanwhile(room):
+def test_the_estimate_is_of_the_labels_as_drawn_although_the_model_learns_meanwhile(service):
     held = []
     for _ in range(4):
-        truth = truth_about_labels(room)
-        check = answer_truthfully(room, begin_check(room, "car", size=4))
+        truth = truth_about_labels(service)
+        check = answer_truthfully(service, begin_check(service, "car", size=4))
         assert (check.population, check.done) == (len(truth), 4)
-        assert not np.array_equal(truth, truth_about_labels(room))
+        assert not np.array_equal(truth, truth_about_labels(service))
         held.append(check.estimate.low - 1e-9 <= truth.mean() <= check.estimate.high + 1e-9)
     assert sum(held) >= 3
 
 
-def test_a_check_under_way_is_neither_redrawn_nor_estimated(room):
-    assert spot_check(room, "car") is None
-    first = begin_check(room, "car")
-    turns.judge(room, Seat("car", "ana"), first.picture.ids, "n")
-    again = begin_check(room, "car")
+def test_a_check_under_way_is_neither_redrawn_nor_estimated(service):
+    assert spot_check(service, "car") is None
+    first = begin_check(service, "car")
+    turns.judge(service, Assignment("car", "ana"), first.picture.ids, "n")
+    again = begin_check(service, "car")
     assert (again.done, again.population, again.estimate) == (1, first.population, None)
 
 
-def test_a_sample_keeps_its_boxes_when_an_ingest_changes_their_ids(room, tmp_path):
+def test_a_sample_keeps_its_boxes_when_an_ingest_changes_their_ids(service, tmp_path):
     def take_box(object_id, of):
-        with room.lease:
-            (row,) = (row for row in room.workspace.store.scenes().objects.to_pylist() if row["id"] == of)
+        with service.lease:
+            (row,) = (row for row in service.workspace.store.scenes().objects.to_pylist() if row["id"] == of)
         return [object_id, *(row[key] for key in ("image_id", "name", *"xywh"))]
 
     def replace(*rows):
         table = write_rows(tmp_path / "objects.csv", [["object_id", "image_id", "name", *"xywh"], *rows])
-        with room.lease:
-            lacq.ingest(room.workspace, table, replace=True)
+        with service.lease:
+            lacq.ingest(service.workspace, table, replace=True)
 
-    (drawn,) = begin_check(room, "car", size=1).picture.ids
+    (drawn,) = begin_check(service, "car", size=1).picture.ids
     elsewhere = [*take_box(drawn, of=drawn)[:3], 0, 0, 1, 1]
     replace(take_box("new", of=drawn), elsewhere)
-    assert tuple(spot_check(room, "car").picture.ids) == ("new",)
+    assert tuple(spot_check(service, "car").picture.ids) == ("new",)
     replace(["new", *elsewhere[1:3], 3, 3, 1, 1])
-    assert spot_check(room, "car").estimate.unsure == 1
+    assert spot_check(service, "car").estimate.unsure == 1

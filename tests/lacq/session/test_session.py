@@ -12,7 +12,7 @@ from lacq.core.strategy import Proposal
 from lacq.questions import ALL_KINDS
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import PrecisionQuery, level_of
-from lacq.session.answer_log import MemoryJournal, in_force, verdicts_of
+from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers, in_force
 from lacq.session.budget import Budget
 from lacq.session.session import Respondent, Session
 from lacq.workspace.demo_data import KNOWN
@@ -27,7 +27,7 @@ class InOrder:
     def __init__(self, gain=1.0):
         self.gain, self.calls = gain, 0
 
-    def propose(self, target, verdicts, kinds, asked):
+    def propose(self, target, aggregates, kinds, asked):
         self.calls += 1
         queries = [PrecisionQuery(target, parse_rule(f"{target}(X) <- {body}")) for body in BODIES]
         queries += [ObjectQuery(target, (f"img{number}-0",)) for number in range(20)]
@@ -40,8 +40,8 @@ def graph(demo_files):
     return snapshot_of(read_dataset(demo_files.scenes).scenes).showing(KNOWN)
 
 
-def session_on(journal, respondent=ANA, budget=None, strategies=None):
-    return Session(strategies or {"car": InOrder()}, journal, respondent, ALL_KINDS, budget or Budget())
+def session_on(answer_log, respondent=ANA, budget=None, strategies=None):
+    return Session(strategies or {"car": InOrder()}, answer_log, respondent, ALL_KINDS, budget or Budget())
 
 
 def finish(session):
@@ -51,48 +51,48 @@ def finish(session):
 
 
 def test_a_rule_that_covers_nothing_is_never_asked(graph):
-    asked = [answer.subject[0] for answer in finish(session_on(MemoryJournal(graph), budget=Budget(3)))]
+    asked = [answer.subject[0] for answer in finish(session_on(MemoryAnswerLog(graph), budget=Budget(3)))]
     assert asked == [f"car(X) <- {body}" for body in (BODIES[0], BODIES[2], BODIES[3])]
 
 
 def test_a_new_session_asks_nothing_twice(graph):
-    journal = MemoryJournal(graph)
-    first, second = (finish(session_on(journal, budget=Budget(3))) for _ in range(2))
+    answer_log = MemoryAnswerLog(graph)
+    first, second = (finish(session_on(answer_log, budget=Budget(3))) for _ in range(2))
     assert len({answer.subject for answer in first + second}) == 6
 
 
 def test_seconds_are_filled_with_what_still_fits(graph):
-    answers = finish(session_on(MemoryJournal(graph), budget=Budget(None, seconds=21)))
+    answers = finish(session_on(MemoryAnswerLog(graph), budget=Budget(None, seconds=21)))
     assert [answer.kind for answer in answers] == ["precision", "precision", "object"]
 
 
 def test_a_total_budget_goes_where_the_gain_is(graph):
     strategies = {"car": InOrder(1.0), "bus": InOrder(3.5)}
-    answers = finish(session_on(MemoryJournal(graph), budget=Budget(None, total=3), strategies=strategies))
+    answers = finish(session_on(MemoryAnswerLog(graph), budget=Budget(None, total=3), strategies=strategies))
     assert [answer.target for answer in answers] == ["bus", "bus", "car"]
 
 
 def test_a_wrong_key_stores_nothing(graph):
-    session = session_on(MemoryJournal(graph))
+    session = session_on(MemoryAnswerLog(graph))
     with pytest.raises(InputError, match="1, 2, 3, 4, 5, s"):
         session.answer(session.next_question(), "y")
     assert session.answers() == []
 
 
 def test_people_are_averaged_and_each_has_one_voice(graph):
-    journal = MemoryJournal(graph)
-    ana, bo = session_on(journal, ANA), session_on(journal, BO)
+    answer_log = MemoryAnswerLog(graph)
+    ana, bo = session_on(answer_log, ANA), session_on(answer_log, BO)
     question = ana.next_question()
     for session, key in [(ana, "5"), (ana, "1"), (ana, "1"), (bo, "3")]:
         session.answer(question, key)
-    (verdict,) = verdicts_of(in_force(journal.answers()))
-    assert (verdict.low, verdict.high, verdict.voices) == (pytest.approx(0.475), pytest.approx(0.725), 2)
-    assert [answer.withdrawn for answer in journal.answers()] == [True, False, False]
+    (aggregate,) = aggregate_answers(in_force(answer_log.answers()))
+    assert (aggregate.low, aggregate.high, aggregate.voices) == (pytest.approx(0.475), pytest.approx(0.725), 2)
+    assert [answer.withdrawn for answer in answer_log.answers()] == [True, False, False]
 
 
 def test_undo_takes_back_only_ones_own_answer(graph):
-    journal = MemoryJournal(graph)
-    ana, bo = session_on(journal, ANA), session_on(journal, BO)
+    answer_log = MemoryAnswerLog(graph)
+    ana, bo = session_on(answer_log, ANA), session_on(answer_log, BO)
     ana.answer(ana.next_question(), "1")
     bo.answer(bo.next_question(), "2")
     assert ana.undo().by == "ana"
@@ -101,18 +101,18 @@ def test_undo_takes_back_only_ones_own_answer(graph):
 
 
 def test_synthetic_answers_never_stand_in_for_a_persons(graph):
-    journal = MemoryJournal(graph)
-    simulated = finish(session_on(journal, SYNTHETIC))
-    person = session_on(journal)
+    answer_log = MemoryAnswerLog(graph)
+    simulated = finish(session_on(answer_log, SYNTHETIC))
+    person = session_on(answer_log)
     assert person.next_question().text == simulated[0].text
-    assert in_force(journal.answers()) == simulated
+    assert in_force(answer_log.answers()) == simulated
     person.answer(person.next_question(), "4")
-    assert [answer.by for answer in in_force(journal.answers())] == ["ana"]
+    assert [answer.by for answer in in_force(answer_log.answers())] == ["ana"]
 
 
 def test_working_ahead_leaves_nothing_to_compute_after_the_answer(graph):
     strategy = InOrder()
-    session = session_on(MemoryJournal(graph), strategies={"car": strategy})
+    session = session_on(MemoryAnswerLog(graph), strategies={"car": strategy})
     question = session.next_question()
     list(session.work_ahead(question))
     calls = strategy.calls
@@ -123,7 +123,7 @@ def test_working_ahead_leaves_nothing_to_compute_after_the_answer(graph):
 
 @given(st.lists(st.sampled_from(["first", "last", "s", "undo"]), max_size=15))
 def test_any_history_ends_like_its_surviving_answers_alone(graph, moves):
-    session = session_on(MemoryJournal(graph), budget=Budget(20))
+    session = session_on(MemoryAnswerLog(graph), budget=Budget(20))
     surviving = []
     for move in moves:
         if move == "undo":
@@ -134,7 +134,7 @@ def test_any_history_ends_like_its_surviving_answers_alone(graph, moves):
             choices = question.query.choices
             surviving.append({"first": choices[0].key, "last": choices[-1].key}.get(move, move))
             session.answer(question, surviving[-1])
-    replay = session_on(MemoryJournal(graph), budget=Budget(20))
+    replay = session_on(MemoryAnswerLog(graph), budget=Budget(20))
     for key in surviving:
         replay.answer(replay.next_question(), key)
     timeless = [[replace(answer, at="", number=0) for answer in run.answers()] for run in (session, replay)]
@@ -155,8 +155,8 @@ def test_a_senseless_budget_is_refused(limits):
 
 
 def test_a_persons_skip_leaves_synthetic_answers_in_force(graph):
-    journal = MemoryJournal(graph)
-    simulated = finish(session_on(journal, SYNTHETIC))
-    person = session_on(journal)
+    answer_log = MemoryAnswerLog(graph)
+    simulated = finish(session_on(answer_log, SYNTHETIC))
+    person = session_on(answer_log)
     skipped = person.answer(person.next_question(), "s")
-    assert in_force(journal.answers()) == [*simulated, skipped]
+    assert in_force(answer_log.answers()) == [*simulated, skipped]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kgstore.readers import read_dataset
-from lacq.bench.awa_split import Zoo
+from lacq.bench.awa_split import AwaData
 
 
 def write_menagerie(folder, *, anchors=20, targets=5, images=60, apart=0.5, seed=0):
@@ -25,4 +25,4 @@ def write_menagerie(folder, *, anchors=20, targets=5, images=60, apart=0.5, seed
 
 
 def menagerie(folder, **options):
-    return Zoo.of(read_dataset(write_menagerie(folder, **options)), folder)
+    return AwaData.of(read_dataset(write_menagerie(folder, **options)), folder)

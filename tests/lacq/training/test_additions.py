@@ -8,21 +8,21 @@ import pytest
 import lacq
 from lacq.training import fitting
 from lacq.training.executor import InProcess
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 
 
 class Counting(InProcess):
     def __init__(self):
         self.trained = []
 
-    def train(self, cohort, verdicts, result):
-        self.trained += cohort.names
-        fitting.train(cohort, verdicts, result)
+    def train(self, group, aggregates, result):
+        self.trained += group.names
+        fitting.train(group, aggregates, result)
 
 
 def trained(workspace):
     executor = Counting()
-    Course(workspace, executor=executor).results()
+    Trainer(workspace, executor=executor).results()
     return executor.trained
 
 
@@ -61,7 +61,7 @@ def test_additions_are_labelled_by_the_stored_models_and_old_labels_stay(fixture
     add(workspace, "a", names={"water": "lagoon"})
     add(workspace, "b", with_features=False)
     lacq.ingest(workspace, None, features=tmp_path / "new.npz")
-    Course(workspace).cohorts_of(["car"])  # which settles only the classes before it
+    Trainer(workspace).groups_of(["car"])  # which settles only the classes before it
     assert trained(workspace) == []
     add(workspace, "c", names={"water": "water"})
     with lacq.Workspace(lacq.backup(workspace, tmp_path / "backup")) as copy:

@@ -1,4 +1,4 @@
-"""Lessons beside names that the data has already."""
+"""Classes beside names that the data has already."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 import lacq
 from kgstore.rules.join import covered
 from kgstore.rules.parser import parse_rule
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 
 
 def labelled(workspace, name, **options):
@@ -14,7 +14,7 @@ def labelled(workspace, name, **options):
 
 
 def items_of(workspace, name):
-    return Course(workspace).cohorts_of([name])[name].items
+    return Trainer(workspace).groups_of([name])[name].items
 
 
 def mentioned(items):
@@ -44,16 +44,16 @@ def test_a_stated_rule_declares_an_overlap_unless_it_says_never(own_workspace):
     assert len(labelled(own_workspace, "vessel") & boats) > 0.8 * len(boats)
     lacq.add_rule(own_workspace, "vessel(X) <- person(X)", "never")
     lacq.add_rule(own_workspace, "vessel(X) <- in(X,Y), water(Y)", "usually")
-    assert [lesson.overlaps for lesson in own_workspace.store.lessons()] == [(), ("boat",)]
+    assert [spec.overlaps for spec in own_workspace.store.class_specs()] == [(), ("boat",)]
 
 
 def test_a_detached_run_declares_overlaps(demo_command_line):
     demo_command_line("learn-class", "car", "--overlaps", "person", "--detach")
     with lacq.Workspace(demo_command_line.path) as workspace:
-        assert workspace.store.lessons()[0].overlaps == ("person",)
+        assert workspace.store.class_specs()[0].overlaps == ("person",)
 
 
-def test_later_lessons_see_annotated_and_learned_members_but_not_their_own_name(own_workspace):
+def test_later_classes_see_annotated_and_learned_members_but_not_their_own_name(own_workspace):
     lacq.learn_relation(own_workspace, "of", budget=0)
     lacq.learn_class(own_workspace, "car", budget=0)
     labels = labelled(own_workspace, "car")

@@ -3,17 +3,17 @@
 import pytest
 
 import lacq
-from kgstore.records import Lesson
+from kgstore.records import ClassSpec
 from kgstore.rules.parser import parse_rule
 from lacq.core.strategy import Proposal
 from lacq.questions import ALL_KINDS
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import PrecisionQuery, RecallQuery
-from lacq.session.answer_log import MemoryJournal
+from lacq.session.answer_log import MemoryAnswerLog
 from lacq.session.budget import Budget
 from lacq.session.session import Question, Respondent, Session
 from lacq.training.precedents import with_precedents
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 
 
 class Listed:
@@ -22,7 +22,7 @@ class Listed:
     def __init__(self, *queries):
         self.queries = queries
 
-    def propose(self, target, verdicts, kinds, asked):
+    def propose(self, target, aggregates, kinds, asked):
         return next(
             (Proposal(query, 1) for query in self.queries if query.target == target and query not in asked), None
         )
@@ -49,12 +49,12 @@ def rule(kind, name, body):
     ],
 )
 def test_what_an_answer_settles_is_not_asked(demo_workspace, earlier, key, overlaps, query, is_asked):
-    lessons = [Lesson("car", (("example",),)), Lesson("bus", (), overlaps=overlaps)]
-    strategies, journal = (
+    specs = [ClassSpec("car", (("example",),)), ClassSpec("bus", (), overlaps=overlaps)]
+    strategies, answer_log = (
         dict.fromkeys(("car", "bus"), Listed(query)),
-        MemoryJournal(demo_workspace.snapshot().nameless),
+        MemoryAnswerLog(demo_workspace.snapshot().nameless),
     )
-    session = Session(strategies, journal, Respondent("ada"), ALL_KINDS, Budget(), lessons)
+    session = Session(strategies, answer_log, Respondent("ada"), ALL_KINDS, Budget(), specs)
     session.answer(Question(earlier), key)
     assert (session.next_question() is not None) == is_asked
 
@@ -63,7 +63,7 @@ def test_a_body_that_was_affirmed_for_one_class_is_proposed_for_the_next(demo_wo
     lacq.add_rule(demo_workspace, "car(X) <- on(X,Y), road(Y)", "sometimes")
     lacq.add_rule(demo_workspace, "car(X) <- in(X,Y), sky(Y)", "never")
     lacq.learn_class(demo_workspace, "bus", examples=10, budget=0)
-    cohort = Course(demo_workspace).cohorts_of(["bus"])["bus"]
-    proposed = with_precedents([], cohort.targets[0], cohort.items, cohort.inheritance[1])
+    group = Trainer(demo_workspace).groups_of(["bus"])["bus"]
+    proposed = with_precedents([], group.targets[0], group.items, group.inheritance[1])
     assert [str(candidate.rule) for candidate in proposed] == ["bus(X) <- on(X,Y), road(Y)"]
-    assert proposed[0].rule in [candidate.rule for candidate in cohort.candidates["bus"][:5]]
+    assert proposed[0].rule in [candidate.rule for candidate in group.candidates["bus"][:5]]

@@ -58,10 +58,10 @@ def test_a_class_without_annotations_is_renamed_and_its_old_name_is_free(taught)
     lacq.learn_class(taught, "thing", examples=boxes[:1], budget=0)
     lacq.learn_class(taught, "other", examples=boxes[1:], overlaps=["thing"], budget=0)
     lacq.rename(taught, "thing", "Thing")
-    *_, thing, other = taught.store.lessons()
+    *_, thing, other = taught.store.class_specs()
     assert (thing.name, thing.examples, other.overlaps) == ("Thing", ((boxes[0],),), ("Thing",))
     lacq.rename(taught, "other", "Thing", merge=True)
-    assert taught.store.lessons()[-1].examples == ((boxes[0],), (boxes[1],))
+    assert taught.store.class_specs()[-1].examples == ((boxes[0],), (boxes[1],))
 
 
 def test_a_withheld_name_cannot_be_renamed(demo_workspace):

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 import lacq
 from kgstore.errors import InputError
-from kgstore.records import Lesson
+from kgstore.records import ClassSpec
 from lacq.questions.objects import ObjectQuery
-from lacq.session.answer_log import verdicts_of
+from lacq.session.answer_log import aggregate_answers
 from lacq.session.budget import Budget
 from lacq.session.exclusive_answers import with_implied
 from lacq.session.session import Question
-from lacq.training.trainer import Course
+from lacq.training.trainer import Trainer
 from tests.kgstore.samples import answer
 
 
@@ -34,7 +34,7 @@ def box(taught):
 
 
 def say(workspace, who, name, box, key="y"):
-    session = Course(workspace).session([name], lacq.Respondent(who), (), Budget())
+    session = Trainer(workspace).session([name], lacq.Respondent(who), (), Budget())
     session.answer(Question(ObjectQuery(name, (box,))), key)
 
 
@@ -106,5 +106,5 @@ def test_at_most_one_class_has_a_majority(said):
         reply = {"value": "yes" if is_yes else "no", "low": float(is_yes), "high": float(is_yes)}
         return answer(target=name, kind="object", subject=("1",), by=who, number=number, **reply)
 
-    votes = with_implied(list(starmap(one, enumerate(said))), [Lesson("a", ()), Lesson("b", ())])
-    assert sum(verdict.low > 0.5 for verdict in verdicts_of(votes)) <= 1
+    votes = with_implied(list(starmap(one, enumerate(said))), [ClassSpec("a", ()), ClassSpec("b", ())])
+    assert sum(aggregate.low > 0.5 for aggregate in aggregate_answers(votes)) <= 1

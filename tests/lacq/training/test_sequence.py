@@ -11,13 +11,13 @@ import pytest
 import lacq
 from kgstore.comparing import with_columns
 from kgstore.errors import RuleError
-from lacq.api.class_specs import plan_lessons
+from lacq.api.class_specs import plan_class_specs
 from lacq.api.export import label_table
 from lacq.api.predict import load_model
 from lacq.api.saved_model import save_model
 from lacq.training.executor import InProcess
-from lacq.training.scope import View
-from lacq.training.trainer import Course
+from lacq.training.scope import Scope
+from lacq.training.trainer import Trainer
 from lacq.workspace.demo_data import write_demo_data
 from tests.closeness import Close
 
@@ -28,9 +28,9 @@ class Counting(InProcess):
     def __init__(self):
         self.trained = []
 
-    def train(self, cohort, verdicts, result):
-        self.trained += cohort.names
-        super().train(cohort, verdicts, result)
+    def train(self, group, aggregates, result):
+        self.trained += group.names
+        super().train(group, aggregates, result)
 
 
 def teach(workspace, *names, **options):
@@ -60,7 +60,7 @@ def test_look_alikes_compete_without_retraining_and_every_output_agrees(demo_wor
     predicted = load_model(tmp_path / "model").predict(demo_files.scenes, features=demo_files.features).to_pylist()
     guessed = {(row["class"], row["object_id"]): row["probability"] for row in predicted}
     # A saved model is not told of the examples, so it may differ in their images.
-    told = {ids[0].split("-")[0] for lesson in demo_workspace.store.lessons() for ids in lesson.examples}
+    told = {ids[0].split("-")[0] for spec in demo_workspace.store.class_specs() for ids in spec.examples}
     guessed, exported = (
         {k: p for k, p in each.items() if k[1].split("-")[0] not in told} for each in (guessed, exported)
     )
@@ -88,7 +88,7 @@ def test_overlapping_classes_of_one_run_are_fitted_apart(demo_command_line):
     classes = run.json("learn-class", "car", "bus", "boat", *options)["classes"]
     assert sum(len(each["questions"]) for each in classes) == 17
     with lacq.Workspace(run.path) as workspace:
-        assert len(set(Course(workspace).cohorts_of(["car", "bus"]).values())) == 2
+        assert len(set(Trainer(workspace).groups_of(["car", "bus"]).values())) == 2
 
 
 def test_undo_reaches_what_was_built_on_the_answer(demo_command_line):
@@ -108,7 +108,7 @@ def test_a_rule_may_mention_a_later_class_unless_that_closes_a_cycle(demo_worksp
     assert lacq.check_rule(demo_workspace, "x(X) <- car(X)").coverage == len(labels(demo_workspace, "car"))
     lacq.add_rule(demo_workspace, "bus(X) <- box_same_image(X,Y), car(Y)", "rarely")
     lacq.add_rule(demo_workspace, "stop(X) <- box_same_image(X,Y), bus(Y)")
-    assert [lesson.name for lesson in demo_workspace.store.lessons()] == ["car", "bus", "stop"]
+    assert [spec.name for spec in demo_workspace.store.class_specs()] == ["car", "bus", "stop"]
     with pytest.raises(RuleError, match="support itself"):
         lacq.add_rule(demo_workspace, "car(X) <- box_same_image(X,Y), stop(Y)")
 
@@ -135,10 +135,10 @@ def test_an_earlier_class_gives_away_no_name_that_is_withheld_later(demo_workspa
 
 def test_a_view_sent_as_json_gives_a_worker_the_same_table(demo_workspace, tmp_path):
     teach(demo_workspace, "car", budget=0)
-    demo_workspace.store.put_lessons(plan_lessons(demo_workspace, ["bus"]))
-    job = Course(demo_workspace).cohorts_of(["bus"])["bus"].rule_job()
-    view = msgspec.json.decode(msgspec.json.encode(job.view), type=View)
-    rebuilt = view.items(demo_workspace.snapshot(), cache=tmp_path).patterns
+    demo_workspace.store.put_class_specs(plan_class_specs(demo_workspace, ["bus"]))
+    job = Trainer(demo_workspace).groups_of(["bus"])["bus"].rule_job()
+    scope = msgspec.json.decode(msgspec.json.encode(job.scope), type=Scope)
+    rebuilt = scope.items(demo_workspace.snapshot(), cache=tmp_path).patterns
     assert rebuilt.bodies == job.items.patterns.bodies
     assert (rebuilt.matrix != job.items.patterns.matrix).nnz == 0
     assert any(atom.name == "car" for body in rebuilt.bodies for atom in body)

@@ -8,13 +8,12 @@ import numpy as np
 
 from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Rule
-from lacq.bench.papers.commonsense.trainer import Trainer, WonLabels
+from lacq.bench.papers.commonsense.trainer import NetworkTrainer, WonLabels
 from lacq.core.draws import generator
 from lacq.core.labels import Labels
 from lacq.core.metrics import LABEL_THRESHOLD
-from lacq.core.query import Query, Verdict
+from lacq.core.query import AggregatedAnswer, Kinds, Query
 from lacq.core.strategy import Fit, Preview, Problem, Proposal
-from lacq.questions import Kinds
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import LEVELS, PrecisionQuery
 from rulelearn.task import Target
@@ -24,11 +23,11 @@ _MIDDLES = [(level.low + level.high) / 2 for level in LEVELS[-2::-1]]
 _ACCEPTANCES = [0.0, 0.33, 0.66, 1.0]
 
 
-def acceptance(verdict: Verdict) -> float:
+def acceptance(aggregate: AggregatedAnswer) -> float:
     """The chance that an object which the rule covers is accepted. An exact precision is used as it is."""
-    if verdict.low == verdict.high:
-        return verdict.low
-    return float(np.interp((verdict.low + verdict.high) / 2, _MIDDLES, _ACCEPTANCES))
+    if aggregate.low == aggregate.high:
+        return aggregate.low
+    return float(np.interp((aggregate.low + aggregate.high) / 2, _MIDDLES, _ACCEPTANCES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +37,21 @@ class PaperLearner:
     problem: Problem
 
     def propose(
-        self, target: str, verdicts: Sequence[Verdict], kinds: Kinds, asked: Collection[Query]
+        self, target: str, aggregates: Sequence[AggregatedAnswer], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
         query = next((query for query in self._queries(target, kinds) if query not in asked), None)
         # The paper estimates no gain. This one shares a common budget evenly among the targets.
         return Proposal(query, query.seconds / (1 + len(asked))) if query else None
 
-    def preview(self, target: str, verdicts: Sequence[Verdict]) -> Preview:
-        own = [verdict for verdict in verdicts if verdict.query.target == target]
-        chances = self.fit(verdicts).probabilities[target]
+    def preview(self, target: str, aggregates: Sequence[AggregatedAnswer]) -> Preview:
+        own = [aggregate for aggregate in aggregates if aggregate.query.target == target]
+        chances = self.fit(aggregates).probabilities[target]
         return Preview(Labels.of(self.problem.items, Target(target, self._examples[target]), chances, own), 1.0)
 
-    def fit(self, verdicts: Sequence[Verdict]) -> Fit:
-        about = {name: [verdict for verdict in verdicts if verdict.query.target == name] for name in self._examples}
+    def fit(self, aggregates: Sequence[AggregatedAnswer]) -> Fit:
+        about = {
+            name: [aggregate for aggregate in aggregates if aggregate.query.target == name] for name in self._examples
+        }
         return self._trainer.fit({name: self.labels(name, own, self.hidden(name)) for name, own in about.items()})
 
     def rules(self, target: str) -> list[Rule]:
@@ -62,23 +63,23 @@ class PaperLearner:
         """The pool without the target's examples."""
         return np.setdiff1d(np.flatnonzero(self.problem.items.pool), self._examples[target], assume_unique=True)
 
-    def labels(self, target: str, verdicts: Sequence[Verdict], hidden: Rows) -> WonLabels:
+    def labels(self, target: str, aggregates: Sequence[AggregatedAnswer], hidden: Rows) -> WonLabels:
         """Each hidden item draws one lot, so further answers never take back what earlier ones accepted."""
         items = self.problem.items
-        answered = [verdict for verdict in verdicts if isinstance(verdict.query, ObjectQuery)]
-        rows = items.rows_of([verdict.query.subject for verdict in answered])
-        is_yes = np.array([verdict.low >= LABEL_THRESHOLD for verdict in answered], dtype=bool)
-        is_accepted = generator(self.problem.seed, "acceptance", target).random(len(items)) < self.chances(verdicts)
+        answered = [aggregate for aggregate in aggregates if isinstance(aggregate.query, ObjectQuery)]
+        rows = items.rows_of([aggregate.query.subject for aggregate in answered])
+        is_yes = np.array([aggregate.low >= LABEL_THRESHOLD for aggregate in answered], dtype=bool)
+        is_accepted = generator(self.problem.seed, "acceptance", target).random(len(items)) < self.chances(aggregates)
         is_accepted[rows[rows >= 0]] = False
         return WonLabels(rows[is_yes & (rows >= 0)], rows[~is_yes & (rows >= 0)], hidden[is_accepted[hidden]])
 
-    def chances(self, verdicts: Iterable[Verdict]) -> Floats:
+    def chances(self, aggregates: Iterable[AggregatedAnswer]) -> Floats:
         """Each item's chance of acceptance, from the most precise rule that covers it."""
         chances = np.zeros(len(self.problem.items))
-        for verdict in verdicts:
-            if isinstance(verdict.query, PrecisionQuery):
-                covered = self.problem.items.covered(verdict.query.rule)
-                chances[covered] = np.maximum(chances[covered], acceptance(verdict))
+        for aggregate in aggregates:
+            if isinstance(aggregate.query, PrecisionQuery):
+                covered = self.problem.items.covered(aggregate.query.rule)
+                chances[covered] = np.maximum(chances[covered], acceptance(aggregate))
         return chances
 
     def _queries(self, target: str, kinds: Kinds) -> Iterator[Query]:
@@ -93,8 +94,8 @@ class PaperLearner:
         return {target.name: target.examples for target in self.problem.targets}
 
     @cached_property
-    def _trainer(self) -> Trainer:
-        return Trainer(self.problem.items, self.problem.targets, self.problem.seed)
+    def _trainer(self) -> NetworkTrainer:
+        return NetworkTrainer(self.problem.items, self.problem.targets, self.problem.seed)
 
 
 def random_order(hidden: Rows, seed: int, target: str) -> Rows:

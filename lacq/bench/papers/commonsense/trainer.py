@@ -38,7 +38,7 @@ class WonLabels:
 
 
 @dataclass(frozen=True, eq=False)
-class Trainer:
+class NetworkTrainer:
     """Trains one kind of learner for some targets. `validation` holds further members of each, to stop training by."""
 
     items: Items

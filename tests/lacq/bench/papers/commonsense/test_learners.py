@@ -11,7 +11,7 @@ from lacq.bench.papers.commonsense.network import (
     train,
     with_head,
 )
-from lacq.bench.papers.commonsense.trainer import Trainer, WonLabels
+from lacq.bench.papers.commonsense.trainer import NetworkTrainer, WonLabels
 from lacq.bench.trial import Trial
 from tests.lacq.bench.planted import planted_corpus
 
@@ -33,7 +33,9 @@ def clusters(classes, count, random):
 def test_the_gcn_gains_from_the_graph():
     trial = Trial.of(planted_corpus(), 0)
     targets, labels = trial.targets(10), dict.fromkeys(trial.names, WonLabels())
-    mlp, gcn = (trial.score(Trainer(trial.items, targets, 0, kind).fit(labels), targets) for kind in ("MLP", "GCN"))
+    mlp, gcn = (
+        trial.score(NetworkTrainer(trial.items, targets, 0, kind).fit(labels), targets) for kind in ("MLP", "GCN")
+    )
     assert mlp.top1 == mlp.top1_graph
     assert gcn.map > mlp.map + 0.05
 

@@ -8,9 +8,9 @@ from kgstore.rules.parser import parse_rule
 from lacq.bench.papers.commonsense.classifier import PaperClassifier
 from lacq.bench.papers.commonsense.network import NetworkSettings
 from lacq.bench.papers.commonsense.recipe import PaperLearner, acceptance
-from lacq.bench.papers.commonsense.trainer import Trainer, WonLabels
+from lacq.bench.papers.commonsense.trainer import NetworkTrainer, WonLabels
 from lacq.bench.trial import Trial
-from lacq.core.query import Verdict
+from lacq.core.query import AggregatedAnswer
 from lacq.core.strategy import Problem
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
@@ -33,21 +33,21 @@ def cups(*, features=True, seed=0):
 
 
 def exactly(rule, precision):
-    return Verdict(PrecisionQuery("cup", rule), precision, precision)
+    return AggregatedAnswer(PrecisionQuery("cup", rule), precision, precision)
 
 
 def test_it_asks_about_rules_by_their_votes_and_then_about_objects_if_it_may():
     trial, recipe = cups()
     rules = [PrecisionQuery("cup", ON_SUPPORT), PrecisionQuery("cup", ON_ANYTHING)]
-    assert [verdict.query for verdict in trial.ask(recipe, ["cup"], MIXES["rules"], Budget(5))] == rules
-    asked = [verdict.query for verdict in trial.ask(recipe, ["cup"], MIXES["auto"], Budget(5))]
+    assert [aggregate.query for aggregate in trial.ask(recipe, ["cup"], MIXES["rules"], Budget(5))] == rules
+    asked = [aggregate.query for aggregate in trial.ask(recipe, ["cup"], MIXES["auto"], Budget(5))]
     assert asked[:2] == rules
     assert [type(query) for query in set(asked[2:])] == [ObjectQuery] * 3
 
 
 def test_levels_become_the_papers_four_points():
     query = PrecisionQuery("cup", WIDE)
-    assert [acceptance(Verdict(query, level.low, level.high)) for level in LEVELS] == [1, 0.66, 0.33, 0, 0]
+    assert [acceptance(AggregatedAnswer(query, level.low, level.high)) for level in LEVELS] == [1, 0.66, 0.33, 0, 0]
 
 
 def test_covered_objects_are_accepted_at_the_rules_precision_by_a_seeded_lot():
@@ -66,9 +66,9 @@ def test_covered_objects_are_accepted_at_the_rules_precision_by_a_seeded_lot():
 def test_an_answer_about_an_object_overrules_a_rule():
     trial, recipe = cups()
     row = np.intersect1d(trial.items.covered(ON_SUPPORT), recipe.hidden("cup"))[0]
-    verdicts = [exactly(ON_SUPPORT, 1.0), Verdict(ObjectQuery("cup", trial.items.ids(row)), 0.0, 0.0)]
-    assert row not in recipe.labels("cup", verdicts, recipe.hidden("cup")).accepted
-    assert recipe.fit(verdicts).probabilities["cup"][row] == 0
+    aggregates = [exactly(ON_SUPPORT, 1.0), AggregatedAnswer(ObjectQuery("cup", trial.items.ids(row)), 0.0, 0.0)]
+    assert row not in recipe.labels("cup", aggregates, recipe.hidden("cup")).accepted
+    assert recipe.fit(aggregates).probabilities["cup"][row] == 0
 
 
 @pytest.mark.parametrize("features", [True, False])
@@ -91,7 +91,7 @@ def test_a_class_with_no_example_and_no_answer_labels_nothing():
 @pytest.mark.parametrize("features", [True, False])
 def test_a_saved_classifier_predicts_the_same_on_other_scenes(tmp_path, learner, features):
     trial = Trial.of(planted_corpus(features=features), 0)
-    trainer = Trainer(trial.items, trial.targets(5), 0, learner, training=NetworkSettings(steps=20))
+    trainer = NetworkTrainer(trial.items, trial.targets(5), 0, learner, training=NetworkSettings(steps=20))
     classifier = trainer.classifier(dict.fromkeys(trial.names, WonLabels()))
     classifier.save(tmp_path)
     loaded = PaperClassifier.load(tmp_path)

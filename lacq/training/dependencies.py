@@ -1,0 +1,40 @@
+"""Which classes rest on which, and keeping them in an order that has no cycle."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kgstore.errors import RuleError
+from kgstore.records import Answer, ClassSpec
+from kgstore.rules.rule import Kind, Rule
+from lacq.core.query import Query
+from lacq.questions import query_of
+from lacq.questions.rules import RuleQuery
+
+
+def uses(rule: Rule, spec: ClassSpec) -> bool:
+    return spec.name in rule.names(Kind.CLASS if spec.arity == 1 else Kind.RELATION)
+
+
+def mentions(query: Query, spec: ClassSpec) -> bool:
+    return isinstance(query, RuleQuery) and uses(query.rule, spec)
+
+
+def reordered(rule: Rule, specs: Sequence[ClassSpec], answers: Sequence[Answer]) -> list[ClassSpec]:
+    """The classes that must move to the end so that the rule's head comes after all that its body mentions.
+
+    They are the head and whatever has an answer that rests on it. `lessons` come in their order.
+    """
+    head = next(spec for spec in specs if spec.name == rule.head)
+    needed = [spec for spec in specs if uses(rule, spec) and spec.order >= head.order]
+    if not needed:
+        return []
+    moving = [head]
+    for spec in specs:
+        asked = [query_of(answer) for answer in answers if answer.target == spec.name and answer.low is not None]
+        if any(mentions(query, other) for other in moving if other.order < spec.order for query in asked):
+            moving.append(spec)
+    for spec in needed:
+        if spec in moving:
+            raise RuleError(f"{spec.name!r} rests on {head.name!r}, so this rule would make a label support itself")
+    shift = specs[-1].order + 1 - head.order
+    return [replace(spec, order=spec.order + shift) for spec in moving]
