@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from kgstore.errors import InputError
 from kgstore.stores.cypher_store import CypherStore
 from kgstore.stores.database import Database
+from kgstore.stores.migration import migrate
 
 EMBEDDED = "embedded"
 LOCAL = "local"
@@ -18,7 +19,13 @@ SERVER_FOLDER = "neo4j"
 
 def open_store(location: str, *, workspace_id: str, folder: Path) -> CypherStore:
     """Connect to a workspace's store. Only `EMBEDDED` and `LOCAL` use its folder."""
-    return CypherStore(_OPENERS[_kind(location)](location, workspace_id, folder))
+    database = _OPENERS[_kind(location)](location, workspace_id, folder)
+    try:
+        migrate(database)
+    except BaseException:
+        database.close()
+        raise
+    return CypherStore(database)
 
 
 def address(location: str, folder: Path) -> str | None:

@@ -14,7 +14,7 @@ from kgstore.errors import StoreError
 from kgstore.progress import Progress, silent
 from kgstore.records import LABELS, Answer, ClassSpec, Moves, Publication, RuleRecord
 from kgstore.rules.box_index import CROWDED
-from kgstore.rules.cypher import Matcher, Parameters
+from kgstore.rules.cypher import Parameters
 from kgstore.rules.rule import Kind, Rule
 from kgstore.scenes import Counts, Scenes
 from kgstore.stores import queries, steps
@@ -96,19 +96,19 @@ class CypherStore:
         is_simulated = {(Kind.CLASS if arity == 1 else Kind.RELATION, name): on for name, _, arity, on in published}
         withheld = [predicate for predicate in is_simulated if is_simulated[predicate]]
         database = self.database
-        kind, lanes = Counter if database.has_tallies else Matcher, database.lanes if is_slow(rule) else 1
+        lanes = database.parallel_queries if is_slow(rule) else 1
 
         def count(state: _State) -> int:
-            parameters = Parameters(loads=state.loads, lanes=lanes, crowded=CROWDED)
-            matcher = partial(kind, database.workspace, parameters.bind, database.edge, is_simulated, withheld)
+            parameters = Parameters(loads=state.loads, parts=lanes, crowded=CROWDED)
+            matcher = partial(Counter, database.workspace, parameters.bind, database.edge, is_simulated, withheld)
             images, total = [queries.VISIBLE] * state.untidy, 0
             if needs_box_index(rule) and self._most_objects(state) > CROWDED:
                 crowded = matcher([*images, queries.IS_CROWDED])
                 total = count_crowded(rule, crowded, lambda query: database.read(query, **parameters))
                 images.append(queries.IS_SPARSE)
-            query = matcher(images + [queries.IN_LANE] * (lanes > 1)).count(rule)
+            query = matcher(images + [queries.IN_PART] * (lanes > 1)).count(rule)
             with ThreadPoolExecutor(lanes) as pool:
-                parts = pool.map(lambda lane: database.read(query, lane=lane, **parameters), range(lanes))
+                parts = pool.map(lambda lane: database.read(query, part=lane, **parameters), range(lanes))
                 return total + sum(int(rows[0][0] or 0) for rows in parts)
 
         return self._steadily(count)
@@ -213,8 +213,8 @@ class CypherStore:
             run(queries.DELETE_RULES, name=name)
             for rank, (other, similarity) in enumerate(outcome.resembles):
                 run(queries.ADD_RESEMBLES, name=name, other=other, similarity=float(similarity), rank=rank)
-            if arity:
-                self.database.label(run, name, labels)
+            if arity and self.database.label(run, name, labels) != len(labels):
+                raise StoreError(f"some labels of {name!r} are for objects that are not in the store")
 
         self._write(work)
 
@@ -243,7 +243,7 @@ class CypherStore:
 
     def seal(self) -> None:
         """Refuse every later write, because the workspace has moved on."""
-        self.database.write(lambda run: (run(queries.LOCK), run(queries.SEAL)))
+        self.database.write(lambda run: (run(queries.LOCK), run(queries.MARK_MOVED)))
 
     def close(self) -> None:
         self.database.close()

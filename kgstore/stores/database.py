@@ -21,13 +21,10 @@ class Database(Protocol):
     """A connection that several threads may share. Each failure is a `StoreError`."""
 
     workspace: str
-    lanes: int  # how many parts a slow count is split into, where one query uses only one core
+    parallel_queries: int  # a slow count is split into this many, where one query uses only one core
 
-    @property
-    def has_tallies(self) -> bool:
-        """Whether all its images have `shapes` and `tokens`."""
-
-    def read(self, query: str, /, **parameters: object) -> list[list[Any]]: ...
+    def read(self, query: str, /, **parameters: object) -> list[list[Any]]:
+        """The rows of a query that changes nothing."""
 
     def write(self, work: Callable[[Run], T]) -> T:
         """Do some work in one transaction. It may be tried again, even after it has been committed."""
@@ -41,8 +38,11 @@ class Database(Protocol):
     def scenes(self, load: int) -> Scenes:
         """The images that are visible after this many loads."""
 
-    def label(self, run: Run, name: str, labels: pa.Table) -> None:
-        """Add a class's LABELLED edges, or a relation's LEARNED edges, within a transaction."""
+    def label(self, run: Run, name: str, labels: pa.Table) -> int:
+        """Add a class's LABELLED edges, or a relation's LEARNED edges, within a transaction. Returns how many."""
+
+    def set_tallies(self, run: Run, images: pa.Table) -> None:
+        """Set `shapes` and `tokens` on the image with each `id`, within a transaction."""
 
     def clear(self) -> None:
         """Delete the whole workspace."""

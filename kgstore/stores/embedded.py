@@ -24,7 +24,7 @@ T = TypeVar("T")
 _KEYED = "lacq_key STRING PRIMARY KEY, workspace STRING"
 _SCHEMA = f"""
 CREATE NODE TABLE Workspace({_KEYED}, title STRING, version STRING, known STRING, loads INT64, answers INT64,
-    untidy BOOL);
+    untidy BOOL, moved BOOL, format INT64);
 CREATE NODE TABLE Image(id STRING PRIMARY KEY, width DOUBLE, height DOUBLE, file STRING, objects INT64,
     relations INT64, workspace STRING, since INT64, until INT64, shapes INT64[], tokens STRING);
 CREATE NODE TABLE Object(id STRING PRIMARY KEY, name STRING, x DOUBLE, y DOUBLE, w DOUBLE, h DOUBLE,
@@ -45,6 +45,8 @@ CREATE REL TABLE USES(FROM Rule TO Class);
 CREATE REL TABLE ANSWERS(FROM Answer TO Rule);
 CREATE REL TABLE ABOUT(FROM Answer TO Class);
 CREATE REL TABLE RESEMBLES(FROM Class TO Class, similarity DOUBLE, rank INT64)"""
+# The columns that a file of an earlier format may lack, in the order of `_SCHEMA`. `migration` fills them.
+_LATER_COLUMNS = {"Image": ("shapes INT64[]", "tokens STRING"), "Workspace": ("moved BOOL", "format INT64")}
 _DELETE_IMAGES = (
     "UNWIND $ids AS id MATCH (o:Object)-[:IN_IMAGE]->(:Image {id: id}) DETACH DELETE o",
     "UNWIND $ids AS id MATCH (i:Image {id: id}) DETACH DELETE i",
@@ -65,11 +67,11 @@ _EXPORTS = (
 class Embedded:
     """A `Database` in `folder`. Relations share one table, in which a number stands for each name."""
 
-    lanes = 1
+    parallel_queries = 1
 
     def __init__(self, folder: Path, workspace: str) -> None:
         self.workspace, self._files = workspace, Files(folder)
-        self._turn = threading.RLock()
+        self._mutex = threading.RLock()
         folder.mkdir(parents=True, exist_ok=True)
         self._lock = take_lock(folder)
         try:
@@ -79,21 +81,20 @@ class Embedded:
             raise
 
     def read(self, query: str, /, **parameters: object) -> list[list[Any]]:
-        with self._result(query, parameters) as result:
-            return list(result.get_all())
+        return self._run(query, **parameters)
 
     def write(self, work: Callable[[Run], T]) -> T:
-        with self._turn:
+        with self._mutex:
             self._files.require_room()
-            self.read("BEGIN TRANSACTION")
+            self._run("BEGIN TRANSACTION")
             try:
-                result = work(self.read)
+                result = work(self._run)
             except BaseException:
                 with suppress(StoreError):  # a failed query has rolled back already
-                    self.read("ROLLBACK")
+                    self._run("ROLLBACK")
                 raise
             with self._files.appending():
-                self.read("COMMIT")
+                self._run("COMMIT")
             return result
 
     def edge(self, name: str) -> str:
@@ -103,10 +104,10 @@ class Embedded:
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
         objects, edges = scenes.objects, scenes.edges
         images = with_tallies(scenes, *images_of(scenes))
-        images = _with(images, workspace=self.workspace, since=0, until=pa.scalar(None, pa.int64()))
+        images = _with_constants(images, workspace=self.workspace, since=0, until=pa.scalar(None, pa.int64()))
         tables = {
-            "Image": images.select(self._image_columns),
-            "Object": _with(objects.drop_columns("image_id"), workspace=self.workspace),
+            "Image": images.select(self._columns("Image")),
+            "Object": _with_constants(objects.drop_columns("image_id"), workspace=self.workspace),
             "IN_IMAGE": objects.select(["id", "image_id"]),
         }
 
@@ -123,40 +124,44 @@ class Embedded:
             commit(run)
             run("MATCH (w:Workspace) SET w.loads = w.loads + 1")
 
-        with self._turn:
+        with self._mutex:
             self._files.require_room(
                 objects.nbytes + edges.nbytes + images.nbytes + self._files.main.stat().st_size // 2
             )
-            with self._whole_or_not_at_all():
+            with self._restored_on_failure():
                 self.write(work)
         progress("Loading", len(tables), len(tables))
 
     def scenes(self, load: int) -> Scenes:
-        with self._turn:
+        with self._mutex:
             images, objects, edges = (self._table(query, schema) for query, schema in _EXPORTS)
             return Scenes(images, objects, edges.set_column(1, "relation", self._relations().take(edges["relation"])))
 
-    def label(self, run: Run, name: str, labels: pa.Table) -> None:
+    def label(self, run: Run, name: str, labels: pa.Table) -> int:
         self._files.require_room(labels.nbytes)
         query = _LABEL_OBJECTS if labels["other_id"].null_count else _LABEL_PAIRS
-        if run(query, rows=_without_gaps(labels), name=name) != [[len(labels)]]:
-            raise StoreError(f"some labels of {name!r} are for objects that are not in the store")
+        return int(run(query, rows=_without_empty_chunks(labels), name=name)[0][0])
+
+    def set_tallies(self, run: Run, images: pa.Table) -> None:
+        self._files.require_room(images.nbytes)
+        query = "LOAD FROM $rows MATCH (i:Image {id: id}) SET i.shapes = shapes, i.tokens = tokens"
+        run(query, rows=_without_empty_chunks(images))
 
     def clear(self) -> None:
-        with self._turn:
+        with self._mutex:
             self._shut()
             self._files.delete()
             self._open()
 
     def close(self) -> None:
-        with self._turn:
+        with self._mutex:
             try:
                 self._shut()
             finally:
                 self._lock.release()
 
     @contextmanager
-    def _whole_or_not_at_all(self) -> Iterator[None]:
+    def _restored_on_failure(self) -> Iterator[None]:
         """COPY bypasses the log, so a kill during its commit would keep the rest of the transaction without it."""
         self._checkpoint()
         try:
@@ -171,7 +176,7 @@ class Embedded:
 
     def _checkpoint(self) -> None:
         with self._files.appending():
-            self.read("CHECKPOINT")
+            self._run("CHECKPOINT")
 
     def _open(self) -> None:
         self._files.restore_copy()
@@ -180,22 +185,30 @@ class Embedded:
             self._connection = ladybug.Connection(self._database)
         if not self.read("CALL show_tables() RETURN name"):
             self.write(lambda run: [run(statement) for statement in _SCHEMA.split(";")])
-        self._image_columns = [name for (name,) in self.read("CALL table_info('Image') RETURN name")]
-        self.has_tallies = "shapes" in self._image_columns  # the earliest files have none
+        if additions := [
+            f"ALTER TABLE {table} ADD {column}"
+            for table, columns in _LATER_COLUMNS.items()
+            for column in columns
+            if column.split()[0] not in self._columns(table)
+        ]:
+            self.write(lambda run: [run(statement) for statement in additions])
+
+    def _columns(self, table: str) -> list[str]:
+        return [name for (name,) in self.read(f"CALL table_info('{table}') RETURN name")]
 
     def _shut(self) -> None:
         try:
             self._files.require_room()
         except StoreError:
             with suppress(StoreError):
-                self.read("CALL force_checkpoint_on_close=false")  # the log keeps what was committed
+                self._run("CALL force_checkpoint_on_close=false")  # the log keeps what was committed
         with self._errors(), self._files.appending():  # closing makes a checkpoint
             self._connection.close()
             self._database.close()
 
     def _copy(self, name: str, table: pa.Table) -> None:
         if len(table):
-            self.read(f"COPY {name} FROM $rows", rows=_without_gaps(table))
+            self._run(f"COPY {name} FROM $rows", rows=_without_empty_chunks(table))
 
     def _relations(self) -> pa.Array:
         """The relations' names, by code."""
@@ -211,6 +224,10 @@ class Embedded:
             self._copy("RelationName", rows)
         return pc.index_in(relations, names)
 
+    def _run(self, query: str, /, **parameters: object) -> list[list[Any]]:
+        with self._result(query, parameters) as result:
+            return list(result.get_all())
+
     def _table(self, query: str, schema: pa.Schema) -> pa.Table:
         with self._result(query, {}) as result:
             return result.get_as_arrow(1 << 17).rename_columns(schema.names).cast(schema)
@@ -219,7 +236,7 @@ class Embedded:
     def _result(self, query: str, parameters: dict[str, object]) -> Iterator[Any]:
         offered = {"workspace": self.workspace, **parameters}
         used = {name: offered[name] for name in re.findall(r"\$(\w+)", query)}
-        with self._turn, self._errors():
+        with self._mutex, self._errors():
             result: Any = self._connection.execute(query, used)
             with result:
                 yield result
@@ -232,12 +249,12 @@ class Embedded:
             raise StoreError(f"the embedded store {self._files.main} failed: {' '.join(str(error).split())}") from error
 
 
-def _without_gaps(table: pa.Table) -> pa.Table:
+def _without_empty_chunks(table: pa.Table) -> pa.Table:
     """Ladybug takes an empty chunk for the end of a table, and would drop the rest without a word."""
     return pa.Table.from_batches([batch for batch in table.to_batches(1 << 17) if len(batch)])
 
 
-def _with(table: pa.Table, **constants: object) -> pa.Table:
+def _with_constants(table: pa.Table, **constants: object) -> pa.Table:
     for name, value in constants.items():
         table = table.append_column(name, pa.repeat(value, len(table)))
     return table

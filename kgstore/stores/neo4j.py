@@ -1,164 +1,115 @@
-"""Neo4j as a store. Workspaces share its one database, and each node says whose it is."""
+"""Neo4j as a store. Workspaces share its one database, and each node has the id of its workspace.
 
-import logging
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
-from typing import Any, TypeVar
-from urllib.parse import urlsplit
+A load is too large for one transaction. Its images are written with `since`, the load's number, and those that
+they replace get it as `until`. Readers go by the workspace's count of loads, so one commit switches them all.
+"""
 
-import neo4j
+from collections.abc import Callable
+from contextlib import suppress
+
 import pyarrow as pa
-from neo4j import exceptions
-from neo4j._exceptions import BoltError  # raised when the port is not Bolt's
 
 from kgstore.errors import StoreError
 from kgstore.progress import Progress
 from kgstore.rules.cypher import typed_edge
 from kgstore.scenes import Scenes
-from kgstore.stores import neo4j_bulk, neo4j_packs
+from kgstore.stores import neo4j_bulk, neo4j_packs, queries
 from kgstore.stores.database import Run
+from kgstore.stores.neo4j_connection import Neo4jConnection
 
-T = TypeVar("T")
+_IMAGES_PER_DELETE = 100
 
-logging.getLogger("neo4j").addHandler(logging.NullHandler())  # failures are reported once, as errors
+_INDEXES = {
+    f"lacq_{label.lower()}_{key}": f"FOR (n:{label}) ON (n.workspace, n.{key})"
+    for label, key in (("Object", "id"), ("Object", "name"), ("Image", "shapes"))
+}
+_WORKSPACE = "MATCH (w:Workspace {lacq_key: $workspace})"
+_STORED = "MATCH (i:Image {workspace: $workspace})"
+# Other loads wait for this key's lock. The node is never committed, so the lock goes when its holder dies.
+_LOCK_LOADS = "MERGE (:Load {lacq_key: $workspace})"
+_SET_TALLIES = f"{_STORED} WITH i, $by_id[i.id] AS tallies WHERE tallies IS NOT NULL SET i += tallies"
+_DELETE = """
+UNWIND $images AS image MATCH (i:Image {workspace: $workspace}) WHERE elementId(i) = image
+OPTIONAL MATCH (o:Object {workspace: $workspace})-[:IN_IMAGE]->(i)
+DETACH DELETE o, i"""
+_LABELLED = f"""
+{_WORKSPACE} MATCH (c:Class {{lacq_key: $workspace + ':' + $name}})
+WITH c, w.loads AS loads
+UNWIND $rows AS r
+MATCH (o:Object {{workspace: $workspace, id: r[0]}})-[:IN_IMAGE]->(i)
+WHERE {queries.VISIBLE.replace("$", "")}"""
+_LABEL_OBJECTS = f"{_LABELLED} CREATE (o)-[:LABELLED {{probability: r[2], source: r[3]}}]->(c) RETURN count(*)"
+_LABEL_PAIRS = f"""{_LABELLED}
+MATCH (other:Object {{workspace: $workspace, id: r[1]}})-[:IN_IMAGE]->(i)
+CREATE (o)-[:LEARNED {{name: $name, probability: r[2], source: r[3]}}]->(other) RETURN count(*)"""
 
-OLDEST_SERVER = (5, 26)
-_CONNECT_SECONDS = 1.5
-_LOGIN_SECONDS = 4
-_IDLE_SECONDS = 1  # a connection that has rested may have been cut, by a restart or a firewall
-_RETRY_SECONDS = 3.7  # outlasts a short outage, and a server that has stopped is still reported within five seconds
-_RETRY_PAUSE = 0.25
 
-# A constraint binds only nodes that have its property, and `lacq_key` is lacq's alone.
-_KEYED = ("Workspace", "Class", "Rule", "Answer", "Load", "Pack")
-_CONSTRAINTS = {f"lacq_{label.lower()}": f"FOR (n:{label}) REQUIRE n.lacq_key IS UNIQUE" for label in _KEYED}
-
-
-class Neo4j:
+class Neo4j(Neo4jConnection):
     """A `Database` on a server. Relations are relationship types."""
 
-    lanes = 2
-
-    def __init__(self, uri: str, auth: tuple[str, str], workspace: str) -> None:
-        self.workspace, self._uri, self._has_password = workspace, uri, bool(auth[1])
-        with self._errors():
-            self._driver = neo4j.GraphDatabase.driver(
-                uri,
-                auth=auth,
-                connection_timeout=_CONNECT_SECONDS,
-                connection_acquisition_timeout=_LOGIN_SECONDS,
-                liveness_check_timeout=_IDLE_SECONDS,
-                max_transaction_retry_time=_RETRY_SECONDS,
-                initial_retry_delay=_RETRY_PAUSE,
-                retry_delay_multiplier=1,
-                notifications_min_severity="OFF",
-                telemetry_disabled=True,
-            )
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
-
-    @cached_property
-    def has_tallies(self) -> bool:
-        return not self.read("MATCH (i:Image {workspace: $workspace}) WHERE i.shapes IS NULL RETURN 1 LIMIT 1")
-
-    def read(self, query: str, /, **parameters: object) -> list[list[Any]]:
-        """Reads go to the writer too, since a cluster's other members may lag."""
-        return self.write(lambda run: run(query, **parameters))
-
-    def write(self, work: Callable[[Run], T]) -> T:
-        with self._session() as session:
-            try:
-                return session.execute_write(lambda transaction: work(self._runner(transaction)))
-            except exceptions.IncompleteCommit:  # the driver does not retry this one
-                return session.execute_write(lambda transaction: work(self._runner(transaction)))
-
-    @contextmanager
-    def holding(self, query: str) -> Iterator[None]:
-        """Hold a query's locks, with no time limit, and then roll it back. A cut connection releases them early."""
-
-        def begin(session: neo4j.Session) -> neo4j.Transaction:
-            transaction = session.begin_transaction(timeout=0)
-            self._runner(transaction)(query)
-            return transaction
-
-        with self._session() as session, self._session() as second:
-            try:
-                transaction = begin(session)
-            except (exceptions.ServiceUnavailable, exceptions.SessionExpired):  # the driver does not retry this one
-                self.read("RETURN 1")  # waits for the server to be back
-                transaction = begin(second)
-            try:
-                yield
-            finally:
-                with suppress(exceptions.DriverError, exceptions.Neo4jError):
-                    transaction.close()
+    parallel_queries = 2
 
     def edge(self, name: str) -> str:
         return typed_edge(name)
 
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
-        neo4j_bulk.load(self, scenes, commit, progress)
+        with self.holding(_LOCK_LOADS):
+            self.execute(queries.LOCK)
+            ((loads, untidy),) = self.read(f"{_WORKSPACE} RETURN w.loads, w.untidy")
+            if untidy:
+                progress("Clearing an interrupted load", 0, None)
+                self._clean_up(loads)
+            number = loads + 1
+            self.execute(f"{_WORKSPACE} SET w.untidy = true")
+            if loads:
+                ids = scenes.images["id"].to_pylist()
+                self.execute(f"{_STORED} WHERE i.id IN $ids SET i.until = $number", ids=ids, number=number)
+            neo4j_bulk.create(self, scenes, number, progress)
+            progress("Indexing", 0, None)
+            self._create_indexes()
+
+            def make_visible(run: Run) -> None:
+                if run(f"{_WORKSPACE} SET w.untidy = true RETURN w.loads") == [[number]]:
+                    return  # a second try, after the first was committed
+                commit(run)
+                if run(f"{_STORED} WHERE i.since = $number RETURN count(*)", number=number) != [[len(scenes.images)]]:
+                    raise StoreError("an interrupted ingest was still writing to Neo4j; run this one again")
+                run(f"{_WORKSPACE} SET w.loads = $number", number=number)
+
+            self.write(make_visible)
+            with suppress(StoreError):  # the data is in, and the next load cleans up
+                self._clean_up(number)
 
     def scenes(self, load: int) -> Scenes:
         return neo4j_packs.read(self.read, load)
 
-    def label(self, run: Run, name: str, labels: pa.Table) -> None:
-        neo4j_bulk.label(run, name, labels)
+    def label(self, run: Run, name: str, labels: pa.Table) -> int:
+        query = _LABEL_OBJECTS if labels["other_id"].null_count else _LABEL_PAIRS
+        return int(run(query, name=name, rows=list(zip(*labels.to_pydict().values(), strict=True)))[0][0])
+
+    def set_tallies(self, run: Run, images: pa.Table) -> None:
+        run(_SET_TALLIES, by_id={image["id"]: image for image in images.to_pylist()})
 
     def clear(self) -> None:
-        neo4j_bulk.clear(self)
+        with self.holding(_LOCK_LOADS):
+            for kind in ("Workspace", "Answer", "Rule"):
+                self.execute(f"MATCH (n:{kind} {{workspace: $workspace}}) DETACH DELETE n")
+            self._delete_images("true", 0)
+            self.execute("MATCH (n:Class {workspace: $workspace}) DETACH DELETE n")
 
-    def browser(self) -> str:
-        """Where this server offers Neo4j Browser. An account that may not read settings gets the usual port."""
-        uri = urlsplit(self._uri)
-        scheme, port = ("https", "7473") if "+s" in uri.scheme else ("http", "7474")
-        names = [f"server.{scheme}.{use}_address" for use in ("listen", "advertised")]
-        with suppress(StoreError):
-            query = "SHOW SETTINGS $names YIELD name, value, isExplicitlySet WHERE isExplicitlySet RETURN name, value"
-            for _, value in sorted(self.read(query, names=names))[:1]:
-                port = value.rpartition(":")[2]
-        return f"{scheme}://{re.sub(r':[0-9]+$', '', uri.netloc)}:{port}/browser/"
+    def _create_indexes(self) -> None:
+        """Building them after a server's first load is quicker than maintaining them during it."""
+        self.write(lambda run: [run(f"CREATE INDEX {name} IF NOT EXISTS {keys}") for name, keys in _INDEXES.items()])
+        self.execute("UNWIND $names AS name CALL db.awaitIndex(name, 3600) RETURN count(*)", names=list(_INDEXES))
 
-    def close(self) -> None:
-        self._driver.close()
+    def _clean_up(self, loads: int) -> None:
+        """Delete the images that are not visible, and unmark those that an unfinished load meant to replace."""
+        self._delete_images(f"NOT ({queries.VISIBLE})", loads)
+        self.execute(f"{_STORED} WHERE i.until IS NOT NULL SET i.until = NULL")
+        self.execute(f"{_WORKSPACE} SET w.untidy = false")
 
-    def _prepare(self) -> None:
-        with self._errors():
-            try:
-                agent = self._driver.get_server_info().agent
-            except exceptions.ConfigurationError:  # raised at login by a server that cannot turn notifications off
-                agent = "older than 5.7"
-        version = tuple(int(part) for part in re.findall(r"\d+\b", agent)[:2])
-        if version < OLDEST_SERVER:
-            raise StoreError(f"lacq needs Neo4j 5.26 or later, and {self._uri} is {agent}")
-        present = {name for (name,) in self.read("SHOW CONSTRAINTS YIELD name")}
-        for name in _CONSTRAINTS.keys() - present:
-            self.read(f"CREATE CONSTRAINT {name} IF NOT EXISTS {_CONSTRAINTS[name]}")
-
-    def _runner(self, transaction: neo4j.ManagedTransaction | neo4j.Transaction) -> Run:
-        def run(query: str, /, **parameters: object) -> list[list[Any]]:
-            return transaction.run(query, {"workspace": self.workspace, **parameters}).values()
-
-        return run
-
-    @contextmanager
-    def _session(self) -> Iterator[neo4j.Session]:
-        with self._errors(), self._driver.session() as session:
-            yield session
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except exceptions.AuthError as error:
-            cause = "refused the password; check" if self._has_password else "needs a password; set"
-            raise StoreError(f"Neo4j at {self._uri} {cause} NEO4J_PASSWORD (and NEO4J_USERNAME)") from error
-        except exceptions.Neo4jError as error:
-            raise StoreError(f"Neo4j at {self._uri} failed: {' '.join(str(error.message).split())}") from error
-        except (exceptions.DriverError, BoltError) as error:
-            raise StoreError(f"cannot reach Neo4j at {self._uri}; check that it is running, and try again") from error
+    def _delete_images(self, condition: str, loads: int) -> None:
+        ((images,),) = self.read(f"{_STORED} WHERE {condition} RETURN collect(elementId(i))", loads=loads)
+        for first in range(0, len(images), _IMAGES_PER_DELETE):
+            self.execute(_DELETE, images=images[first : first + _IMAGES_PER_DELETE])
+        self.execute(neo4j_packs.DELETE_UNUSED)

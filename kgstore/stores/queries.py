@@ -1,19 +1,22 @@
 """The Cypher that both stores run. Rules are rendered in `kgstore.rules.cypher` and `counting`."""
 
-# The Workspace node. Every write starts by locking it, so writers take turns.
+FORMAT = 2
+"""Of the nodes in a store. Format 1 records no number, and `migration` converts it."""
+
+# The Workspace node. Every write starts by locking it, so writers take turns. A `title` is only Browser's caption.
 STATE = "MATCH (w:Workspace {lacq_key: $workspace}) RETURN w.version, w.known, w.loads, w.untidy"
-LOCK = """
-MERGE (w:Workspace {lacq_key: $workspace})
+LOCK = f"""
+MERGE (w:Workspace {{lacq_key: $workspace}})
 ON CREATE SET w.workspace = $workspace, w.version = 'empty', w.known = 'null', w.loads = 0, w.answers = 0,
-    w.untidy = false, w.title = 'lacq'
+    w.untidy = false, w.title = 'lacq', w.moved = false, w.format = {FORMAT}
 SET w.workspace = $workspace
-RETURN w.title = 'moved away'"""
-SEAL = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.title = 'moved away'"
+RETURN w.moved"""
+MARK_MOVED = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.moved = true"
 SET_VERSION = "MATCH (w:Workspace {lacq_key: $workspace}) SET w.version = $version, w.known = $known"
 
 # A load that takes many transactions stays out of sight until the count of loads reaches its number.
 VISIBLE = "i.since <= $loads AND (i.until IS NULL OR i.until > $loads)"
-IN_LANE = "i.objects % $lanes = $lane"  # splits the images about evenly
+IN_PART = "i.objects % $parts = $part"  # splits the images about evenly
 IS_CROWDED, IS_SPARSE = "i.objects > $crowded", "i.objects <= $crowded"
 IMAGES = f"MATCH (i:Image {{workspace: $workspace}}) WHERE {VISIBLE}"
 COUNTS = f"{IMAGES} RETURN count(*), sum(i.objects), sum(i.relations)"

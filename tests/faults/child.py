@@ -75,7 +75,7 @@ def _drop_capabilities():
 
 def _die_once_logged():
     """As soon as the commit of some scenes or labels has reached the log."""
-    read, bulk = embedded.Embedded.read, []
+    run, bulk = embedded.Embedded._run, []
 
     def watch(log, size):
         while not log.exists() or log.stat().st_size <= size:
@@ -87,9 +87,9 @@ def _die_once_logged():
         if bulk and query == "COMMIT":
             log = self._files.main.with_suffix(".lbug.wal")
             threading.Thread(target=watch, args=(log, log.stat().st_size if log.exists() else 0), daemon=True).start()
-        return read(self, query, **parameters)
+        return run(self, query, **parameters)
 
-    embedded.Embedded.read = wrapper
+    embedded.Embedded._run = wrapper
 
 
 def _report_steps(ctrl_c_at):

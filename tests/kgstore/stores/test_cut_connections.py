@@ -10,6 +10,7 @@ import pytest
 import lacq
 from kgstore.errors import StoreError
 from kgstore.stores import neo4j_bulk
+from kgstore.stores.neo4j import Neo4j
 from tests.kgstore.readers import samples
 from tests.kgstore.samples import STREET
 from tests.kgstore.strategies import rows_of, scenes_of
@@ -93,11 +94,11 @@ def test_a_load_outlasts_a_cut_and_stores_nothing_twice(connect, proxy, monkeypa
 
 
 def test_an_ingest_succeeds_if_the_server_goes_just_after_its_commit(proxy, tmp_path, monkeypatch):
-    tidy = neo4j_bulk._tidy
+    clean_up = Neo4j._clean_up
     with lacq.Workspace(tmp_path / "workspace") as workspace:
         lacq.init(workspace, proxy.uri)
         with monkeypatch.context() as patch:
-            patch.setattr(neo4j_bulk, "_tidy", lambda *arguments: (proxy.cut(60), tidy(*arguments)))
+            patch.setattr(Neo4j, "_clean_up", lambda *arguments: (proxy.cut(60), clean_up(*arguments)))
             report = lacq.ingest(workspace, samples.gqa(tmp_path, samples.STREET), images=tmp_path)
     proxy.cut()
     with lacq.Workspace(tmp_path / "workspace") as workspace:

@@ -56,9 +56,9 @@ def test_a_users_own_nodes_are_neither_touched_nor_constrained(store):
     )
     create += ", (:Class {name: 'car', own: $workspace})"
     own = "MATCH (n {own: $workspace}) RETURN properties(n), COUNT { (n)--() } ORDER BY elementId(n)"
-    store.database.read(create)
+    store.database.execute(create)
     teach(store)
-    store.database.read(create)  # the same ids again
+    store.database.execute(create)  # the same ids again
     before = store.database.read(own)
     store.load(STREET, known=None)
     assert store.counts() == STREET.counts
@@ -66,6 +66,11 @@ def test_a_users_own_nodes_are_neither_touched_nor_constrained(store):
     assert store.database.read(own) == before
     assert store.database.read("MATCH (n {workspace: $workspace}) RETURN count(*)") == [[0]]
     assert sorted(degree for _, degree in before) == [0, 0, 1, 1, 1, 1]
+
+
+def test_a_read_cannot_write(store):
+    with pytest.raises(StoreError, match="read access mode"):
+        store.database.read("CREATE (:Class {workspace: $workspace})")
 
 
 def test_writes_are_batched_and_lookups_use_an_index(store, sent, neo4j_uri, neo4j_server, monkeypatch):
