@@ -7,9 +7,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from kgstore.errors import InputError
-from kgstore.stores.cypher_store import CypherStore
 from kgstore.stores.database import Database
 from kgstore.stores.migration import migrate
+from kgstore.stores.store import Store
 
 EMBEDDED = "embedded"
 LOCAL = "local"
@@ -17,7 +17,7 @@ EMBEDDED_FOLDER = "graph"
 SERVER_FOLDER = "neo4j"
 
 
-def open_store(location: str, *, workspace_id: str, folder: Path) -> CypherStore:
+def open_store(location: str, *, workspace_id: str, folder: Path) -> Store:
     """Connect to a workspace's store. Only `EMBEDDED` and `LOCAL` use its folder."""
     database = _OPENERS[_kind(location)](location, workspace_id, folder)
     try:
@@ -25,7 +25,7 @@ def open_store(location: str, *, workspace_id: str, folder: Path) -> CypherStore
     except BaseException:
         database.close()
         raise
-    return CypherStore(database)
+    return Store(database)
 
 
 def address(location: str, folder: Path) -> str | None:

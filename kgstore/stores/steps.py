@@ -1,4 +1,4 @@
-"""The steps that `CypherStore`'s transactions are made of."""
+"""The steps that `Store`'s transactions are made of."""
 
 import hashlib
 from collections import defaultdict
@@ -18,7 +18,7 @@ from kgstore.stores.database import Run
 _ANSWERS_PER_QUERY = 5000
 
 
-def take_turn(run: Run) -> None:
+def lock_workspace(run: Run) -> None:
     ((has_moved,),) = run(queries.LOCK)
     if has_moved:
         raise StoreError("this workspace has moved to another store; start the command again")
@@ -74,6 +74,12 @@ def unpublish(run: Run, name: str) -> None:
         run(queries.DELETE_RESEMBLES, name=name)
         if arity:
             run(queries.DELETE_LABELS[arity], name=name)
+
+
+def forget(run: Run, name: str) -> None:
+    unpublish(run, name)
+    for query in (queries.WITHDRAW_ALL, queries.RETIRE_RULES, queries.DELETE_RULES, queries.FORGET_CLASS_SPEC):
+        run(query, name=name)
 
 
 def add_classes(run: Run, names: Iterable[str]) -> None:

@@ -12,7 +12,6 @@ from kgstore.rules.cypher import literal
 from kgstore.server.local import USER
 from kgstore.stores import EMBEDDED, LOCAL, open_store, user_name
 from kgstore.stores.copying import copy_sample
-from kgstore.stores.cypher_store import CypherStore
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
 from lacq.workspace.moving import local_server, preview_id
@@ -48,7 +47,7 @@ def browse_link(
 
     Browser cannot read the embedded store, so a sample of it is copied into a local Neo4j, which is started.
     """
-    store, location = cast(CypherStore, workspace.store), workspace.manifest.store
+    store, location = workspace.store, workspace.manifest.store
     names = _classes_to_draw(workspace, name)
     Trainer(workspace, executor=executor, progress=progress).results()
     if location not in (EMBEDDED, LOCAL):

@@ -14,8 +14,8 @@ from kgstore.progress import Progress, silent
 from kgstore.server.local import LocalServer
 from kgstore.stores import EMBEDDED, EMBEDDED_FOLDER, LOCAL, SERVER_FOLDER, open_store
 from kgstore.stores.copying import catch_up, copy_store
-from kgstore.stores.cypher_store import CypherStore
 from kgstore.stores.queries import ANY_ANSWER
+from kgstore.stores.store import Store
 from lacq.workspace.workspace import MANIFEST, Workspace, digest, is_own
 
 _NOT_BACKED_UP = {"cache", EMBEDDED_FOLDER, SERVER_FOLDER, MANIFEST}
@@ -106,9 +106,9 @@ def _copy_own_files(source: Path, copy: Path) -> None:
     shutil.copytree(source, copy, ignore=left_out, dirs_exist_ok=True)
 
 
-def _connect(workspace: Workspace, location: str, workspace_id: str) -> closing[CypherStore]:
+def _connect(workspace: Workspace, location: str, workspace_id: str) -> closing[Store]:
     return closing(open_store(location, workspace_id=workspace_id, folder=workspace.path))
 
 
-def _holds_anything(store: CypherStore) -> bool:
+def _holds_anything(store: Store) -> bool:
     return bool(store.counts().images or store.class_specs() or store.answers())

@@ -129,7 +129,7 @@ def test_browsing_first_brings_the_labels_up_to_date(own, monkeypatch):
     )
     assert "no server" in own.error("browse")
     with lacq.Workspace(own.path) as workspace:
-        assert len(workspace.store.outcome("car").labels) >= 20
+        assert len(workspace.store.publication("car").labels) >= 20
 
 
 def test_bench_awa_says_why_it_takes_no_oracle_data(command_line):

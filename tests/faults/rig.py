@@ -75,7 +75,7 @@ def teaching(path):
     """The answers, without their times, and what is published for the class."""
     with lacq.Workspace(path) as workspace:
         answers = [replace(answer, at="", seconds=None) for answer in workspace.store.answers()]
-        outcome = workspace.store.outcome("car")
+        outcome = workspace.store.publication("car")
     parts = outcome and [*outcome.rules, *outcome.labels.to_pylist(), *outcome.resembles]
     return answers, outcome and Close("\n".join(map(repr, parts)))
 

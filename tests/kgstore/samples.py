@@ -43,6 +43,6 @@ def teach(store):
 
 def contents(store):
     """Everything that can be read from a store."""
-    outcomes = {name: store.outcome(name) for name in store.fingerprints()}
+    outcomes = {name: store.publication(name) for name in store.fingerprints()}
     records = store.class_specs(), store.answers(), store.rules(), store.asked_rules(), outcomes
     return store.version(), store.known(), store.counts(), rows_of(store.scenes()), records

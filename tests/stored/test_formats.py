@@ -35,7 +35,7 @@ def test_it_opens_whole_and_moves_whole(stored, command_line, store_location):
         answers = workspace.store.answers()
         assert {answer.kind for answer in answers} >= {"precision", "recall", "similarity", "object"}
         assert [query_of(answer).subject for answer in answers] == [answer.subject for answer in answers]
-        assert all(workspace.store.outcome(spec["name"]) for spec in stored["lessons"])
+        assert all(workspace.store.publication(spec["name"]) for spec in stored["lessons"])
 
 
 def test_its_labels_are_rebuilt_and_teaching_goes_on(stored, command_line):

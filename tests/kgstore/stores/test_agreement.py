@@ -18,7 +18,7 @@ from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Atom, Kind, Rule
-from kgstore.stores import EMBEDDED, cypher_store
+from kgstore.stores import EMBEDDED
 from tests.kgstore import strategies
 from tests.kgstore.samples import labels
 from tests.kgstore.strategies import HOSTILE, crowd, rows_of, scenes_of
@@ -106,7 +106,7 @@ def test_crowded_images_are_counted_as_cypher_would_count_them(store, simulated,
     bodies += ["box_same_image(X,Y), wheel(Y), box_tall(X)", "box_beside(X,Y), on(Y,X)", "box_inside(X,Y), on(Y,X)"]
     rules = [parse_rule(f"{head} <- {body}") for head in ("t(X)", "t(X,Y)") for body in bodies]
     counts = [store.coverage(rule) for rule in rules]
-    monkeypatch.setattr(cypher_store, "CROWDED", 10**6)
+    monkeypatch.setattr("kgstore.stores.store.CROWDED", 10**6)
     assert counts == [store.coverage(rule) for rule in rules]
     assert sum(map(bool, counts)) >= 8
 

@@ -43,7 +43,7 @@ store = open_store({location!r}, workspace_id={workspace_id!r}, folder=pathlib.P
 
 def test_a_new_store_is_empty(store):
     assert contents(store)[1:] == (None, Counts(0, 0, 0), [[], [], []], ([], [], [], {}, {}))
-    assert store.outcome("car") is None
+    assert store.publication("car") is None
     assert covers(store, "of(Y,X), wheel(Y)") == 0
 
 
@@ -118,7 +118,7 @@ def test_hostile_names_stay_text(store, text):
     store.publish(outcome)
     assert (rows_of(store.scenes()), store.known(), store.coverage(record.rule)) == (rows_of(scenes), (text,), 1)
     assert store.coverage(Rule(text, body[1:2])) == 1
-    assert (store.class_specs(), store.answers(), store.outcome(text)) == ([spec], [given], outcome)
+    assert (store.class_specs(), store.answers(), store.publication(text)) == ([spec], [given], outcome)
 
 
 def test_classes_keep_their_order_and_are_replaced_by_name(store):
@@ -163,10 +163,10 @@ def test_publishing_replaces_the_last_outcome_and_keeps_asked_rules(store):
     first = Publication("car", "1", (WIDE, fitted), labels("c1", "c2"), (("wheel", 0.75), ("bus", 0.5)))
     store.publish(first)
     store.add_answer(answer(), WHEELED)
-    assert (store.outcome("car"), store.rules()) == (first, [WIDE, fitted])
+    assert (store.publication("car"), store.rules()) == (first, [WIDE, fitted])
     second = Publication("car", "2", labels=labels("w1", probability=0.5))
     store.publish(second)
-    assert (store.outcome("car"), store.rules(), store.fingerprints()) == (second, [WHEELED], {"car": "2"})
+    assert (store.publication("car"), store.rules(), store.fingerprints()) == (second, [WHEELED], {"car": "2"})
 
 
 def test_a_failed_publication_changes_nothing(store):

@@ -53,7 +53,7 @@ def test_look_alikes_compete_without_retraining_and_every_output_agrees(demo_wor
     assert labels(demo_workspace, "car").keys() < alone.keys()
     exported = labels(demo_workspace)
     assert max(Counter(object_id for _, object_id in exported).values()) == 1
-    outcomes = [demo_workspace.store.outcome(name) for name in ("car", "bus", "boat")]
+    outcomes = [demo_workspace.store.publication(name) for name in ("car", "bus", "boat")]
     stored = {(o.name, row["id"]): row["probability"] for o in outcomes for row in o.labels.to_pylist()}
     assert stored == pytest.approx(exported)
     save_model(demo_workspace, to=tmp_path / "model")
