@@ -78,6 +78,7 @@ MERGE (r:Rule {lacq_key: $rule})
 ON CREATE SET r.workspace = $workspace, r.title = $title, r.text = $text, r.head = $name
 WITH r WHERE r.rank IS NULL
 SET r.question = $question, r.coverage = $coverage, r.precision = $precision, r.rank = $rank"""
+SET_COVERAGE = "MATCH (r:Rule {workspace: $workspace, text: $text}) SET r.coverage = $coverage"
 LINK_DEFINES = f"{_CLASS} MATCH (r:Rule {{lacq_key: $rule}}) MERGE (r)-[:DEFINES]->(c)"
 LINK_USES = f"{_CLASS} MATCH (r:Rule {{lacq_key: $rule}}) MERGE (r)-[:USES]->(c)"
 LINK_USES_RELATIONS = """

@@ -204,6 +204,10 @@ class Store:
         """The published rules, and those of answers in force."""
         return [steps.rule_record(row) for row in self.database.read(queries.RULES)]
 
+    def set_coverage(self, rule: Rule, coverage: int) -> None:
+        """Replace the count that is stored with a rule."""
+        self._write(lambda run: run(queries.SET_COVERAGE, text=str(rule), coverage=coverage))
+
     def asked_rules(self) -> dict[int, RuleRecord]:
         """The rule that each answer is about, by the answer's number."""
         return {number: steps.rule_record(row) for number, *row in self.database.read(queries.ASKED_RULES)}

@@ -69,8 +69,8 @@ def state(trainer: Trainer, keys: Statements, respondent: Respondent) -> RulesAd
         _answer(trainer, {query: key for query, key in keys.items() if query.rule in usable}, respondent)
         checks |= usable
         waiting = [rule for rule in waiting if ready and rule not in ready]
-    results = trainer.results([rule.head for rule in checks]) if checks else {}
-    labelled = {name: result.labels(name).labelled for name, result in results.items()}
+    fits = trainer.train_and_publish() if checks else {}
+    labelled = {rule.head: fits[rule.head].labels().labelled for rule in checks}
     return RulesAdded(tuple(checks.values()), left_out, labelled)
 
 

@@ -31,7 +31,7 @@ def undo(
     """Withdraw the last answer, or the last from one respondent, and bring the labels in line."""
     last = _to_undo(workspace, classes, by)[-1]
     workspace.store.withdraw(last.number)
-    Trainer(workspace, executor=executor, progress=progress).results()
+    Trainer(workspace, executor=executor, progress=progress).train_and_publish()
     return last
 
 
@@ -46,7 +46,7 @@ def undo_batch(
     answers = _to_undo(workspace, classes, by)
     batch = [answer for answer in answers if (answer.by, answer.at) == (answers[-1].by, answers[-1].at)]
     workspace.store.revise(withdraw=[answer.number for answer in batch])
-    Trainer(workspace, executor=executor, progress=progress).results()
+    Trainer(workspace, executor=executor, progress=progress).train_and_publish()
     return batch
 
 
@@ -66,7 +66,7 @@ def forget(
             )
     spot_check_file(workspace, name).unlink(missing_ok=True)
     trainer.forget(name)
-    trainer.results()
+    trainer.train_and_publish()
     return [answer for answer in answers if answer.target == name]
 
 

@@ -12,6 +12,7 @@ from kgstore.rules.cypher import literal
 from kgstore.server.local import USER
 from kgstore.stores import EMBEDDED, LOCAL, open_store, user_name
 from kgstore.stores.copying import copy_sample
+from lacq.training.coverage import rules_in_force
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
 from lacq.workspace.moving import local_server, preview_id
@@ -49,7 +50,8 @@ def browse_link(
     """
     store, location = workspace.store, workspace.manifest.store
     names = _classes_to_draw(workspace, name)
-    Trainer(workspace, executor=executor, progress=progress).results()
+    fits = Trainer(workspace, executor=executor, progress=progress).train_and_publish()
+    rules_in_force(workspace, fits)  # Browser shows the stored counts
     if location not in (EMBEDDED, LOCAL):
         from kgstore.stores.neo4j import Neo4j
 

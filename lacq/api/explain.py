@@ -17,8 +17,7 @@ from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.core.strategies import load_classifier
 from lacq.core.strategy import Predictor
 from lacq.session.answer_log import in_force
-from lacq.training.group import TrainingGroup
-from lacq.training.results import Result
+from lacq.training.class_fit import ClassFit
 from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 
@@ -71,14 +70,15 @@ def explain(workspace: Workspace, object_id: str, *classes: str) -> Explanation:
     names = [spec.name for spec in trainer.class_specs(classes) if spec.arity == 1]
     if not names:
         raise InputError("no class has been learned yet; `lacq learn-class` teaches one")
-    results = trainer.results(names)
-    labels = {name: label for name, result in results.items() if (label := _label(result, name, row))}
+    fits = trainer.train_and_publish()
+    labels = {name: label for name in names if (label := _label(fits[name], row))}
     if not labels:
         raise InputError(f"object {object_id!r} has a name already, so it is not in the pool and has no label")
     likeliest = sorted(labels, key=lambda name: -labels[name][0])
     chosen = [name for name in likeliest if classes or labels[name][0] >= LABEL_THRESHOLD] or likeliest[:1]
-    groups, answers = trainer.groups_of(chosen), in_force(workspace.store.answers())
-    reasons = tuple(_reason(groups[name], results[name], name, row, *labels[name], answers) for name in chosen)
+    groups = {step: trainer.group(step.inputs) for step in {fits[name].step for name in chosen}}
+    answers = in_force(workspace.store.answers())
+    reasons = tuple(_reason(groups[fits[name].step].items, fits[name], row, *labels[name], answers) for name in chosen)
     return Explanation(object_id, graph.image_ids[int(graph.image_of[row])].as_py(), reasons)
 
 
@@ -95,30 +95,24 @@ def appearance_share(classifier: Predictor, name: str, items: Items, row: int, u
     return float(from_look / (from_look + from_graph)) if from_look else 0.0
 
 
-def _label(result: Result, name: str, row: int) -> tuple[float, str] | None:
-    labels = result.labels(name)
+def _label(fit: ClassFit, row: int) -> tuple[float, str] | None:
+    labels = fit.labels()
     found = np.flatnonzero(labels.objects[:, 0] == row)
     return next(((float(labels.probabilities[at]), SOURCES[labels.sources[at]]) for at in found), None)
 
 
 def _reason(
-    group: TrainingGroup,
-    result: Result,
-    name: str,
-    row: int,
-    probability: float,
-    source: str,
-    answers: Sequence[Answer],
+    items: Items, fit: ClassFit, row: int, probability: float, source: str, answers: Sequence[Answer]
 ) -> Reason:
-    items = group.items
+    name = fit.spec.name
     answers = [answer for answer in answers if answer.target == name]
-    usual = float(result.labels(name).probabilities.mean())
-    firings = (_firing(items.graph, record, row, answers) for record in result.findings()[name].rules)
+    usual = float(fit.labels().probabilities.mean())
+    firings = (_firing(items.graph, record, row, answers) for record in fit.rules)
     return Reason(
         name=name,
         probability=probability,
         source=source,
-        appearance=appearance_share(load_classifier(result.model), name, items, row, usual),
+        appearance=appearance_share(load_classifier(fit.folder.model), name, items, row, usual),
         rules=tuple(sorted(filter(None, firings), key=lambda firing: not firing.answers)),
         answers=tuple(answer for answer in answers if answer.subject == items.ids(row)),
     )

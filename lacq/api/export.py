@@ -24,6 +24,7 @@ from lacq.api.export_history import recording
 from lacq.api.training_set import doubtful_images, expected_unlabelled, rejected_annotations, unphotographed_images
 from lacq.core.labels import SOURCES, Labels
 from lacq.core.metrics import LABEL_THRESHOLD
+from lacq.training.class_fit import ClassFit
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
 from lacq.workspace.destinations import file_destination, outside
@@ -67,9 +68,9 @@ def export(
     several = format == "coco" and has_several_files(load_records(workspace))
     output = Output.checked(format, to, min_probability, for_training, workspace.path, has_several_files=several)
     trainer = Trainer(workspace, executor=executor, progress=progress)
-    labelling = _labelling(trainer, classes, min_probability, for_training, output.writer)
-    results = trainer.results(classes) if for_training else {}
-    labels = {name: results[name].labels(name) for name in labelling.classes if name in results}
+    fits = trainer.train_and_publish(classes)
+    labelling = _labelling(workspace, fits, classes, min_probability, for_training, output.writer)
+    labels = {name: fits[name].labels() for name in labelling.classes if for_training and name in fits}
     graph, is_kept = labelling.graph, np.ones(len(labelling.graph.image_ids), dtype=bool)
     for reason, is_skipped in {
         "images whose photograph is missing": unphotographed_images(labelling) if skip_missing else False,
@@ -90,7 +91,8 @@ def export(
 def label_table(workspace: Workspace, *classes: str, min_probability: float = LABEL_THRESHOLD) -> pa.Table:
     """The rows of a CSV export, with every text exactly as it is stored."""
     threshold = checked_probability(min_probability)
-    return table_of(_labelling(Trainer(workspace), classes, threshold, for_training=False, writer=WRITERS["csv"]))
+    fits = Trainer(workspace).train_and_publish(classes)
+    return table_of(_labelling(workspace, fits, classes, threshold, for_training=False, writer=WRITERS["csv"]))
 
 
 @dataclass(frozen=True)
@@ -176,19 +178,25 @@ def _format_for(to: Path | None) -> str:
 
 
 def _labelling(
-    trainer: Trainer, names: tuple[str, ...], min_probability: float, for_training: bool, writer: Writer
+    workspace: Workspace,
+    fits: Mapping[str, ClassFit],
+    names: tuple[str, ...],
+    min_probability: float,
+    for_training: bool,
+    writer: Writer,
 ) -> Labelling:
-    workspace, specs = trainer.workspace, trainer.class_specs(names)
+    specs = [fits[name].spec for name in dict.fromkeys(names or fits)]
     classes, relations = (tuple(spec.name for spec in specs if spec.arity == arity) for arity in (1, 2))
-    snapshot, results = workspace.snapshot(), trainer.results(names)
+    snapshot = workspace.snapshot()
+    fitted_on = {fit.step.inputs.graph_version for fit in fits.values()}
     answered = {} if names else answered_labels(workspace)
 
     def check_unchanged() -> None:
-        if workspace.store.version() != snapshot.version:
+        if workspace.store.version() != snapshot.version or fitted_on - {snapshot.version}:
             raise LacqError("an ingest changed the workspace during the export; run it again")
 
     def scenes() -> Scenes:
-        stored, scope = workspace.store.scenes(), trainer.scope()
+        stored, scope = workspace.store.scenes(), Trainer(workspace).scope()
         check_unchanged()
         needs_all_names = writer.round_trips and not for_training
         return showing(stored, scope.known) if scope.simulated and not needs_all_names else stored
@@ -201,7 +209,7 @@ def _labelling(
         graph=snapshot.nameless,
         classes=(*classes, *answered),
         relations=relations,
-        ranking=lambda name: ranking_of(answered.get(name) or results[name].labels(name), min_probability),
+        ranking=lambda name: ranking_of(answered.get(name) or fits[name].labels(), min_probability),
         scenes=scenes,
         photograph=PhotoFinder(workspace.manifest.images, snapshot.nameless.image_files.to_pylist()),
         for_training=for_training,

@@ -101,7 +101,7 @@ def learn_class(
             )
             session = run(_synthetic_oracle(workspace, specs))
         _explain_silence(trainer, names, session)
-        return summarise(trainer, names, session.given)
+        return summarise(trainer, trainer.train_and_publish(), names, session.given)
 
 
 def learn_relation(workspace: Workspace, *names: str, **options: Any) -> list[ClassSummary]:
@@ -144,7 +144,7 @@ def _explain_silence(trainer: Trainer, names: Sequence[str], session: Session) -
     can_afford = session.budget.affordable(session.kinds, spent=[], spent_in_all=len(session.given))
     if unasked and can_afford and not session.budget.until_sure and session.next_question() is None:
         wants_rules = any(issubclass(kind, RuleQuery) for kind in can_afford)
-        for name, group in trainer.groups_of(unasked).items():
+        for name, group in trainer.prepare(unasked).items():
             reason = NO_RULES if wants_rules and not group.candidates[name] else "none is left that would teach it more"
             log.info("No question could be asked about %r: %s.", name, reason)
 

@@ -11,7 +11,6 @@ from kgstore.comparing import mask
 from kgstore.errors import InputError, did_you_mean
 from kgstore.graph import Graph, Mask, Rows
 from kgstore.readers.photo_paths import PhotoFinder
-from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.questions.objects import ObjectLocation
 from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
@@ -95,7 +94,7 @@ def _matching(graph: Graph, word: str) -> Mask:
 def _members(trainer: Trainer, graph: Graph, name: str) -> Mask:
     taught = [spec.name for spec in trainer.class_specs() if spec.arity == 1]
     if name in taught:
-        rows = trainer.labels(name).at_least(LABEL_THRESHOLD).objects[:, 0]
+        rows = trainer.train_and_publish()[name].positives().objects[:, 0]
     elif name in graph.classes:
         rows = graph.of_class(name)
     else:

@@ -1,7 +1,6 @@
 """Labelling the boxes of new scenes with a trained model. Nothing is added to a workspace."""
 
 import logging
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -24,15 +23,16 @@ from kgstore.renaming import renamed
 from kgstore.scenes import Scenes
 from kgstore.writers.labelling import Labelling
 from lacq.api.export import ExportReport, Output, checked_probability, ranking_of, showing, table_of
-from lacq.api.saved_model import SavedGroup, SavedModel
-from lacq.core.conflicts import Competitor, ConflictResolver, claims_of
+from lacq.api.saved_model import SavedModel
+from lacq.core.conflicts import Competitor, claims_of
 from lacq.core.items import Appearance, item_rows
 from lacq.core.labels import EXAMPLE, MODEL, Labels
 from lacq.core.metrics import LABEL_THRESHOLD
 from lacq.core.strategy import Predictor
 from lacq.model.batch import ClassifierBatch
+from lacq.training.cascade import Cascade, Stage
 from lacq.training.executor import Executor
-from lacq.training.scope import knowing
+from lacq.training.scope import with_labels
 from lacq.training.trainer import Trainer
 from lacq.workspace.embedding.run import embed_scenes, photograph_folders
 from lacq.workspace.workspace import Location, Workspace
@@ -45,7 +45,7 @@ class Model:
 
     def __init__(self, saved: SavedModel, embedding_model: Location | None = None) -> None:
         self._about = saved.description
-        self._groups = list(zip(self._about.groups, saved.classifiers(), strict=True))
+        self._classifiers = saved.classifiers()
         self._recipe = self._about.embedding
         if self._recipe is not None and embedding_model is not None:
             self._recipe = self._recipe.located_at(str(embedding_model))
@@ -82,8 +82,8 @@ class Model:
         scenes, snapshot, left_out = dataset.scenes, snapshot_of(dataset.scenes), Counter(dataset.left_out)
         vectors = self._features(dataset, snapshot.nameless, folders, left_out, progress)
         with stage(progress, "Labelling"):
-            labels = combined(self._groups, snapshot, vectors)
-        scope = self._about.groups[-1].scope
+            labels = label_scenes(self._about.stages, self._classifiers, snapshot, vectors)
+        scope = self._about.stages[-1].scope
         return Labelling(
             graph=snapshot.nameless,
             classes=self.classes,
@@ -135,37 +135,22 @@ class Model:
         return features
 
 
-def combined(
-    groups: Sequence[tuple[SavedGroup, Predictor]], snapshot: Snapshot, features: Features | None
+def label_scenes(
+    stages: Sequence[Stage], classifiers: Sequence[Predictor], snapshot: Snapshot, features: Features | None
 ) -> Mapping[str, Labels]:
-    """Each class's labels. The groups come in the order of teaching, and build on each other as they did then."""
-    stages = [each for each, _ in groups]
+    """Each class's labels, from one classifier for each stage."""
     appearance = None if features is None else Appearance.of(snapshot.nameless, features)
-    own: dict[Competitor, Labels] = {}
-    claims: dict[Competitor, Labels] = {}
-
-    def resolver(field: Sequence[int], before: float = math.inf) -> ConflictResolver:
-        return ConflictResolver(
-            {each: claims[each] for at in field for each in stages[at].competitors if each.order < before}
-        )
-
-    for scope, run in groupby(groups, key=lambda group: group[0].scope):
+    cascade, own = Cascade(stages), dict[Competitor, Labels]()
+    for scope, run in groupby(zip(stages, classifiers, strict=True), key=lambda pair: pair[0].scope):
         alike = list(run)
         batch = ClassifierBatch(scope.items(snapshot, appearance=appearance), [classifier for _, classifier in alike])
         objects, sources = batch.items.objects[batch.rows], np.full(len(batch.rows), MODEL, np.int8)
         for each, classifier in alike:
-            learned = resolver(each.field, each.competitors[0].order).learned()
-            table = batch.probabilities(classifier, knowing(batch.items, learned))
+            table = batch.probabilities(classifier, with_labels(batch.items, cascade.learned(each)))
             for competitor in each.competitors:
                 own[competitor] = Labels(objects, table[:, classifier.classes.index(competitor.name)], sources)
-                claims[competitor] = claims_of(_with_given(own[competitor], competitor, snapshot))
-    resolvers = {field: resolver(field) for field in {each.field for each in stages}}
-    return {
-        competitor.name: resolvers[each.field].settle(competitor.name, own.pop(competitor))
-        for each in stages
-        for competitor in each.competitors
-        if not each.is_stand_in
-    }
+                cascade.add(competitor, claims_of(_with_given(own[competitor], competitor, snapshot)))
+    return {each.name: resolver.resolve(each.name, own.pop(each)) for each, resolver in cascade.resolvers().items()}
 
 
 def load_model(folder: Location, *, embedding_model: Location | None = None) -> Model:
@@ -189,7 +174,7 @@ def predict(
     """Label a dataset with a workspace's model or a loaded one, and write it as `export` would."""
     output = Output.checked(format, to, min_probability, for_training, getattr(model, "path", None))
     if isinstance(model, Workspace):
-        model = Model(SavedModel.of(Trainer(model, executor=executor, progress=progress), ()))
+        model = Model(SavedModel.trained(Trainer(model, executor=executor, progress=progress), ()))
     labelling = model.labelling(path, features, images, min_probability, progress, for_training=for_training)
     return output.write(labelling, progress)
 

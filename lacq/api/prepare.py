@@ -49,7 +49,7 @@ def prepare_class(
 
 
 def _prepared(trainer: Trainer, names: tuple[str, ...], progress: Progress) -> Preparation:
-    groups = trainer.groups_of(names)
+    groups = trainer.prepare(names)
     jobs: list[str] = []
     counts: dict[str, int] = {}
     for group in dict.fromkeys(groups.values()):

@@ -49,4 +49,4 @@ def rename(
         ingest(workspace, None, synonyms={old: new}, progress=progress)
     else:
         carry_over(workspace, {old: new}, arity)
-    trainer.results()
+    trainer.train_and_publish()

@@ -1,6 +1,7 @@
 """Listing a class's rules, and counting what any rule covers."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ from kgstore.rules.rule import Kind, Rule
 from lacq.questions import query_of
 from lacq.questions.rules import PrecisionQuery, RuleQuery
 from lacq.session.answer_log import aggregate_answers, in_force
+from lacq.training.class_fit import ClassFit
+from lacq.training.coverage import count_coverage, rules_in_force, withheld_in
 from lacq.training.dependencies import uses
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
@@ -62,13 +65,18 @@ class RuleCheck:
 
 def list_rules(workspace: Workspace, *classes: str, executor: Executor | None = None) -> list[RuleRow]:
     """The rules that were asked about, and the best of the others. Each class's most precise come first."""
-    trainer = Trainer(workspace, executor=executor)
-    order = {name: place for place, name in enumerate(trainer.results(classes))}
+    fits = Trainer(workspace, executor=executor).train_and_publish(classes)
+    return rule_rows(workspace, fits, classes or list(fits))
+
+
+def rule_rows(workspace: Workspace, fits: Mapping[str, ClassFit], names: Sequence[str]) -> list[RuleRow]:
+    """`list_rules` for a caller that has the fits of all classes."""
+    order = {name: place for place, name in enumerate(dict.fromkeys(names))}
     answers: dict[Rule, list[Answer]] = defaultdict(list)
     for answer in in_force(workspace.store.answers()):
         if isinstance(query := query_of(answer), RuleQuery):
             answers[query.rule].append(answer)
-    specs = {spec.name: spec for spec in trainer.class_specs()}
+    specs = {name: fit.spec for name, fit in fits.items()}
     rows = [
         RuleRow(
             str(r.rule),
@@ -79,7 +87,7 @@ def list_rules(workspace: Workspace, *classes: str, executor: Executor | None = 
             tuple(answers[r.rule]),
             _uses(r.rule, specs),
         )
-        for r in workspace.store.rules()
+        for r in rules_in_force(workspace, fits)
         if r.rule.head in order
     ]
     return sorted(rows, key=lambda row: (order[row.target], -(row.precision or 0), row.rule))
@@ -93,12 +101,10 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
     rule = parse_rule(rule) if isinstance(rule, str) else rule
     snapshot, trainer = workspace.snapshot(), Trainer(workspace)
     learned = {spec.name: spec for spec in trainer.class_specs() if uses(rule, spec)}
-    results = trainer.results(list(learned)) if learned else {}
-    empty = [name for name, result in results.items() if result.resolver and not len(result.resolver.won(name).objects)]
+    fits = trainer.train_and_publish() if learned else {}
     shown = (*workspace.known(), *(name for name in learned if learned[name].arity == 1))
-    for name in rule.names(Kind.CLASS):
-        if name not in shown and name in snapshot.names:
-            raise RuleError(f"{name!r} is withheld in this simulation, so a rule's body may not mention it")
+    if withheld := withheld_in(rule, workspace, shown):
+        raise RuleError(f"{withheld[0]!r} is withheld in this simulation, so a rule's body may not mention it")
     vocabularies = {
         Kind.CLASS: ("known class", shown),
         Kind.RELATION: ("relation", (*snapshot.nameless.relations, *learned)),
@@ -111,7 +117,7 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
         if name not in words
     )
     cypher = rule_as_cypher(rule, workspace.manifest.id, learned, [name for name in learned if learned[name].simulated])
-    coverage = 0 if any(learned[name].simulated for name in empty) else workspace.store.coverage(rule)
+    coverage = count_coverage(rule, workspace, fits)
     if not coverage:
         absent += _unmeasured(rule, snapshot.nameless)
     return RuleCheck(str(rule), english.precision_question(rule), cypher, coverage, absent)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
 from lacq.api.plurals import likely_plurals
-from lacq.core.estimates import LabelEstimate
+from lacq.core.estimates import LabelEstimate, estimate_labels
 from lacq.session.answer_log import in_force
 from lacq.training.trainer import Trainer
 from lacq.workspace.features import load_features
@@ -71,7 +71,8 @@ def status(workspace: Workspace, *, progress: Progress = silent) -> Status:
 
 def _estimates(trainer: Trainer) -> dict[str, LabelEstimate]:
     try:
-        return trainer.estimates() if trainer.class_specs() else {}
+        fits = trainer.train_started() if trainer.class_specs() else {}
     except InputError as error:  # the rest of the status may be what explains it
         logging.getLogger("lacq").info("The labels cannot be brought up to date: %s", error)
         return {}
+    return {name: estimate_labels(fit.labels(), fit.deviation) for name, fit in fits.items()}

@@ -1,10 +1,11 @@
 """What a run of questions led to."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from kgstore.graph import Snapshot
 from kgstore.records import Answer, ClassSpec, RuleRecord, Source
+from kgstore.rules.rule import Rule
 from lacq.core.draws import oracle_images
 from lacq.core.estimates import LabelEstimate, estimate_labels
 from lacq.core.ground_truth import bearing
@@ -14,7 +15,9 @@ from lacq.core.metrics import Quality, quality_of
 from lacq.questions import query_of
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
-from lacq.training.group import TrainingGroup
+from lacq.training.class_fit import ClassFit
+from lacq.training.coverage import rules_in_force
+from lacq.training.plan import Step
 from lacq.training.trainer import Trainer
 
 Neighbours = tuple[tuple[str, float], ...]
@@ -48,26 +51,25 @@ class ClassSummary:
     resembled: Neighbours  # before this run's similarity questions, if it had any
 
 
-def summarise(trainer: Trainer, names: Sequence[str], given: Sequence[Answer]) -> list[ClassSummary]:
-    """Bring the classes' labels up to date, and describe them."""
-    results, groups = trainer.results(names), trainer.groups_of(names)
-    findings = {result: result.findings() for result in set(results.values())}
-    before = {group: _resemblance_before(trainer, group, given) for group in set(groups.values())}
-    coverage = {str(record.rule): record.coverage for record in trainer.workspace.store.rules()}
+def summarise(
+    trainer: Trainer, fits: Mapping[str, ClassFit], names: Sequence[str], given: Sequence[Answer]
+) -> list[ClassSummary]:
+    """Describe some of the classes. `fits` are those of all classes, and `given` the answers of this run."""
+    coverage = {record.rule: record.coverage for record in rules_in_force(trainer.workspace, fits)}
+    before = {step: _resemblance_before(trainer, step, given) for step in {fits[name].step for name in names}}
     summaries = []
-    for spec in trainer.class_specs(names):
-        name = spec.name
-        labels, found = results[name].labels(name), findings[results[name]][name]
+    for name in dict.fromkeys(names):
+        fit, labels = fits[name], fits[name].labels()
         summary = ClassSummary(
             name=name,
             examples=int((labels.sources == EXAMPLE).sum()),
             labelled=labels.labelled,
-            estimate=estimate_labels(labels, found.deviation),
+            estimate=estimate_labels(labels, fit.deviation),
             questions=tuple(_asked(answer, coverage) for answer in given if answer.target == name),
-            rules=found.rules,
-            quality=simulated_quality(trainer.workspace.snapshot(), spec, labels),
-            resembles=found.resembles,
-            resembled=before[groups[name]].get(name, ()),
+            rules=tuple(replace(each, coverage=coverage.get(each.rule, each.coverage)) for each in fit.rules),
+            quality=simulated_quality(trainer.workspace.snapshot(), fit.spec, labels),
+            resembles=fit.resembles,
+            resembled=before[fit.step].get(name, ()),
         )
         summaries.append(summary)
     return summaries
@@ -82,14 +84,15 @@ def simulated_quality(snapshot: Snapshot, spec: ClassSpec, labels: Labels) -> Qu
     return quality_of(labels.probabilities[scored], is_member[item_rows(graph, labels.objects[scored])])
 
 
-def _asked(answer: Answer, coverage: dict[str, int]) -> Asked:
+def _asked(answer: Answer, coverage: Mapping[Rule, int]) -> Asked:
     query = query_of(answer)
-    rule = str(query.rule) if isinstance(query, RuleQuery) else None
-    return Asked(answer.kind, rule, answer.text, answer.value, coverage.get(rule or ""), answer.subject, answer.source)
+    rule, count = (str(query.rule), coverage.get(query.rule)) if isinstance(query, RuleQuery) else (None, None)
+    return Asked(answer.kind, rule, answer.text, answer.value, count, answer.subject, answer.source)
 
 
-def _resemblance_before(trainer: Trainer, group: TrainingGroup, given: Sequence[Answer]) -> dict[str, Neighbours]:
+def _resemblance_before(trainer: Trainer, step: Step, given: Sequence[Answer]) -> dict[str, Neighbours]:
+    group = trainer.group(step.inputs)
     new = {query_of(answer) for answer in given if answer.target in group.names}
     if not any(isinstance(query, SimilarityQuery) for query in new):
         return {}
-    return dict(group.strategy.fit([v for v in trainer.aggregates(group) if v.query not in new]).resembles)
+    return dict(group.strategy.fit([each for each in step.aggregates if each.query not in new]).resembles)

@@ -107,7 +107,7 @@ def read_survey(
     trainer = Trainer(workspace, executor=executor, progress=progress)
     earlier = [] if replace else in_force(workspace.store.answers())
     said = {(a.by, query_of(a)): a for a in earlier if a.source == "person" and a.low is not None}
-    groups, revisions = trainer.groups_of(()), load_revisions(workspace)
+    groups, revisions = trainer.prepare(), load_revisions(workspace)
     replies: dict[str, dict[Query, str]] = defaultdict(dict)
     blank = 0
     for row in _rows(Path(path)):
@@ -135,7 +135,8 @@ def read_survey(
         for query, key in keys.items():
             session.answer(Question(query), key)
         recorded += len(session.given)
-    labelled = {name: trainer.labels(name).labelled for name in names}
+    fits = trainer.train_and_publish() if names else {}
+    labelled = {name: fits[name].labels().labelled for name in names}
     return SurveyReport(recorded, sum(map(len, replies.values())) - recorded, blank, labelled)
 
 
@@ -143,7 +144,7 @@ def _batch(
     trainer: Trainer, names: Sequence[str], earlier: Sequence[Answer], questions: str | None, budget: Budget
 ) -> Iterator[Query]:
     """The loop's own questions. Each is given a middling answer, kept nowhere, so that the next asks something else."""
-    for name, group in trainer.groups_of(names).items():
+    for name, group in trainer.prepare(names).items():
         answer_log = MemoryAnswerLog(group.items.graph)
         for answer in earlier:
             answer_log.add_answer(answer)

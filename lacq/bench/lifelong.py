@@ -28,9 +28,8 @@ from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers
 from lacq.session.budget import Budget
 from lacq.session.oracle import SyntheticOracle, run_session
 from lacq.session.session import Session
-from lacq.training.precedents import precedents_in, with_precedents
 from lacq.training.rule_jobs import find_rules
-from lacq.training.scope import for_rules, knowing
+from lacq.training.scope import for_rules, with_labels
 
 EXAMPLES, BUDGET = 5, 5
 ALONE, COMPETING, MENTIONING, BOTH = "each alone", "competing", "mentioning learned classes", "lacq"
@@ -100,14 +99,12 @@ def sequence_rows(corpus: Corpus, examples: int, seed: int, *, builds: bool = Tr
     specs = [ClassSpec(target.name, (), simulated=True, order=order) for order, target in enumerate(targets)]
     own: dict[str, Labels] = {}
     claims: dict[Competitor, Labels] = {}
-    precedents: list[Rule] = []
     asked: list[Rule] = []
     with TemporaryDirectory() as cache:
         for spec, target in zip(specs, targets, strict=True):
             learned = ConflictResolver(claims).learned() if builds else ()
-            items, name = knowing(trial.items, learned), target.name
-            found = find_rules(for_rules(items) if learned else items, [target], seed, silent)[name]
-            candidates = {name: with_precedents(found, target, items, precedents if builds else ())}
+            items, name = with_labels(trial.items, learned), target.name
+            candidates = find_rules(for_rules(items) if learned else items, [target], seed, silent)
             strategy = build_strategy(DEFAULT, Problem(items, (target,), candidates, seed, Path(cache)))
             answer_log = MemoryAnswerLog(items.graph)
             session = Session({name: strategy}, answer_log, oracle.respondent, MIXES["rules"], Budget(BUDGET), specs)
@@ -115,10 +112,9 @@ def sequence_rows(corpus: Corpus, examples: int, seed: int, *, builds: bool = Tr
             aggregates = aggregate_answers(answer_log.answers())
             own[name] = Labels.of(items, target, strategy.fit(aggregates).probabilities[name], aggregates)
             claims[Competitor.of(spec, name)] = claims_of(own[name])
-            precedents += precedents_in(aggregates)
             asked += [aggregate.query.rule for aggregate in aggregates if isinstance(aggregate.query, RuleQuery)]
     resolver = ConflictResolver(claims)
-    settled = {name: resolver.settle(name, labels) for name, labels in own.items()}
+    settled = {name: resolver.resolve(name, labels) for name, labels in own.items()}
     mentions = sum(not own.keys().isdisjoint(rule.names(Kind.CLASS)) for rule in asked) / max(len(asked), 1)
     methods = zip((MENTIONING, BOTH) if builds else (ALONE, COMPETING), (own, settled), strict=True)
     return [{"method": method, "seed": seed, "mentions": mentions, **_halves(trial, each)} for method, each in methods]

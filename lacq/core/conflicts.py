@@ -57,7 +57,7 @@ class ConflictResolver:
         self._odds = _table(own, [_odds(labels) for labels in own])
         self._given = _table(own, [self._precedence(e.name, claims[e]) for e in self._classes])
 
-    def settle(self, name: str, labels: Labels) -> Labels:
+    def resolve(self, name: str, labels: Labels) -> Labels:
         """Any of a class's own labels, after its rivals have had their say. What a person chose outranks any guess."""
         me = self._competitors[name]
         rivals = np.flatnonzero([compete(me, other) for other in self._classes])
@@ -80,13 +80,13 @@ class ConflictResolver:
             sources[overruled] = ANSWER
         return Labels(labels.objects, probabilities, sources)
 
-    def won(self, name: str) -> Labels:
-        """The labels that are stored."""
-        return self.settle(name, self._claims[name].at_least(LABEL_THRESHOLD)).at_least(LABEL_THRESHOLD)
+    def positives(self, name: str) -> Labels:
+        """The resolved labels that reach the threshold."""
+        return self.resolve(name, self._claims[name].at_least(LABEL_THRESHOLD)).at_least(LABEL_THRESHOLD)
 
     def learned(self) -> tuple[Learned, ...]:
         """What a later class builds on."""
-        return tuple(Learned.of(name, self.won(name).objects) for name in self._competitors)
+        return tuple(Learned.of(name, self.positives(name).objects) for name in self._competitors)
 
     def _precedence(self, name: str, labels: Labels) -> Floats:
         """Zero unless a person gave the label. An answer outranks an example, and a later class an earlier one."""

@@ -31,14 +31,9 @@ class Labels:
     def of(
         cls, items: Items, target: Target, probabilities: Floats, aggregates: Sequence[AggregatedAnswer]
     ) -> "Labels":
-        """What the user said about an object stands, whatever the model makes of it. A tie is no label."""
+        """From the model's probabilities, shaped (items,), after `override`."""
         probabilities = probabilities.astype(np.float32)
-        sources = np.where(items.pool, np.int8(MODEL), np.int8(-1))
-        probabilities[target.examples], sources[target.examples] = 1, EXAMPLE
-        said = {v.query.subject: (v.low + v.high) / 2 for v in aggregates if v.query.kind == "object"}
-        for row, probability in zip(items.rows_of(list(said)), said.values(), strict=True):
-            if row >= 0 and (sources[row] != EXAMPLE or probability < 1):
-                probabilities[row], sources[row] = _AFTER_TIE if probability == TIE else probability, ANSWER
+        sources = override(items, target, probabilities, aggregates)
         rows = np.flatnonzero(sources >= 0)
         return cls(items.objects[rows].astype(np.int32), probabilities[rows], sources[rows])
 
@@ -59,3 +54,19 @@ class Labels:
         other_ids = others[0] if others else pa.nulls(len(kept), pa.string())
         sources = pa.array(SOURCES).take(self.sources[kept])
         return pa.table([ids, other_ids, self.probabilities[kept].astype(np.float64), sources], schema=LABELS)
+
+
+def override(items: Items, target: Target, probabilities: Floats, aggregates: Sequence[AggregatedAnswer]) -> Rows:
+    """Put a person's word in place of the model's, in `probabilities`, which are shaped (items,).
+
+    An example gets 1, and an answered item its share of "yes". A tie is no label. Answers about other targets are
+    ignored. Returns each item's index into SOURCES, or -1 where it has no label.
+    """
+    sources = np.where(items.pool, np.int8(MODEL), np.int8(-1))
+    probabilities[target.examples], sources[target.examples] = 1, EXAMPLE
+    own = [each for each in aggregates if each.query.kind == "object" and each.query.target == target.name]
+    for row, each in zip(items.rows_of([each.query.subject for each in own]), own, strict=True):
+        share = (each.low + each.high) / 2
+        if row >= 0 and (sources[row] != EXAMPLE or share < 1):
+            probabilities[row], sources[row] = _AFTER_TIE if share == TIE else share, ANSWER
+    return sources

@@ -8,7 +8,7 @@ import numpy as np
 
 from kgstore.errors import InputError
 from kgstore.graph import Floats, Rows
-from lacq.core.labels import Labels
+from lacq.core.labels import Labels, override
 from lacq.core.maths import exclusive_probabilities, single, unit
 from lacq.core.query import AggregatedAnswer, Kinds, Query
 from lacq.core.strategies import DEFAULT, WITHOUT_SCENES
@@ -110,10 +110,8 @@ class Learner:
         for (name, chances), in_pool in zip(
             probabilities.items(), classifier.probabilities(self._items, pool).T, strict=True
         ):
-            chances[pool], chances[self._examples[name]] = in_pool, 1
-            said = [v for v in aggregates if v.query.target == name and isinstance(v.query, ObjectQuery)]
-            rows = self._items.rows_of([aggregate.query.subject for aggregate in said])
-            chances[rows[rows >= 0]] = single([aggregate.low for aggregate in said])[rows >= 0]
+            chances[pool] = in_pool
+            override(self._items, Target(name, self._examples[name]), chances, aggregates)
         resembles = {name: self._known.nearest(each.location.belief) for name, each in posteriors.items()}
         return Fit(probabilities, classifier, resembles, {name: each.deviation for name, each in posteriors.items()})
 

@@ -101,7 +101,7 @@ class AnnotationService:
     def labels(self, name: str) -> Labels:
         """Retrains if any answer is new. It holds no table, so people go on answering meanwhile."""
         with self.lease, self.training:
-            return self.trainer.labels(name)
+            return self.trainer.train_and_publish([name])[name].labels()
 
     def picture_builder(self) -> PictureBuilder:
         """A simulation hides the names of the classes being taught, along with those that it withholds."""
@@ -126,8 +126,8 @@ class AnnotationService:
             self.trainer.class_specs([name])
             inputs, old = FitPlan(self.workspace).step_of[name].inputs, self._tables.get(name)
             if old is None or replace(old.group.inputs, earlier=inputs.earlier) != inputs:
-                table = ClassState(name, self.trainer.groups_of([name])[name], self.lease, self.trainer.class_specs())
-                _ = table.group.inheritance  # while the earlier results are still there
+                table = ClassState(name, self.trainer.prepare([name])[name], self.lease, self.trainer.class_specs())
+                _ = table.group.learned  # while the earlier results are still there
                 table.lock = self._tables.get(name, table).lock  # someone may still be answering at the old one
                 self._tables[name] = table
             return self._tables[name]

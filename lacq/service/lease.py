@@ -1,6 +1,5 @@
 """Holding a workspace's store only while it is in use."""
 
-from functools import cache
 from threading import Lock, Timer
 
 from kgstore.errors import StoreError
@@ -68,7 +67,6 @@ class LeasedAnswerLog:
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
         self._answers: list[Answer] = []
-        self._coverage = cache(self._count)
 
     def refresh(self) -> None:
         with self._lease:
@@ -92,8 +90,5 @@ class LeasedAnswerLog:
             self.refresh()
 
     def coverage(self, rule: Rule) -> int:
-        return self._coverage(rule)
-
-    def _count(self, rule: Rule) -> int:
         with self._lease:
             return self._lease.workspace.store.coverage(rule)

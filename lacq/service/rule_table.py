@@ -37,7 +37,7 @@ class RuleLine:
 
 def rule_table(service: AnnotationService, name: str) -> list[RuleLine]:
     with service.lease:
-        rows, items = _rules(service, name), service.trainer.groups_of([name])[name].items
+        rows, items = _rules(service, name), service.trainer.prepare([name])[name].items
     shares = overlaps([items.covered(parse_rule(row.rule)) for row in rows], [_side(row) for row in rows], len(items))
     return [
         RuleLine(row.rule, row.question, row.coverage, row.precision, *share, opinions(row.answers))

@@ -8,7 +8,7 @@ from functools import lru_cache
 from kgstore.errors import InputError
 from kgstore.records import Answer, ClassSpec, RuleRecord, Source
 from kgstore.rules import english
-from kgstore.rules.rule import Rule
+from kgstore.rules.rule import Kind, Rule
 from lacq.core.query import AggregatedAnswer, Choice, Kinds, Query
 from lacq.core.strategy import Proposal, Strategy
 from lacq.questions import query_of
@@ -53,7 +53,7 @@ class Session:
     """One respondent's run of questions about some classes.
 
     All state that matters is in the log, so a new session resumes where any other stopped.
-    It passes over the questions that `lessons`, or the answers about any of them, already settle.
+    It passes over the questions that `specs`, or the answers about any of them, already settle.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class Session:
         self._answer_log = answer_log
         self._specs = specs
         self._is_sure = is_sure
-        self._coverage = lru_cache(maxsize=None)(answer_log.coverage)
+        self._kept_coverage = lru_cache(maxsize=None)(answer_log.coverage)
         self._proposal = lru_cache(maxsize=4 * len(strategies) + 16)(self._propose)
 
     def next_question(self) -> Question | None:
@@ -138,6 +138,13 @@ class Session:
             yield
             aggregates = (*aggregate_answers(answers), AggregatedAnswer(query, choice.low, choice.high))
             self._question(query.target, aggregates, kinds, asked, heard)
+
+    def _coverage(self, rule: Rule) -> int:
+        """A taught name's labels can change during a run, so a rule that mentions one is counted each time."""
+        is_taught = any(
+            spec.name in rule.names(Kind.CLASS if spec.arity == 1 else Kind.RELATION) for spec in self._specs
+        )
+        return self._answer_log.coverage(rule) if is_taught else self._kept_coverage(rule)
 
     def _heard(self) -> list[Answer]:
         """The answers in force about any class. Synthetic ones count only for the synthetic oracle."""

@@ -5,9 +5,9 @@ from typing import Protocol
 
 from kgstore.progress import Progress
 from lacq.core.query import AggregatedAnswer
+from lacq.training.fit_folder import FitFolder
 from lacq.training.fitting import train
 from lacq.training.group import TrainingGroup
-from lacq.training.results import Result
 from lacq.training.rule_jobs import RuleJob, RuleRunner, find_rules, save_rules
 
 
@@ -15,8 +15,8 @@ class Executor(RuleRunner, Protocol):
     def check(self) -> None:
         """Fail now if there is nobody to learn rules."""
 
-    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: Result) -> None:
-        """Complete the result."""
+    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], folder: FitFolder) -> None:
+        """Fit the group's classes, and complete the folder."""
 
 
 class InProcess:
@@ -32,5 +32,5 @@ class InProcess:
         self.learn_rules(job, progress)
         return []
 
-    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: Result) -> None:
-        train(group, aggregates, result)
+    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], folder: FitFolder) -> None:
+        train(group, aggregates, folder)

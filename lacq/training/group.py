@@ -11,8 +11,7 @@ import numpy as np
 from kgstore.graph import Rows
 from kgstore.progress import Progress, stage
 from kgstore.records import ClassSpec
-from kgstore.rules.rule import Rule
-from lacq.core.conflicts import Competitor
+from lacq.core.conflicts import Competitor, ConflictResolver
 from lacq.core.ground_truth import bearing
 from lacq.core.items import Items
 from lacq.core.learned_labels import Learned
@@ -20,10 +19,9 @@ from lacq.core.pairs import relation_rules
 from lacq.core.strategies import build_strategy
 from lacq.core.strategy import Problem, Strategy, TextVectors
 from lacq.training.appearance import load_appearance
-from lacq.training.precedents import with_precedents
-from lacq.training.results import Result, resolver_of
+from lacq.training.fit_folder import FitFolder
 from lacq.training.rule_jobs import RuleJob, RuleRunner
-from lacq.training.scope import Scope, for_rules, knowing
+from lacq.training.scope import Scope, for_rules, with_labels
 from lacq.workspace.embedding.text import text_model_of, text_vectors
 from lacq.workspace.workspace import Workspace, digest
 from rulelearn.task import Candidate, Target
@@ -37,10 +35,10 @@ class GroupInputs:
     """Everything, answers aside, that a group's labels are derived from."""
 
     specs: tuple[ClassSpec, ...]  # with one order, seed and strategy
-    scope: Scope  # its ground
+    scope: Scope  # without learned labels
     graph_version: str
     features_version: str
-    earlier: tuple[Competitor, ...] = ()  # whose results must be complete
+    earlier: tuple[Competitor, ...] = ()  # whose fits must be complete
     text_model: str = ""  # the checksum of the image-text model that is recorded for the features
     release: str = field(default_factory=lambda: RELEASE)  # another may compute other labels
 
@@ -63,23 +61,21 @@ class TrainingGroup:
         return self.inputs.specs[0].seed
 
     @cached_property
-    def inheritance(self) -> tuple[tuple[Learned, ...], tuple[Rule, ...]]:
-        """The earlier classes' labels, and the rules that their answers affirmed."""
-        workspace, earlier = self.workspace, self.inputs.earlier
-        findings = (Result.kept(workspace, fit).findings() for fit in dict.fromkeys(each.fit for each in earlier))
-        precedents = tuple(rule for by_name in findings for found in by_name.values() for rule in found.precedents)
-        return resolver_of(workspace, earlier).learned(), precedents
+    def learned(self) -> tuple[Learned, ...]:
+        """The labels of the earlier classes. They come from those fits' files, which a worker can read too."""
+        claims = {each: FitFolder.of(self.workspace, each.fit).claims(each.name) for each in self.inputs.earlier}
+        return ConflictResolver(claims).learned()
 
     @property
     def scope(self) -> Scope:
-        return replace(self.inputs.scope, learned=self.inheritance[0])
+        return replace(self.inputs.scope, learned=self.learned)
 
     @cached_property
     def items(self) -> Items:
         with stage(self.progress, "Reading the graph"):
             snapshot, appearance = self.workspace.snapshot(), load_appearance(self.workspace)
             items = self.inputs.scope.items(snapshot, appearance=appearance, cache=self._cache("views"))
-            return knowing(items, self.inheritance[0])
+            return with_labels(items, self.learned)
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
@@ -88,13 +84,11 @@ class TrainingGroup:
     @cached_property
     def candidates(self) -> dict[str, list[Candidate]]:
         if self.items.arity == 2:
-            found = relation_rules(self._rule_items(), self.targets, self.progress)
-        else:
-            job = self.rule_job()
-            if job.targets:
-                self.executor.learn_rules(job, self.progress)
-            found = {name: _RULES.decode(file.read_bytes()) for name, file in job.files.items()}
-        return {t.name: with_precedents(found[t.name], t, self.items, self.inheritance[1]) for t in self.targets}
+            return relation_rules(self._rule_items(), self.targets, self.progress)
+        job = self.rule_job()
+        if job.targets:
+            self.executor.learn_rules(job, self.progress)
+        return {name: _RULES.decode(file.read_bytes()) for name, file in job.files.items()}
 
     def rule_job(self) -> RuleJob:
         """For the classes whose rules are not kept yet."""
@@ -136,5 +130,5 @@ class TrainingGroup:
 
 
 def scope_cache(workspace: Workspace, version: str, scope: Scope, purpose: str, *more: object, keep: int = 4) -> Path:
-    """A folder for what is derived from one scope's ground and one version of the graph."""
-    return workspace.cache_folder(purpose, [RELEASE, version, scope.ground, *more], keep=keep)
+    """A folder for what is derived from one scope, learned labels aside, and one version of the graph."""
+    return workspace.cache_folder(purpose, [RELEASE, version, scope.without_learned, *more], keep=keep)

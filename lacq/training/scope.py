@@ -42,8 +42,8 @@ class Scope:
         return replace(self, overlapped=tuple(name for name in self.known if name in names))
 
     @property
-    def ground(self) -> "Scope":
-        """Without what was learned. Its table is kept, and later classes reuse it."""
+    def without_learned(self) -> "Scope":
+        """The key under which its pattern table is cached, so that later classes reuse the table."""
         return replace(self, learned=())
 
     def graph(self, snapshot: Snapshot) -> Graph:
@@ -51,7 +51,7 @@ class Scope:
         return without_relations(snapshot.showing(self.known), self.hidden)
 
     def items(self, snapshot: Snapshot, *, appearance: Appearance | None = None, cache: Path | None = None) -> Items:
-        """`cache` is a folder that belongs to this scope's ground and this snapshot."""
+        """`cache` is a folder that belongs to `without_learned` and this snapshot."""
         graph = self.graph(snapshot)
         patterns = self._kept_patterns(graph, cache / "patterns") if cache else _patterns_of(graph, self.arity)
         if self.arity == 2:
@@ -64,7 +64,7 @@ class Scope:
         if self.overlapped:
             is_overlapped = [name in self.overlapped for name in items.known]
             items = replace(items, pool=items.pool | np.isin(items.known_of, np.flatnonzero(is_overlapped)))
-        return for_rules(knowing(items, self.learned)) if self.learned else items
+        return for_rules(with_labels(items, self.learned)) if self.learned else items
 
     def _kept_patterns(self, graph: Graph, path: Path) -> Patterns:
         if path.exists():
@@ -75,7 +75,7 @@ class Scope:
         return patterns
 
 
-def knowing(items: Items, learned: Sequence[Learned]) -> Items:
+def with_labels(items: Items, learned: Sequence[Learned]) -> Items:
     """What a model gets: earlier labels in the graph but not in the table, so all classes share a pool model."""
     extended = frozenset(each.name for each in learned) & {*items.graph.classes, *items.graph.relations}
     return replace(items, graph=with_learned(items.graph, learned), extended=extended)

@@ -69,7 +69,7 @@ def teach(workspace, folder):
     session = trainer.session(["car", "dog"], Respondent("a person"), (), Budget())
     for target, kind, subject, key in REPLIES:
         session.answer(Question(BY_KIND[kind].about(target, subject)), key, seconds=2.5)
-    trainer.results()
+    trainer.train_and_publish()
     return trainer
 
 

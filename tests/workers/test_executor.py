@@ -23,7 +23,7 @@ from tests.workspace_fixtures import CommandLine
 
 def candidates(path, *names):
     with lacq.Workspace(path) as workspace:
-        return {name: group.candidates[name] for name, group in Trainer(workspace).groups_of(names).items()}
+        return {name: group.candidates[name] for name, group in Trainer(workspace).prepare(names).items()}
 
 
 def copy_of(command_line, folder):

@@ -18,8 +18,8 @@ from kgstore.progress import Progress, silent
 from kgstore.stores import EMBEDDED
 from lacq.core.query import AggregatedAnswer
 from lacq.training.executor import InProcess
+from lacq.training.fit_folder import FitFolder
 from lacq.training.group import TrainingGroup
-from lacq.training.results import Result
 from lacq.training.rule_jobs import RuleJob
 from lacq.workspace.embedding import jobs as embedding
 from lacq.workspace.embedding.run import Advance, Runner, in_process
@@ -67,7 +67,7 @@ class CeleryExecutor:
         collect_in_background(job.workspace, self._board.broker.url, ids)
         return ids
 
-    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: Result) -> None:
+    def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: FitFolder) -> None:
         _ = group.candidates  # learned by all the workers, and not by the one that trains
         said = [Said(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in aggregates]
         specs = [(", ".join(group.names), TrainingSpec(group.inputs, said))]
@@ -75,9 +75,9 @@ class CeleryExecutor:
         if key is None:
             InProcess().train(group, aggregates, result)
         else:
-            shutil.rmtree(result.folder, ignore_errors=True)
-            result.folder.parent.mkdir(exist_ok=True)
-            training_result(group.workspace, msgspec.json.decode(key, type=str)).folder.rename(result.folder)
+            shutil.rmtree(result.path, ignore_errors=True)
+            result.path.parent.mkdir(exist_ok=True)
+            training_result(group.workspace, msgspec.json.decode(key, type=str)).path.rename(result.path)
 
     def embedder(self, workspace: Workspace) -> Runner:
         """The `runner` for `lacq.embed`."""

@@ -18,9 +18,9 @@ from lacq.core.items import Items
 from lacq.core.query import AggregatedAnswer
 from lacq.questions import BY_KIND
 from lacq.training.executor import InProcess
+from lacq.training.fit_folder import FitFolder
 from lacq.training.fitting import train
 from lacq.training.group import TrainingGroup, scope_cache
-from lacq.training.results import Result
 from lacq.training.rule_jobs import find_rules
 from lacq.training.scope import Scope
 from lacq.workspace.embedding import shards
@@ -116,8 +116,8 @@ def _train(spec: TrainingSpec, folder: Path, progress: Progress) -> str:
     return key
 
 
-def training_result(workspace: Workspace, key: str) -> Result:
-    return Result(workspace.cache_folder("training", key))
+def training_result(workspace: Workspace, key: str) -> FitFolder:
+    return FitFolder(workspace.cache_folder("training", key))
 
 
 def _embed(spec: EmbeddingSpec, workspace: Path, progress: Progress) -> list[Trouble]:

@@ -55,14 +55,14 @@ def record(trainer: Trainer, edits: Edits, by: str, *, dry_run: bool) -> Correct
     said = aggregate_answers(with_implied([*(answer for answer in earlier if answer not in gone), *new], specs))
     shares = {aggregate.query: aggregate.low for aggregate in said}
     taught = sorted({query.target for query in edits.answers} & {spec.name for spec in specs})
-    results = trainer.results() if edits.answers and not dry_run else {}
+    fits = trainer.train_and_publish() if edits.answers and not dry_run else {}
     return CorrectionReport(
         yes=sum(answer.value == YES.value for answer in new),
         no=sum(answer.value == NO.value for answer in new),
         repeated=len(edits.answers) - len(new),
         outvoted=sum((shares[query] > TIE) != is_yes for query, is_yes in edits.answers.items()),
         left_out=dict(+edits.left_out),
-        labelled={name: results[name].labels(name).labelled for name in taught if name in results},
+        labelled={name: fits[name].labels().labelled for name in taught if name in fits},
         dry_run=dry_run,
     )
 

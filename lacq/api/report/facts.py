@@ -63,7 +63,7 @@ def replay(
     trainer: Trainer, specs: Sequence[ClassSpec], answers: Sequence[Answer], progress: Progress
 ) -> list[ReplayPoint]:
     """Refit each class as it stood along the way. `answers` are all that are in force."""
-    groups = trainer.groups_of([spec.name for spec in specs])
+    groups = trainer.prepare([spec.name for spec in specs])
     by_class = {
         name: [answer for answer in answers if answer.target == name] for c in groups.values() for name in c.names
     }

@@ -10,7 +10,7 @@ from kgstore.progress import Progress, silent
 from kgstore.records import Answer, ClassSpec
 from kgstore.writers.destinations import write_file
 from lacq.api.report import charts, facts
-from lacq.api.rules import list_rules
+from lacq.api.rules import rule_rows
 from lacq.api.summary import ClassSummary, summarise
 from lacq.core.labels import MODEL, Labels
 from lacq.core.metrics import LABEL_THRESHOLD
@@ -39,10 +39,11 @@ def report(
     names = [spec.name for spec in specs]
     every_answer = in_force(workspace.store.answers())
     answers = [answer for answer in every_answer if answer.target in names]
-    summaries = summarise(trainer, names, answers)
+    fits = trainer.train_and_publish()
+    summaries = summarise(trainer, fits, names, answers)
     sections = {
-        "rules": list_rules(workspace, *names),
-        "samples": {name: found for name in names if (found := _samples(workspace, trainer.labels(name)))},
+        "rules": rule_rows(workspace, fits, names),
+        "samples": {name: found for name in names if (found := _samples(workspace, fits[name].labels()))},
         "timings": facts.timings(answers),
         **_charts(trainer, specs, summaries, every_answer, progress),
     }

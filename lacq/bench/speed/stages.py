@@ -116,8 +116,8 @@ def object_questions(data: Input, workspace: Path) -> Figures:
             Trainer(opened),
             SyntheticOracle(ground_truth_for(opened, 0), Respondent("benchmark", "program")),
         )
-        trainer.register(plan_class_specs(opened, [name], examples=1))
-        pool = generator(0, "on record").permutation(np.flatnonzero(trainer.groups_of([name])[name].items.pool))
+        opened.store.put_class_specs(plan_class_specs(opened, [name], examples=1))
+        pool = generator(0, "on record").permutation(np.flatnonzero(trainer.prepare([name])[name].items.pool))
         for count in (0, _ON_RECORD):
             said = zip(graph.object_ids.take(pool[:count]).to_pylist(), is_member[pool[:count]], strict=True)
             opened.store.revise(add=[_answer(name, object_id, YES if is_yes else NO) for object_id, is_yes in said])

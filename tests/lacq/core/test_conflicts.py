@@ -16,7 +16,7 @@ def labels(chances, source=MODEL):
 def settled(*own):
     competitors = [Competitor(str(order), 1, order, (), False, str(order)) for order in range(len(own))]
     resolver = ConflictResolver(dict(zip(competitors, map(claims_of, own), strict=True)))
-    return resolver, np.array([resolver.settle(str(order), each).probabilities for order, each in enumerate(own)])
+    return resolver, np.array([resolver.resolve(str(order), each).probabilities for order, each in enumerate(own)])
 
 
 @given(st.lists(CHANCES, min_size=1, max_size=5))
@@ -25,7 +25,7 @@ def test_no_object_gets_two_labels_and_none_gains_from_a_rival(table):
     assert (after <= np.float32(table)).all()
     assert ((after >= 0.5).sum(axis=0) <= 1).all()
     for order, chances in enumerate(after):
-        assert resolver.won(str(order)).objects[:, 0].tolist() == np.flatnonzero(chances >= 0.5).tolist()
+        assert resolver.positives(str(order)).objects[:, 0].tolist() == np.flatnonzero(chances >= 0.5).tolist()
 
 
 def test_the_surer_class_wins_whichever_came_first_and_an_answer_beats_both():

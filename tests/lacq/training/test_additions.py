@@ -22,7 +22,7 @@ class Counting(InProcess):
 
 def trained(workspace):
     executor = Counting()
-    Trainer(workspace, executor=executor).results()
+    Trainer(workspace, executor=executor).train_and_publish()
     return executor.trained
 
 
@@ -61,7 +61,7 @@ def test_additions_are_labelled_by_the_stored_models_and_old_labels_stay(fixture
     add(workspace, "a", names={"water": "lagoon"})
     add(workspace, "b", with_features=False)
     lacq.ingest(workspace, None, features=tmp_path / "new.npz")
-    Trainer(workspace).groups_of(["car"])  # which settles only the classes before it
+    Trainer(workspace).prepare(["car"])  # which settles only the classes before it
     assert trained(workspace) == []
     add(workspace, "c", names={"water": "water"})
     with lacq.Workspace(lacq.backup(workspace, tmp_path / "backup")) as copy:

@@ -14,7 +14,7 @@ def labelled(workspace, name, **options):
 
 
 def items_of(workspace, name):
-    return Trainer(workspace).groups_of([name])[name].items
+    return Trainer(workspace).prepare([name])[name].items
 
 
 def mentioned(items):

@@ -2,7 +2,6 @@
 
 import pytest
 
-import lacq
 from kgstore.records import ClassSpec
 from kgstore.rules.parser import parse_rule
 from lacq.core.strategy import Proposal
@@ -12,8 +11,6 @@ from lacq.questions.rules import PrecisionQuery, RecallQuery
 from lacq.session.answer_log import MemoryAnswerLog
 from lacq.session.budget import Budget
 from lacq.session.session import Question, Respondent, Session
-from lacq.training.precedents import with_precedents
-from lacq.training.trainer import Trainer
 
 
 class Listed:
@@ -57,13 +54,3 @@ def test_what_an_answer_settles_is_not_asked(demo_workspace, earlier, key, overl
     session = Session(strategies, answer_log, Respondent("ada"), ALL_KINDS, Budget(), specs)
     session.answer(Question(earlier), key)
     assert (session.next_question() is not None) == is_asked
-
-
-def test_a_body_that_was_affirmed_for_one_class_is_proposed_for_the_next(demo_workspace):
-    lacq.add_rule(demo_workspace, "car(X) <- on(X,Y), road(Y)", "sometimes")
-    lacq.add_rule(demo_workspace, "car(X) <- in(X,Y), sky(Y)", "never")
-    lacq.learn_class(demo_workspace, "bus", examples=10, budget=0)
-    group = Trainer(demo_workspace).groups_of(["bus"])["bus"]
-    proposed = with_precedents([], group.targets[0], group.items, group.inheritance[1])
-    assert [str(candidate.rule) for candidate in proposed] == ["bus(X) <- on(X,Y), road(Y)"]
-    assert proposed[0].rule in [candidate.rule for candidate in group.candidates["bus"][:5]]

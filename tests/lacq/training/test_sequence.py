@@ -88,7 +88,7 @@ def test_overlapping_classes_of_one_run_are_fitted_apart(demo_command_line):
     classes = run.json("learn-class", "car", "bus", "boat", *options)["classes"]
     assert sum(len(each["questions"]) for each in classes) == 17
     with lacq.Workspace(run.path) as workspace:
-        assert len(set(Trainer(workspace).groups_of(["car", "bus"]).values())) == 2
+        assert len(set(Trainer(workspace).prepare(["car", "bus"]).values())) == 2
 
 
 def test_undo_reaches_what_was_built_on_the_answer(demo_command_line):
@@ -136,7 +136,7 @@ def test_an_earlier_class_gives_away_no_name_that_is_withheld_later(demo_workspa
 def test_a_view_sent_as_json_gives_a_worker_the_same_table(demo_workspace, tmp_path):
     teach(demo_workspace, "car", budget=0)
     demo_workspace.store.put_class_specs(plan_class_specs(demo_workspace, ["bus"]))
-    job = Trainer(demo_workspace).groups_of(["bus"])["bus"].rule_job()
+    job = Trainer(demo_workspace).prepare(["bus"])["bus"].rule_job()
     scope = msgspec.json.decode(msgspec.json.encode(job.scope), type=Scope)
     rebuilt = scope.items(demo_workspace.snapshot(), cache=tmp_path).patterns
     assert rebuilt.bodies == job.items.patterns.bodies
