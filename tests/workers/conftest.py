@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from lacq import Workspace
+from lacq_workers.jobs import list_jobs
 from tests.workers.rig import Redis, Worker, kill, until
 from tests.workspace_fixtures import CommandLine
 
@@ -33,11 +35,17 @@ class Farm:
         """The arguments for a run that nothing has been kept for."""
         return ["learn-class", *names, "--oracle", "synthetic", "--budget", 0, "--seed", next(_SEEDS), "--examples", 5]
 
+    def jobs(self):
+        return list_jobs(Workspace(self.here.path), self.redis.url())
+
+    def attempts_started(self, job_id):
+        return sum(worker.log.count(f"Job {job_id}, attempt") for worker in self.workers)
+
     def running(self, count=1):
         """The jobs that are held in the trap, once there are this many."""
 
         def held():
-            jobs = [job for job in self.redis.board().open_jobs() if job.state == "running" and job.stage == "Held"]
+            jobs = [job for job in self.jobs() if job.state == "running" and job.stage == "Held"]
             return jobs if len(jobs) >= count else None
 
         return until(held)
@@ -81,7 +89,7 @@ def farm(shared_farm, demo_template):
     while len(shared_farm.alive) < 2:
         shared_farm.add_worker()
     names = {worker.name for worker in shared_farm.alive}
-    until(lambda: {worker.name for worker in shared_farm.redis.board().workers()} == names)
+    until(lambda: {worker.name for worker in shared_farm.redis.broker().workers()} == names)
     yield shared_farm
     for trap in shared_farm.traps.iterdir():
         trap.unlink()

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import psutil
 
-from lacq_workers.board import Board
 from lacq_workers.broker import Broker
 from lacq_workers.records import BrokerError
 
@@ -55,18 +54,18 @@ class Redis:
     def url(self, database=0):
         return f"redis://:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
-    def board(self, database=0):
-        return Board(Broker(self.url(database)))
+    def broker(self, database=0):
+        return Broker(self.url(database))
 
     def start(self):
         options = ["--port", str(self.port), "--bind", "127.0.0.1", "--requirepass", PASSWORD, "--save", ""]
         self._process = subprocess.Popen(["redis-server", *options], cwd=self.folder, stdout=subprocess.DEVNULL)
-        until(lambda: self.board().broker.check() is None)
+        until(lambda: self.broker().check() is None)
 
     def stop(self, *, persist=False):
         (self.folder / "dump.rdb").unlink(missing_ok=True)
         if persist:
-            with self.board().broker.redis() as client:
+            with self.broker().redis() as client:
                 client.save()
         kill(self._process)
 
@@ -75,7 +74,7 @@ class Worker:
     """`lacq ARGUMENTS`, with a folder of its own for its log and its caches."""
 
     def __init__(self, folder, broker, *arguments, **environment):
-        self.folder, self._board = folder, Board(Broker(broker))
+        self.folder, self._broker = folder, Broker(broker)
         environment = (
             os.environ | {"LACQ_BROKER": broker, "CUDA_VISIBLE_DEVICES": "", "TMPDIR": str(folder)} | environment
         )
@@ -93,7 +92,7 @@ class Worker:
 
         def announced():
             assert self.process.poll() is None, self.log
-            return next((worker.name for worker in self._board.workers() if worker.name in self.log), None)
+            return next((worker.name for worker in self._broker.workers() if worker.name in self.log), None)
 
         return until(announced)
 

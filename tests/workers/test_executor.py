@@ -13,7 +13,7 @@ from lacq.training import rule_jobs
 from lacq.training.trainer import Trainer
 from lacq.workspace.features import load_features
 from lacq_workers.bench import time_workers
-from lacq_workers.jobs import list_workers
+from lacq_workers.jobs import list_jobs, list_workers
 from tests.closeness import Close
 from tests.lacq.bench.planted import write_planted
 from tests.lacq.similarity.menagerie import write_menagerie
@@ -90,7 +90,7 @@ def test_a_remote_worker_exports_the_matrices_once_for_each_version(
     assert "so rule learning runs in this process" in here(*broker, *learn, "lamp").stderr  # the store is embedded
     alone = copy_of(here, tmp_path)
     here("init", "--store", neo4j_uri)
-    with redis.board(1).broker.redis() as client, client.monitor() as monitor:
+    with redis.broker(1).redis() as client, client.monitor() as monitor:
         run = here(*broker, *learn, "car", "kite")
         client.echo("the end")
         commands = iter(lambda: monitor.next_command()["command"], "ECHO the end")
@@ -169,7 +169,8 @@ def test_each_process_gets_a_gpu_of_its_own(redis, start_worker, demo_command_li
     arguments = "--workspace", demo_command_line.path, "worker"
     start_worker(redis.url(3), *arguments, CUDA_VISIBLE_DEVICES="1,3", TRAPS=str(tmp_path))
     demo_command_line("--broker", redis.url(3), "learn-class", "car", "kite", "--detach")
-    until(lambda: {job.gpu for job in redis.board(3).open_jobs()} == {"1", "3"})
+    workspace = lacq.Workspace(demo_command_line.path)
+    until(lambda: {job.gpu for job in list_jobs(workspace, redis.url(3))} == {"1", "3"})
     demo_command_line("--broker", redis.url(3), "jobs", "cancel")
 
 
@@ -198,7 +199,7 @@ def test_the_scaling_benchmark_uses_one_worker_then_two(redis, demo_workspace):
 def test_neither_a_semicolon_nor_celery_variables_change_the_broker(
     redis, demo_command_line, start_worker, monkeypatch
 ):
-    with redis.board().broker.redis() as client:
+    with redis.broker().redis() as client:
         client.execute_command("ACL", "SETUSER", "odd", "on", ">semi;colon", "~*", "&*", "+@all")
     url = f"redis://odd:semi;colon@127.0.0.1:{redis.port}/9"
     for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL"):
@@ -207,5 +208,5 @@ def test_neither_a_semicolon_nor_celery_variables_change_the_broker(
     start_worker(url, "--workspace", demo_command_line.path, "worker")
     demo_command_line("--broker", url, "learn-class", "car", "--oracle", "synthetic", "--budget", 0)
     assert [job["state"] for job in demo_command_line.json("jobs")["jobs"]] == ["done", "done"]
-    with redis.board(10).broker.redis() as client:
+    with redis.broker(10).redis() as client:
         assert not client.dbsize()

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -11,11 +12,10 @@ import pytest
 import lacq
 from lacq.training.scope import Scope
 from lacq_workers import dispatch
-from lacq_workers.broker import STORE_QUEUE
+from lacq_workers.broker import PRESENCE_SECONDS, STORE_QUEUE
 from lacq_workers.dispatch import Dispatcher
 from lacq_workers.executor import CeleryExecutor
 from lacq_workers.jobs import list_jobs
-from lacq_workers.records import Job
 from lacq_workers.specs import BenchmarkSpec, RulesSpec
 from tests.workers.rig import PASSWORD, free_port, until
 
@@ -30,7 +30,7 @@ def held(farm):
         learning = thread.submit(lacq.learn_class, workspace, "bird", **options)
 
         def finish():
-            (farm.traps / "hold").unlink()
+            (farm.traps / "hold").unlink(missing_ok=True)
             assert learning.result()[0].rules
             assert len(workspace.store.answers()) == answers + 1
             rules, training = list_jobs(workspace)[before:]
@@ -54,8 +54,28 @@ def test_redis_may_restart_in_mid_job(farm, held, persist):
     job, finish = held
     farm.redis.stop(persist=persist)
     farm.redis.start()
-    until(lambda: farm.running()[0].worker == job.worker)
-    assert finish().attempts == 1
+    until(lambda: len(farm.redis.broker().workers()) == 2)
+    time.sleep(dispatch.LOST_SECONDS + 1)
+    assert farm.redis.broker().task_meta(job.id)["result"]["pid"] == job.pid
+    assert finish().attempts == farm.attempts_started(job.id) == 1
+
+
+def test_a_job_that_ends_while_redis_is_away_is_not_run_again(farm, held):
+    job, finish = held
+    farm.redis.stop()
+    (farm.traps / "hold").unlink()
+    until(lambda: any(f"Job {job.id}: done" in worker.log for worker in farm.workers))
+    farm.redis.start()
+    assert finish().attempts == farm.attempts_started(job.id) == 1
+
+
+def test_a_stopping_worker_keeps_its_job(farm, held):
+    job, finish = held
+    (holder,) = [worker for worker in farm.alive if worker.name == job.worker]
+    holder.process.terminate()
+    time.sleep(PRESENCE_SECONDS + dispatch.LOST_SECONDS + 1)
+    assert finish().attempts == farm.attempts_started(job.id) == 1
+    assert holder.process.wait() == 0
 
 
 def test_a_task_that_always_kills_itself_runs_three_times(farm):
@@ -64,7 +84,7 @@ def test_a_task_that_always_kills_itself_runs_three_times(farm):
     assert "its process died (attempt 3 of 3)" in farm.error(*arguments)
     job = farm.json("jobs")["jobs"][-1]
     assert (job["state"], job["attempts"]) == ("failed", 3)
-    assert sum(worker.log.count(f"Job {job['id']} (rules)") for worker in farm.workers) == 3
+    assert farm.attempts_started(job["id"]) == 3
     assert "failed" in farm.error("jobs", "wait", job["id"])
     (farm.traps / "die").unlink()
     assert farm.json(*arguments)["classes"][0]["rules"]
@@ -84,7 +104,7 @@ def test_jobs_are_cancelled_and_queued_ones_outlive_redis(farm):
     running = farm.json(*farm.learning("chair", "bench"), "--detach")["jobs"]
     farm.running(2)
     (queued,) = farm.json(*farm.learning("chair"), "--detach")["jobs"]
-    with farm.redis.board().broker.redis() as client:
+    with farm.redis.broker().redis() as client:
         client.flushdb()
     assert [job["state"] for job in farm.json("jobs", "cancel", *running)["jobs"]] == ["cancelled"] * 2
     until(lambda: [job.id for job in farm.running()] == [queued])
@@ -96,31 +116,35 @@ def test_jobs_are_cancelled_and_queued_ones_outlive_redis(farm):
     assert "there is no job" in farm.error("jobs", "cancel", "../workspace")
 
 
-def test_a_job_that_redis_sets_back_is_run_again(farm):
+def test_a_job_that_redis_sets_back_is_run_again(farm, monkeypatch):
+    monkeypatch.setattr("lacq_workers.executor.collect_in_background", lambda *_: None)
     (farm.traps / "hold").touch()
     (job_id,) = farm.json(*farm.learning("horse"), "--detach")["jobs"]
-    (earlier,) = farm.running()
-    farm("jobs", "cancel", job_id)
-    until(lambda: any(f"Job {job_id}: stopped" in worker.log for worker in farm.workers))
-    farm.redis.board().change(job_id, lambda _: earlier)  # as a restart from an older dump would
-    until(lambda: farm.redis.board().jobs([job_id])[0].attempts == 2)
-    farm.redis.board().change(job_id, lambda job: msgspec.structs.replace(job, state="cancelled"))
+    farm.running()
+    broker = farm.redis.broker()
+    with broker.redis() as client:
+        key = broker.app.backend.get_key_for_task(job_id)
+        earlier = client.get(key)
+        (farm.traps / "hold").unlink()
+        until(lambda: broker.task_meta(job_id)["status"] == "SUCCESS")
+        client.set(key, earlier)  # as a restart from an older dump would
+    assert [(job["state"], job["attempts"]) for job in farm.json("jobs", "wait")["jobs"]] == [("done", 2)]
 
 
 def test_no_worker_is_said_and_nothing_is_queued(redis, demo_command_line):
     for more in ([], ["--detach"]):
         error = demo_command_line.error("--broker", redis.url(6), "learn-class", "car", *more)
         assert f"no worker is running on redis://127.0.0.1:{redis.port}/6" in error
-    with redis.board(6).broker.redis() as client:
+    with redis.broker(6).redis() as client:
         assert client.keys() == []
     with lacq.Workspace(demo_command_line.path) as workspace:
         assert workspace.store.class_specs() == []
 
 
 def test_a_wait_ends_when_no_worker_comes_back(redis, demo_command_line, monkeypatch):
-    monkeypatch.setattr(dispatch, "WORKER_PATIENCE", 0.2)
-    dispatcher = Dispatcher(redis.board(7), demo_command_line.path)
-    dispatcher.submit([("awa", BenchmarkSpec("awa", {}, "out", {}))], [dispatcher.ledger.queue()])
+    monkeypatch.setattr(dispatch, "WORKER_TIMEOUT", 0.2)
+    dispatcher = Dispatcher(redis.broker(7), demo_command_line.path)
+    dispatcher.submit([("awa", BenchmarkSpec("awa", {}, "out", {}))], [dispatcher.folder.queue()])
     assert "no worker that can run" in demo_command_line.error("--broker", redis.url(7), "jobs", "wait")
     assert [job["state"] for job in demo_command_line.json("jobs")["jobs"]] == ["queued"]
 
@@ -154,7 +178,7 @@ def test_a_password_is_never_printed(redis, demo_command_line, url):
 
 
 def test_a_worker_takes_no_path_and_no_address_from_the_broker(redis, start_worker, tmp_path):
-    board, cache, bait = redis.board(8), tmp_path / "cache", tmp_path / "bait"
+    broker, cache, bait = redis.broker(8), tmp_path / "cache", tmp_path / "bait"
     store = f"bolt://127.0.0.1:{free_port()}"
     worker = start_worker(redis.url(8), "worker", "--store", store, "--cache", cache)
     with socket.create_server(("127.0.0.1", 0)) as other:
@@ -165,20 +189,17 @@ def test_a_worker_takes_no_path_and_no_address_from_the_broker(redis, start_work
             "version": rules | {"graph_version": "../../bait"},
             "address": rules | {"store": f"bolt://127.0.0.1:{other.getsockname()[1]}"},
         }
-        board.broker.send("../bait", STORE_QUEUE)
+        broker.send("../bait", STORE_QUEUE)
         for name, spec in specs.items():
-            board.change(
-                name, lambda _, n=name: Job(n, "rules", "", (STORE_QUEUE,), ""), spec=msgspec.json.encode(spec)
-            )
-            board.broker.send(name, STORE_QUEUE)
-        until(lambda: not board.open_jobs())
+            broker.send(name, STORE_QUEUE, msgspec.json.encode(spec).decode())
+        until(lambda: all(broker.task_meta(name)["status"] == "FAILURE" for name in specs))
         other.setblocking(False)
         with pytest.raises(BlockingIOError):
             other.accept()
-    *malformed, address = board.jobs(list(specs))
-    assert all("malformed" in job.error for job in malformed)
-    assert f"cannot reach Neo4j at {store}" in address.error
+    *malformed, address = (str(broker.task_meta(name)["result"]) for name in specs)
+    assert all("malformed" in error for error in malformed)
+    assert f"cannot reach Neo4j at {store}" in address
     assert not bait.exists()
     worker.process.terminate()
     assert worker.process.wait() == 0
-    assert board.workers() == []
+    assert broker.workers() == []

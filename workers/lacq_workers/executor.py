@@ -24,7 +24,6 @@ from lacq.training.rule_jobs import RuleJob
 from lacq.workspace.embedding import jobs as embedding
 from lacq.workspace.embedding.run import Advance, Runner, in_process
 from lacq.workspace.workspace import Workspace
-from lacq_workers.board import Board
 from lacq_workers.broker import STORE_QUEUE, Broker
 from lacq_workers.dispatch import Dispatcher
 from lacq_workers.jobs import collect_in_background, require_done
@@ -43,12 +42,12 @@ class CeleryExecutor:
     """An `Executor` on the Redis at `broker`, which must be up. What no worker can do is done in this process."""
 
     def __init__(self, broker: str) -> None:
-        self._board = Board(Broker(broker))
-        self._board.broker.check()
+        self._broker = Broker(broker)
+        self._broker.check()
 
     def check(self) -> None:
-        if not self._board.workers():
-            label = self._board.broker.label
+        if not self._broker.workers():
+            label = self._broker.label
             raise JobError(f"no worker is running on {label}; start one with `lacq worker`, or leave out the broker")
 
     def learn_rules(self, job: RuleJob, progress: Progress) -> None:
@@ -57,21 +56,21 @@ class CeleryExecutor:
             progress("Learning rules on the workers", done + (not any(each.is_open for each in jobs)), len(job.targets))
 
         if ids := self._send_rules(job):
-            _settle(self._dispatcher(job.workspace).wait(ids, report), "rule learning")
+            _require_done_or_declined(self._dispatcher(job.workspace).wait(ids, report), "rule learning")
         if left := tuple(target for target in job.targets if not job.files[target.name].exists()):
             InProcess().learn_rules(replace(job, targets=left), progress)
 
     def start_rules(self, job: RuleJob, progress: Progress) -> list[str]:
         if not (ids := self._send_rules(job)):
             return InProcess().start_rules(job, progress)
-        collect_in_background(job.workspace, self._board.broker.url, ids)
+        collect_in_background(job.workspace, self._broker.url, ids)
         return ids
 
     def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: FitFolder) -> None:
         _ = group.candidates  # learned by all the workers, and not by the one that trains
         said = [Said(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in aggregates]
         specs = [(", ".join(group.names), TrainingSpec(group.inputs, said))]
-        (key,) = self._beside(group.workspace, specs, "training", _relay(group.progress, "Training"))
+        (key,) = self._run_jobs(group.workspace, specs, "training", _job_progress(group.progress, "Training"))
         if key is None:
             InProcess().train(group, aggregates, result)
         else:
@@ -98,24 +97,24 @@ class CeleryExecutor:
         inputs = {key: str(Path(found).absolute()) for key in _BENCHMARK_INPUTS if (found := given.pop(key, None))}
         Path(output).mkdir(parents=True, exist_ok=True)
         specs = [(name, BenchmarkSpec(name, inputs, str(Path(output).absolute()), given))]
-        (result,) = self._beside(workspace, specs, "the benchmark", _relay(progress, "Running the benchmark"))
+        (result,) = self._run_jobs(workspace, specs, "the benchmark", _job_progress(progress, "Running the benchmark"))
         if result is None:
             return run(path, output=output, progress=progress, **options)
         return msgspec.json.decode(result, type=get_type_hints(run)["return"], dec_hook=lambda kind, text: kind(text))
 
     def _dispatcher(self, workspace: Workspace) -> Dispatcher:
-        return Dispatcher(self._board, workspace.path)
+        return Dispatcher(self._broker, workspace.path)
 
     def _send_rules(self, job: RuleJob) -> list[str]:
         """The jobs that are learning these rules: any that were sent earlier, and new ones for the rest."""
-        dispatcher, label = self._dispatcher(job.workspace), self._board.broker.label
+        dispatcher, label = self._dispatcher(job.workspace), self._broker.label
         files = {t.name: job.files[t.name].relative_to(job.workspace.path).as_posix() for t in job.targets}
         under_way = _rules_under_way(dispatcher)
         if not (targets := [target for target in job.targets if not job.files[target.name].exists()]):
             return []
         self.check()
-        queues = [dispatcher.ledger.queue(), *([] if job.workspace.manifest.store == EMBEDDED else [STORE_QUEUE])]
-        if not (processes := dispatcher.processes(queues)):
+        queues = [dispatcher.folder.queue(), *([] if job.workspace.manifest.store == EMBEDDED else [STORE_QUEUE])]
+        if not (processes := len(dispatcher.slots(queues))):
             log.info("No worker on %s sees this workspace or its store, so rule learning runs in this process.", label)
             return []
         earlier = [under_way[file] for file in files.values() if file in under_way]
@@ -135,24 +134,24 @@ class CeleryExecutor:
             advance(step)
 
         dispatcher = self._dispatcher(workspace)
-        parts = _spread(list(jobs), dispatcher.processes([dispatcher.ledger.queue()]))
+        parts = _split(list(jobs), len(dispatcher.slots([dispatcher.folder.queue()])))
         specs = [(f"{len(part.pictures):,} images", EmbeddingSpec(inside, part)) for part in parts]
         troubles = []
-        for part, result in zip(parts, self._beside(workspace, specs, "embedding", report), strict=True):
+        for part, result in zip(parts, self._run_jobs(workspace, specs, "embedding", report), strict=True):
             if result is None:
                 troubles += in_process(folder, [part], advance)
             else:
                 troubles += msgspec.json.decode(result, type=list[embedding.Trouble])
         return troubles
 
-    def _beside(
+    def _run_jobs(
         self, workspace: Workspace, specs: Sequence[tuple[str, Spec]], what: str, report: Callable[[list[Job]], None]
     ) -> list[bytes | None]:
         """Results from the workers that see the workspace, and None for each job that is left to this process."""
         dispatcher = self._dispatcher(workspace)
-        queues = [dispatcher.ledger.queue()]
-        if not dispatcher.processes(queues):
-            log.info("No worker on %s sees this workspace, so %s runs in this process.", self._board.broker.label, what)
+        queues = [dispatcher.folder.queue()]
+        if not dispatcher.slots(queues):
+            log.info("No worker on %s sees this workspace, so %s runs in this process.", self._broker.label, what)
             return [None] * len(specs)
         ids = dispatcher.submit(specs, queues)
         try:
@@ -161,15 +160,15 @@ class CeleryExecutor:
             with suppress(BrokerError):
                 dispatcher.cancel(ids)  # nobody is left to use their results
             raise
-        _settle(jobs, what)
-        return [dispatcher.ledger.result(job.id) if job.state == "done" else None for job in jobs]
+        _require_done_or_declined(jobs, what)
+        return [dispatcher.folder.result(job.id) if job.state == "done" else None for job in jobs]
 
 
 def _rules_under_way(dispatcher: Dispatcher) -> dict[str, str]:
     """The id of the open job that will fill each file."""
-    jobs = [job for job in dispatcher.refresh(dispatcher.ledger.jobs()) if job.is_open and job.kind == "rules"]
+    jobs = [job for job in dispatcher.refresh(dispatcher.folder.jobs()) if job.is_open and job.kind == "rules"]
     specs = {
-        job.id: msgspec.json.decode(spec, type=RulesSpec) for job in jobs if (spec := dispatcher.ledger.spec(job.id))
+        job.id: msgspec.json.decode(spec, type=RulesSpec) for job in jobs if (spec := dispatcher.folder.spec(job.id))
     }
     return {file: job_id for job_id, spec in specs.items() for file in spec.files.values()}
 
@@ -187,7 +186,7 @@ def _rules_spec(job: RuleJob, batch: Sequence[Target], files: dict[str, str]) ->
     )
 
 
-def _spread(jobs: Sequence[embedding.EmbeddingJob], processes: int) -> list[embedding.EmbeddingJob]:
+def _split(jobs: Sequence[embedding.EmbeddingJob], processes: int) -> list[embedding.EmbeddingJob]:
     """Where there are fewer jobs than processes, each is cut up."""
     pieces = max(1, math.ceil(processes / max(1, len(jobs))))
     return [
@@ -197,7 +196,7 @@ def _spread(jobs: Sequence[embedding.EmbeddingJob], processes: int) -> list[embe
     ]
 
 
-def _relay(progress: Progress, stage: str) -> Callable[[list[Job]], None]:
+def _job_progress(progress: Progress, stage: str) -> Callable[[list[Job]], None]:
     """Shows a single job's own progress."""
 
     def report(jobs: list[Job]) -> None:
@@ -207,7 +206,7 @@ def _relay(progress: Progress, stage: str) -> Callable[[list[Job]], None]:
     return report
 
 
-def _settle(jobs: Sequence[Job], what: str) -> None:
+def _require_done_or_declined(jobs: Sequence[Job], what: str) -> None:
     require_done([job for job in jobs if job.state != "declined"])
     for job in [job for job in jobs if job.state == "declined"][:1]:
         log.info("Worker %s declined a job (%s), so %s runs in this process.", job.worker, job.error, what)

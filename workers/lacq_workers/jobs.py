@@ -8,20 +8,19 @@ from collections.abc import Sequence
 from kgstore.errors import InputError, did_you_mean
 from kgstore.progress import Progress, silent
 from lacq.workspace.workspace import Workspace
-from lacq_workers.board import Board
 from lacq_workers.broker import Broker
 from lacq_workers.dispatch import Dispatcher
-from lacq_workers.ledger import Ledger
+from lacq_workers.job_folder import JobFolder
 from lacq_workers.records import Job, JobError, Worker
 
 
 def list_workers(broker: str) -> list[Worker]:
-    return Board(Broker(broker)).workers()
+    return Broker(broker).workers()
 
 
 def list_jobs(workspace: Workspace, broker: str | None = None) -> list[Job]:
     """Oldest first. Without a broker, each is as it was last seen."""
-    jobs = Ledger(workspace.path).jobs()
+    jobs = JobFolder(workspace.path).jobs()
     return _dispatcher(workspace, broker).refresh(jobs) if broker else jobs
 
 
@@ -38,7 +37,7 @@ def wait_for_jobs(workspace: Workspace, broker: str | None, *ids: str, progress:
 
 
 def cancel_jobs(workspace: Workspace, broker: str | None, *ids: str) -> list[Job]:
-    """Cancel these jobs, or all that are open. A running one stops when it next reports progress."""
+    """Cancel these jobs, or all that are open. The process of a running one is ended."""
     return _dispatcher(workspace, broker).cancel([job.id for job in _chosen(workspace, ids)])
 
 
@@ -64,7 +63,7 @@ def collect_in_background(workspace: Workspace, broker: str, ids: Sequence[str])
 
 
 def _chosen(workspace: Workspace, ids: Sequence[str]) -> list[Job]:
-    jobs = {job.id: job for job in Ledger(workspace.path).jobs()}
+    jobs = {job.id: job for job in JobFolder(workspace.path).jobs()}
     for job_id in ids:
         if job_id not in jobs:
             raise InputError(f"there is no job {job_id!r}{did_you_mean(job_id, jobs) or '; `lacq jobs` lists them'}")
@@ -74,9 +73,9 @@ def _chosen(workspace: Workspace, ids: Sequence[str]) -> list[Job]:
 def _dispatcher(workspace: Workspace, broker: str | None) -> Dispatcher:
     if not broker:
         raise InputError("name the jobs' broker with --broker or LACQ_BROKER")
-    board = Board(Broker(broker))
-    board.broker.check()
-    return Dispatcher(board, workspace.path)
+    connection = Broker(broker)
+    connection.check()
+    return Dispatcher(connection, workspace.path)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import tempfile
 import threading
 import uuid
 import warnings
@@ -14,24 +13,32 @@ from os import PathLike
 from pathlib import Path
 
 import platformdirs
-import psutil
 import pyarrow as pa
 from celery import signals
 from celery.exceptions import CPendingDeprecationWarning
+from celery.worker import state
+from msgspec.structs import replace
 
 from kgstore.errors import InputError
 from kgstore.stores import EMBEDDED, LOCAL, address
 from lacq.workspace.workspace import Workspace
-from lacq_workers.board import Board
 from lacq_workers.broker import STORE_QUEUE, Broker
-from lacq_workers.ledger import Ledger
-from lacq_workers.records import BrokerError, Job, Worker
-from lacq_workers.tasks import Site
-from lacq_workers.watch import Watch, retry
+from lacq_workers.job_folder import JobFolder
+from lacq_workers.records import BrokerError, Worker
+from lacq_workers.tasks import WorkerConfig
 
 _BEAT_SECONDS = 1
+_SETTINGS = {
+    "worker_disable_prefetch": True,  # a busy worker leaves messages to the idle ones
+    "worker_cancel_long_running_tasks_on_connection_loss": False,
+    "worker_lost_wait": 1,
+    "worker_proc_alive_timeout": 60,
+    "worker_log_format": "%(asctime)s %(message)s",
+    "worker_task_log_format": "%(asctime)s %(message)s",
+    "result_backend_always_retry": True,  # a result waits for Redis to come back
+}
 
-log = logging.getLogger("workers")
+log = logging.getLogger("lacq_workers")
 
 
 def run_worker(
@@ -46,22 +53,18 @@ def run_worker(
     """Work until SIGTERM or Ctrl-C. Jobs come from `workspace`, and from any workspace on the Neo4j at `store`."""
     if store in (EMBEDDED, LOCAL) or not (store or workspace):
         raise InputError("a worker needs a workspace, or the URI of a Neo4j server such as bolt://localhost:7687")
-    board, host, gpus = Board(Broker(broker)), socket.gethostname(), visible_gpus()
-    board.broker.check()
+    connection, host, gpus = Broker(broker), socket.gethostname(), visible_gpus()
+    connection.check()
     processes = concurrency or len(gpus) or 1
-    uri = address(store, Path()) if store else None
-    queues = [*([Ledger(workspace.path).queue()] if workspace else []), *([STORE_QUEUE] if store else [])]
-    with tempfile.TemporaryDirectory(prefix="lacq-worker-") as scratch:
-        site = Site(
-            name=f"{host}-{uuid.uuid4().hex[:6]}",
-            workspace=str(workspace.path) if workspace else None,
-            store=uri,
-            cache=str(Path(cache or platformdirs.user_cache_path("lacq") / "worker").absolute()),
-            gpus=gpus,
-            threads=threads or (max(1, pa.cpu_count() // processes) if processes > 1 else None),
-            scratch=scratch,
-        )
-        _serve(board, site, Worker(site.name, host, tuple(queues), processes, gpus))
+    queues = [*([JobFolder(workspace.path).queue()] if workspace else []), *([STORE_QUEUE] if store else [])]
+    config = WorkerConfig(
+        workspace=workspace.path if workspace else None,
+        store=address(store, Path()) if store else None,
+        cache=Path(cache or platformdirs.user_cache_path("lacq") / "worker").absolute(),
+        gpus=gpus,
+        threads=threads or (max(1, pa.cpu_count() // processes) if processes > 1 else None),
+    )
+    _serve(connection, config, Worker(f"{host}-{uuid.uuid4().hex[:6]}", host, tuple(queues), processes, gpus))
 
 
 def visible_gpus() -> tuple[str, ...]:
@@ -76,68 +79,39 @@ def visible_gpus() -> tuple[str, ...]:
     return tuple(gpu.strip() for gpu in chosen if present and gpu.strip() not in ("", "-1"))
 
 
-def _serve(board: Board, site: Site, me: Worker) -> None:
-    for name in ("CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL"):  # these would overrule the app's settings
-        os.environ.pop(name, None)
-    app, stopping = board.broker.app, threading.Event()
-    app.conf.lacq_site = site
-    pulse = threading.Thread(target=_beat, args=(board, site, me, stopping), daemon=True)
+def _serve(broker: Broker, config: WorkerConfig, me: Worker) -> None:
+    app, stopping = broker.app, threading.Event()
+    app.lacq_broker, app.worker_config = broker, config  # not in `conf`, which `inspect` shows to any client
+    app.conf.update(_SETTINGS)
+    heartbeat = threading.Thread(target=_announce, args=(broker, me, stopping), daemon=True)
 
     def on_ready(**_: object) -> None:
-        pulse.start()
-        sources = " and ".join(filter(None, [site.workspace, site.store]))
+        heartbeat.start()
+        sources = " and ".join(str(source) for source in (config.workspace, config.store) if source)
         device = f"GPU {', '.join(me.gpus)}" if me.gpus else "the CPU"
-        log.info(
-            "Worker %s is ready on %s: %d at a time on %s, for %s",
-            me.name,
-            board.broker.label,
-            me.processes,
-            device,
-            sources,
-        )
+        log.info(f"Worker {me.name} is ready on {broker.label}: {me.processes} at a time on {device}, for {sources}")
 
     signals.worker_ready.connect(on_ready)
     log.setLevel(logging.INFO)
     warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # of a setting that is made explicitly
     alone = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
-    worker = app.Worker(
-        hostname=f"lacq@{me.name}",
-        queues=me.queues,
-        concurrency=me.processes,
-        pool_cls="prefork",
-        loglevel="WARNING",
-        quiet=True,
-        **alone,
-    )
+    options = {"queues": me.queues, "concurrency": me.processes, "pool_cls": "prefork", "loglevel": "WARNING"}
+    worker = app.Worker(hostname=f"lacq@{me.name}", quiet=True, **options, **alone)
     try:
         worker.start()
     finally:
         stopping.set()
-        if pulse.is_alive():
-            pulse.join()
+        if heartbeat.is_alive():
+            heartbeat.join()
     if worker.exitcode:
         raise SystemExit(worker.exitcode)
 
 
-def _beat(board: Board, site: Site, me: Worker, stopping: threading.Event) -> None:
-    """Say that this worker is alive, and recover the jobs of processes and workers that are not."""
-    watch = Watch(board)
+def _announce(broker: Broker, me: Worker, stopping: threading.Event) -> None:
+    """Keep this worker and its jobs listed until it stops."""
     while not stopping.is_set():
-        try:
-            board.announce(me)
-            jobs = board.open_jobs()
-            for job in jobs:
-                if job.state == "running" and job.worker == me.name and not _is_held(site, job):
-                    retry(board, job, "its process died")
-            watch.look(jobs, board.workers())
-        except BrokerError:
-            watch.forget()
+        with suppress(BrokerError):
+            broker.announce(replace(me, jobs=tuple(state.requests)))
         stopping.wait(_BEAT_SECONDS)
     with suppress(BrokerError):
-        board.withdraw(me)
-
-
-def _is_held(site: Site, job: Job) -> bool:
-    with suppress(psutil.Error, ValueError):
-        return site.mark(job.pid, job.id).exists() and psutil.Process(job.pid).status() != psutil.STATUS_ZOMBIE
-    return False
+        broker.announce(me, seconds=0)

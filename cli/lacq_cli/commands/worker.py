@@ -44,11 +44,10 @@ def worker(ctx: click.Context, /, check: bool, **options: Any) -> None:
 def _check(url: str) -> None:
     import socket
 
-    from lacq_workers.board import Board
     from lacq_workers.broker import Broker
 
     broker = Broker(url)
-    if all(worker.host != socket.gethostname() for worker in Board(broker).workers()):
+    if all(worker.host != socket.gethostname() for worker in broker.workers()):
         raise click.ClickException(f"no worker of this machine is running on {broker.label}")
 
 

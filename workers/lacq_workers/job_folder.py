@@ -1,4 +1,8 @@
-"""A workspace's own record of its jobs, which outlives anything that Redis forgets."""
+"""A workspace's own record of its jobs.
+
+Celery's results expire, and its PENDING also means "unknown". This record lets a job be listed without the broker
+(test_a_wait_ends_when_no_worker_comes_back) and sent again (test_jobs_are_cancelled_and_queued_ones_outlive_redis).
+"""
 
 import uuid
 from pathlib import Path
@@ -14,27 +18,25 @@ from lacq_workers.records import Job
 _KEEP = 500  # finished jobs
 
 
-class Ledger:
+class JobFolder:
     """In `jobs/`: a record for each job, its spec while it is open, and its result once it is done."""
 
     def __init__(self, workspace: Path) -> None:
         self._folder = workspace / "jobs"
         self._folder.mkdir(exist_ok=True)
-
-    def lock(self) -> FileLock:
-        return FileLock(self._folder / "lock")
+        self.lock = FileLock(self._folder / "lock")  # re-entrant
 
     def queue(self) -> str:
-        """Joined by the workers that see this folder. It is not the workspace's id, which changes with the store."""
+        """The queue of the workers that see this folder. The workspace's id would change with its store."""
         path = self._folder / "queue"
-        with self.lock():
+        with self.lock:
             if not path.exists():
                 _write(path, uuid.uuid4().hex.encode())
         return queue_name(path.read_text())
 
     def jobs(self) -> list[Job]:
         """Oldest first."""
-        with self.lock():
+        with self.lock:
             return sorted((self.job(path.stem) for path in self._folder.glob("*.job")), key=lambda job: job.created)
 
     def job(self, job_id: str) -> Job:
@@ -60,7 +62,7 @@ class Ledger:
             (self._folder / f"{job.id}.spec").unlink(missing_ok=True)
 
     def remove(self, job_id: str) -> None:
-        with self.lock():
+        with self.lock:
             for part in ("job", "spec", "result"):
                 (self._folder / f"{job_id}.{part}").unlink(missing_ok=True)
 
