@@ -6,11 +6,12 @@ import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
 
 import click
 
 import lacq
+from lacq_cli import output
 
 if TYPE_CHECKING:
     from lacq_workers.executor import CeleryExecutor
@@ -37,6 +38,13 @@ class Settings(NamedTuple):
         from lacq_workers.executor import CeleryExecutor
 
         return CeleryExecutor(self.broker)
+
+    def call(self, function: Callable[Concatenate[lacq.Workspace, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call a function of the API on the workspace, with the executor and a progress bar."""
+        workspace = self.open()
+        with output.progress() as progress:
+            kwargs.update(executor=self.executor(), progress=progress)
+            return function(workspace, *args, **kwargs)
 
     def benchmark(self, name: Literal["gqa", "awa"], here: Callable[P, T]) -> Callable[P, T]:
         """The benchmark as a worker runs it, where there is a broker."""

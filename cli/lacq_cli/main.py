@@ -19,7 +19,7 @@ from lacq_cli.context import Settings
 class _Lacq(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _as_interrupt():
+            with _errors_after_ctrl_c_as_interrupts():
                 return super().invoke(ctx)
         except LacqError as error:
             raise click.ClickException(plain(error)) from error
@@ -38,8 +38,8 @@ class _Lacq(click.Group):
 
 
 @contextmanager
-def _as_interrupt() -> Iterator[None]:
-    """A library that Ctrl-C stops halfway may fail while it tidies up. That is still just Ctrl-C."""
+def _errors_after_ctrl_c_as_interrupts() -> Iterator[None]:
+    """A library that Ctrl-C stops halfway may fail while it cleans up. That is reported as Ctrl-C."""
     try:
         yield
     except Exception as error:

@@ -1,17 +1,10 @@
-"""Showing results on stdout and progress on stderr. Commands import it only when they run."""
+"""Showing results on stdout and progress on stderr. Libraries are imported on use, so that `lacq --help` is quick."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
-import msgspec
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as ProgressBar
-from rich.table import Table
-from rich.text import Text
 
 from kgstore.progress import Progress
 from lacq.core.text import plain
@@ -26,24 +19,32 @@ def note(message: str) -> None:
 
 
 def print_json(document: object) -> None:
+    import msgspec
+
     click.echo(msgspec.json.format(msgspec.json.encode(document, enc_hook=str)))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Integers get thousands separators, floats two decimals, and None an empty cell."""
+    from rich import box, console, table, text
+
     rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column, header in enumerate(headers):
         is_numeric = any(isinstance(row[column], int | float) for row in rows)
-        table.add_column(Text(header), justify="right" if is_numeric else "left", overflow="fold")
+        grid.add_column(text.Text(header), justify="right" if is_numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+        grid.add_row(*(text.Text(_cell(value)) for value in row))
+    console.Console(width=None if sys.stdout.isatty() else 10_000).print(grid)
 
 
 @contextmanager
 def progress() -> Iterator[Progress]:
     """A bar on a terminal; elsewhere, a line for each stage."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as ProgressBar
+
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     console = Console(stderr=True)
     bar = ProgressBar(*columns, console=console, transient=True, redirect_stdout=False)

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
+import lacq
 from lacq_cli.context import Settings, json_option
+from lacq_cli.output import note, print_json, print_table, progress, say
 
 
 def _no_oracle_data(context: click.Context, option: click.Parameter, value: str | None) -> None:
@@ -57,11 +59,8 @@ def awa(
     Example:
       lacq bench awa awa/ --examples 2 --seeds 3
     """
-    from lacq.bench.awa import bench_awa
-    from lacq_cli.output import note, print_json, print_table, progress, say
-
     with progress() as report:
-        results = settings.benchmark("awa", bench_awa)(
+        results = settings.benchmark("awa", lacq.bench_awa)(
             path, features=features, examples=examples, seeds=seeds, baselines=baselines, output=output, progress=report
         )
     if as_json:

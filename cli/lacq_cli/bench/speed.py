@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from lacq_cli import output
 from lacq_cli.context import Settings, json_option
 
 
@@ -44,7 +45,6 @@ def speed(
       lacq bench speed gqa/ --store embedded
     """
     from lacq.bench.speed.run import bench_speed
-    from lacq_cli import output
 
     more = []
     if settings.broker:

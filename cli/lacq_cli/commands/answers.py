@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.context import Settings, counted, json_option
 
 if TYPE_CHECKING:
@@ -24,16 +25,14 @@ def answers(settings: Settings, classes: tuple[str, ...], as_json: bool) -> None
     Example:
       lacq answers car
     """
-    from lacq_cli.output import print_json, print_table, say
-
     found = lacq.list_answers(settings.open(), *classes)
     if as_json:
-        print_json({"answers": [document_of(answer) for answer in found]})
+        output.print_json({"answers": [document_of(answer) for answer in found]})
     elif found:
         rows = [(answer.target, _question(answer), answer.value, _who(answer), answer.seconds) for answer in found]
-        print_table(["Class", "Question", "Answer", "By", "Seconds"], rows)
+        output.print_table(["Class", "Question", "Answer", "By", "Seconds"], rows)
     else:
-        say("There are no answers yet.")
+        output.say("There are no answers yet.")
 
 
 @click.command()
@@ -49,18 +48,14 @@ def undo(settings: Settings, classes: tuple[str, ...], by: str | None, batch: bo
     Example:
       lacq undo
     """
-    from lacq_cli import output
-
     if batch:
-        with output.progress() as progress:
-            gone = lacq.undo_batch(settings.open(), *classes, by=by, executor=settings.executor(), progress=progress)
+        gone = settings.call(lacq.undo_batch, *classes, by=by)
         if as_json:
             output.print_json({"withdrawn": [document_of(answer) for answer in gone]})
         else:
             output.say(f"Withdrew {counted(len(gone), 'answer')} by {_who(gone[0])}.")
         return
-    with output.progress() as progress:
-        answer = lacq.undo(settings.open(), *classes, by=by, executor=settings.executor(), progress=progress)
+    answer = settings.call(lacq.undo, *classes, by=by)
     if as_json:
         output.print_json({"withdrawn": document_of(answer)})
     else:
@@ -80,10 +75,7 @@ def forget(settings: Settings, name: str, as_json: bool) -> None:
     Example:
       lacq forget Car
     """
-    from lacq_cli import output
-
-    with output.progress() as progress:
-        withdrawn = lacq.forget(settings.open(), name, executor=settings.executor(), progress=progress)
+    withdrawn = settings.call(lacq.forget, name)
     if as_json:
         output.print_json({"forgotten": name, "withdrawn": [document_of(answer) for answer in withdrawn]})
     else:
@@ -106,10 +98,7 @@ def rename(settings: Settings, old: str, new: str, merge: bool, as_json: bool) -
       lacq rename automobile car
       lacq rename Car car --merge
     """
-    from lacq_cli import output
-
-    with output.progress() as progress:
-        lacq.rename(settings.open(), old, new, merge=merge, executor=settings.executor(), progress=progress)
+    settings.call(lacq.rename, old, new, merge=merge)
     if as_json:
         output.print_json({"old": old, "new": new})
     else:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+import lacq
+from lacq_cli import output
 from lacq_cli.context import Settings, json_option
 
 
@@ -23,11 +25,8 @@ def backup(settings: Settings, folder: Path, as_json: bool) -> None:
       lacq backup backups/monday
       lacq --workspace backups/monday answers
     """
-    from lacq.workspace import moving
-    from lacq_cli import output
-
     with output.progress() as progress:
-        written = moving.backup(settings.open(), folder, progress=progress)
+        written = lacq.backup(settings.open(), folder, progress=progress)
     if as_json:
         output.print_json({"folder": written})
     else:

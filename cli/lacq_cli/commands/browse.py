@@ -4,6 +4,8 @@ import sys
 
 import click
 
+import lacq
+from lacq_cli import output
 from lacq_cli.context import Settings, json_option
 
 
@@ -24,11 +26,7 @@ def browse(settings: Settings, name: str | None, no_open: bool, as_json: bool) -
     """
     import webbrowser
 
-    from lacq.api.browse import browse_link
-    from lacq_cli import output
-
-    with output.progress() as progress:
-        link = browse_link(settings.open(), name, executor=settings.executor(), progress=progress)
+    link = settings.call(lacq.browse_link, name)
     if as_json:
         output.print_json(link)
         return

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.commands.learn import ExamplesType
 from lacq_cli.context import Settings, counted, json_option
 
@@ -40,10 +41,7 @@ def correct(settings: Settings, /, source: str, as_json: bool, **options: Any) -
       lacq correct labels.csv
       lacq correct car --yes 1043,2210 --no @wrong.txt
     """
-    from lacq_cli import output
-
-    with output.progress() as progress:
-        report = lacq.correct(settings.open(), source, executor=settings.executor(), progress=progress, **options)
+    report = settings.call(lacq.correct, source, **options)
     if as_json:
         output.print_json(report)
         return

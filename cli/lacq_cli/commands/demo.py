@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.context import json_option
 
 TARGET = "kite"
@@ -31,7 +32,7 @@ def demo(interactive: bool, keep: Path | None, as_json: bool) -> None:
     from tempfile import TemporaryDirectory
 
     from lacq.workspace.demo_data import write_demo_data
-    from lacq_cli import output, summaries
+    from lacq_cli import summaries
 
     if keep and keep.exists() and any(keep.iterdir()):
         raise click.BadParameter(f"{keep} is not empty", param_hint="--keep")

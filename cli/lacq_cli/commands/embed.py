@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from lacq_cli import output
 from lacq_cli.context import Settings, json_option
 
 if TYPE_CHECKING:
@@ -40,7 +41,6 @@ def embed(settings: Settings, /, as_json: bool, **options: Any) -> None:
       lacq embed --model facebook/dinov2-base --size 224 --replace
     """
     from lacq.workspace.embedding import run
-    from lacq_cli import output
 
     given = {name: value for name, value in options.items() if value is not None}
     workspace, executor = settings.open(), settings.executor()

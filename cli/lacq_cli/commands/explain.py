@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.commands.export import destination
 from lacq_cli.context import Settings, json_option
 
@@ -24,32 +25,30 @@ def explain(settings: Settings, object_id: str, classes: tuple[str, ...], pictur
     Example:
       lacq explain 1043 -o why.png
     """
-    from lacq_cli.output import print_json, say
-
     workspace = settings.open()
     found = lacq.explain(workspace, object_id, *classes)
     if picture:
         lacq.draw_explanation(workspace, found, picture)
     if as_json:
-        print_json(found)
+        output.print_json(found)
         return
-    say(f"Object {found.object_id} in image {found.image_id}")
+    output.say(f"Object {found.object_id} in image {found.image_id}")
     for reason in found.classes:
-        say("")
-        say(f"{reason.name}: {reason.probability:.2f} ({reason.source})")
-        say(f"  Appearance is {reason.appearance:.0%} of the model's evidence, and the graph is the rest.")
+        output.say("")
+        output.say(f"{reason.name}: {reason.probability:.2f} ({reason.source})")
+        output.say(f"  Appearance is {reason.appearance:.0%} of the model's evidence, and the graph is the rest.")
         for answer in reason.answers:
-            say(f"  {answer.text} {answer.value} ({answer.by})")
+            output.say(f"  {answer.text} {answer.value} ({answer.by})")
         for firing in reason.rules:
-            say(f"  {firing.rule}")
+            output.say(f"  {firing.rule}")
             bound = (f"{v} = {b.object_id}" + (f" ({b.name})" if b.name else "") for v, b in firing.bindings.items())
-            say(f"      {', '.join(bound)}")
+            output.say(f"      {', '.join(bound)}")
             for answer in firing.answers:
-                say(f"      {answer.text} {answer.value} ({answer.by})")
+                output.say(f"      {answer.text} {answer.value} ({answer.by})")
             if not firing.answers:
-                say(f"      not asked; estimated precision {firing.precision:.2f}")
+                output.say(f"      not asked; estimated precision {firing.precision:.2f}")
         if not reason.rules:
-            say("  None of the class's stored rules covers it.")
+            output.say("  None of the class's stored rules covers it.")
 
 
 @click.command()
@@ -64,11 +63,8 @@ def report(settings: Settings, classes: tuple[str, ...], path: str, as_json: boo
     Example:
       lacq report car -o car.html
     """
-    from lacq_cli import output
-
     to = destination(path, as_json, "the page needs a file")
-    with output.progress() as progress:
-        sections = lacq.report(settings.open(), *classes, to=to, executor=settings.executor(), progress=progress)
+    sections = settings.call(lacq.report, *classes, to=to)
     if as_json:
         output.print_json({"path": path, "sections": sections})
     elif to:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.context import Settings, json_option
 
 if TYPE_CHECKING:
@@ -61,8 +62,6 @@ def destination(to: str | None, as_json: bool, advice: str = "the labels need -o
 
 def show(report: ExportReport, as_json: bool) -> None:
     """Where the labels are on stdout, nothing else is."""
-    from lacq_cli import output
-
     if as_json:
         output.print_json(report)
         return
@@ -103,21 +102,13 @@ def export(settings: Settings, /, classes: tuple[str, ...], to: str | None, as_j
       lacq export --format yolo --for-training -o dataset/
       lacq export --format model -o model/
     """
-    from lacq_cli import output
-
     to = destination(to, as_json)
-    workspace, executor = settings.open(), settings.executor()
     if options["format"] != MODEL:
-        with output.progress() as progress:
-            report = lacq.export(workspace, *classes, to=to, executor=executor, progress=progress, **options)
-        show(report, as_json)
+        show(settings.call(lacq.export, *classes, to=to, **options), as_json)
         return
     if to is None:
         raise click.UsageError("A model is a folder; name it with -o DIR.")
-    from lacq.api.saved_model import save_model
-
-    with output.progress() as progress:
-        saved = save_model(workspace, *classes, to=to, executor=executor, progress=progress)
+    saved = settings.call(lacq.save_model, *classes, to=to)
     if as_json:
         output.print_json({"format": MODEL, "path": to, "classes": saved})
     else:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.context import Settings, counted, json_option
 
 if TYPE_CHECKING:
@@ -39,8 +40,6 @@ def ingest(settings: Settings, /, path: str | None, as_json: bool, **options: An
       lacq ingest instances.json --images photos/
       lacq ingest detections.json --dry-run
     """
-    from lacq_cli import output
-
     if path is None and not any(
         options[name] for name in ("features", "features_model", "images", "known", "synonyms")
     ):

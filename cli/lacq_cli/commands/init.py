@@ -3,6 +3,7 @@
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.context import Settings, json_option
 
 
@@ -21,8 +22,6 @@ def init(settings: Settings, store: str | None, as_json: bool) -> None:
       lacq init --store bolt://localhost:7687
       lacq init --store embedded
     """
-    from lacq_cli import output
-
     workspace = settings.open(create=True)
     with output.progress() as progress:
         lacq.init(workspace, workspace.manifest.store if store is None else store, progress=progress)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lacq_cli import output
 from lacq_cli.context import Settings, json_option
 
 if TYPE_CHECKING:
@@ -43,7 +44,6 @@ def list_(settings: Settings, as_json: bool) -> None:
     Example:
       lacq jobs list --json
     """
-    from lacq_cli import output
     from lacq_workers.jobs import list_jobs, list_workers
 
     found = list_jobs(settings.open(), settings.broker)
@@ -69,7 +69,6 @@ def wait(settings: Settings, ids: tuple[str, ...], as_json: bool) -> None:
     Example:
       lacq jobs wait && lacq learn-class car
     """
-    from lacq_cli import output
     from lacq_workers.jobs import require_done, wait_for_jobs
 
     with output.progress() as progress:
@@ -89,7 +88,6 @@ def cancel(settings: Settings, ids: tuple[str, ...], as_json: bool) -> None:
     Example:
       lacq jobs cancel 3f2a9c1b07de
     """
-    from lacq_cli import output
     from lacq_workers.jobs import cancel_jobs
 
     ended = cancel_jobs(settings.open(), settings.broker, *ids)
@@ -97,7 +95,6 @@ def cancel(settings: Settings, ids: tuple[str, ...], as_json: bool) -> None:
 
 
 def _show(found: Sequence[Job], if_none: str) -> None:
-    from lacq_cli import output
 
     if not found:
         output.say(if_none)

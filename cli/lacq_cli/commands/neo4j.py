@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.context import Settings, json_option
 
 password_option = click.option("--show-password", is_flag=True, help="Print the server's password too.")
@@ -34,7 +35,6 @@ def start(settings: Settings, show_password: bool, as_json: bool) -> None:
       lacq neo4j start
     """
     from kgstore.stores import LOCAL
-    from lacq_cli import output
 
     workspace = settings.open(create=True)
     with output.progress() as progress:
@@ -76,7 +76,6 @@ def status(settings: Settings, show_password: bool, as_json: bool) -> None:
 def _report(workspace: lacq.Workspace, show_password: bool, as_json: bool) -> None:
     from kgstore.server.local import USER
     from lacq.workspace.moving import local_server
-    from lacq_cli import output
 
     server = local_server(workspace)
     running = server.running()

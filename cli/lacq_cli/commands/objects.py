@@ -6,6 +6,7 @@ import click
 
 import lacq
 from lacq_cli.context import Settings, counted, json_option
+from lacq_cli.output import note, print_json, print_table, say
 
 
 @click.command()
@@ -29,7 +30,6 @@ def objects(
       lacq objects --class car --ids
     """
     from lacq.api.objects import DEFAULT_LIMIT
-    from lacq_cli.output import note, print_json, print_table, say
 
     if limit is None:
         limit = 0 if only_ids else DEFAULT_LIMIT

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.commands.export import destination, output_options, show
 from lacq_cli.context import Settings
 
@@ -36,8 +37,6 @@ def predict(
       lacq predict new.json --images photos/ -o labels.csv
       lacq predict new/ --model model/ --features new.npz --format coco -o labelled.json
     """
-    from lacq_cli import output
-
     to = destination(to, as_json)
     if embedding_model and not model:
         raise click.UsageError("--embedding-model goes with --model.")

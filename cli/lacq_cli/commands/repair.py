@@ -4,6 +4,7 @@ import click
 
 import lacq
 from lacq_cli.context import Settings, counted, json_option
+from lacq_cli.output import print_json, say
 
 
 @click.command()
@@ -18,8 +19,6 @@ def repair(settings: Settings, as_json: bool) -> None:
     Example:
       lacq repair
     """
-    from lacq_cli.output import print_json, say
-
     report = lacq.repair(settings.open())
     if as_json:
         print_json(report)

@@ -4,6 +4,7 @@ import click
 
 import lacq
 from lacq_cli.context import Settings, json_option
+from lacq_cli.output import print_json, print_table, progress, say
 
 
 @click.command()
@@ -16,7 +17,6 @@ def status(settings: Settings, as_json: bool) -> None:
     Example:
       lacq status --json
     """
-    from lacq_cli.output import print_json, print_table, progress, say
     from lacq_cli.summaries import estimate_cells
 
     with progress() as report:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import lacq
+from lacq_cli import output
 from lacq_cli.commands.export import destination
 from lacq_cli.commands.learn import questions_option
 from lacq_cli.context import Settings, counted, json_option
@@ -37,13 +38,8 @@ def export(settings: Settings, /, classes: tuple[str, ...], to: str | None, as_j
     Example:
       lacq survey export car bus --budget 10 -o survey.csv
     """
-    from lacq_cli import output
-
     to = destination(to, as_json, "the sheet needs -o")
-    with output.progress() as progress:
-        count = lacq.write_survey(
-            settings.open(), *classes, to=to, executor=settings.executor(), progress=progress, **options
-        )
+    count = settings.call(lacq.write_survey, *classes, to=to, **options)
     if as_json:
         output.print_json({"path": to, "questions": count})
     else:
@@ -63,10 +59,7 @@ def import_(settings: Settings, /, sheet: Path, as_json: bool, **options: Any) -
     Example:
       lacq survey import survey.csv --by ana
     """
-    from lacq_cli import output
-
-    with output.progress() as progress:
-        report = lacq.read_survey(settings.open(), sheet, executor=settings.executor(), progress=progress, **options)
+    report = settings.call(lacq.read_survey, sheet, **options)
     if as_json:
         output.print_json(report)
         return
