@@ -1,4 +1,4 @@
-"""Comparing the rows of Arrow tables."""
+"""Helpers for Arrow tables: masks, integer codes, look-ups and differences between rows."""
 
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -16,7 +16,7 @@ _MARGIN = 256  # more than the objects of most images
 
 
 def mask(condition: Column) -> Mask:
-    """Null counts as false."""
+    """A boolean column as a NumPy array, with null as false."""
     return np.asarray(condition.fill_null(False), dtype=bool)
 
 
@@ -41,8 +41,8 @@ def nearby_positions(ids: Column, distinct: Column) -> Rows:
     """
     found = np.full(len(ids), -1, np.int32)
     starts = range(0, len(ids), _BLOCK)
-    anchors = positions(pa.array([ids[start].as_py() for start in starts], pa.string()), distinct).tolist()
-    for start, first, last in zip(starts, anchors, [*anchors[1:], len(distinct)], strict=False):
+    firsts = positions(pa.array([ids[start].as_py() for start in starts], pa.string()), distinct).tolist()
+    for start, first, last in zip(starts, firsts, [*firsts[1:], len(distinct)], strict=False):
         if 0 <= first <= last + _MARGIN and last - first < 16 * _BLOCK:
             low = max(first - _MARGIN, 0)
             near = np.asarray(pc.index_in(ids[start : start + _BLOCK], distinct[low : last + _MARGIN]).fill_null(-1))
@@ -82,7 +82,7 @@ def differs(left: pa.Table, right: pa.Table) -> Mask:
 
 
 def describe_difference(left: pa.Table, right: pa.Table, row: int) -> str:
-    """Such as "name 'car' and 'bus'"."""
+    """The first column in which a row differs, such as "name 'car' and 'bus'"."""
     name = next(name for name, rows in differences(left.slice(row, 1), right.slice(row, 1)) if rows[0])
     return f"{name} {left[name][row].as_py()!r:.80} and {right[name][row].as_py()!r:.80}"
 

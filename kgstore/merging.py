@@ -30,7 +30,7 @@ from kgstore.scenes import BOX_COLUMNS, NOMINAL_SIZE, Counts, Scenes, has_nomina
 
 @dataclass(frozen=True)
 class Merge:
-    """`touched` lists the images that are new or changed."""
+    """The merged scenes, and what changed. `touched` has the ids of the images that are new or changed."""
 
     scenes: Scenes
     touched: pa.ChunkedArray
@@ -67,13 +67,13 @@ def merge(
     images = _Overlay(stored.images, _completed(new.images, stored.images), "image", replace)
     objects = _Overlay(stored.objects, new.objects, "object", replace)
     redrawn = redrawn if replace and redrawn is not None else new.images["id"][:0]
-    arrivals = pa.concat_tables([objects.after, objects.added])
-    is_covered = _covered_proposals(stored.objects, arrivals) & ~objects.returns
+    incoming = pa.concat_tables([objects.after, objects.added])
+    is_covered = _covered_proposals(stored.objects, incoming) & ~objects.returns
     is_dropped = is_covered | (_outdated(stored.objects, objects, redrawn, crowds, deleted) & ~objects.returns)
     is_unlisted = ~objects.returns & mask(stored.objects["name"].is_valid())
     is_unlisted &= among(stored.objects["image_id"], new.objects["image_id"]) if replace else False
     dropped, all_objects = stored.objects.filter(is_dropped), objects.joined(~is_dropped)
-    moves, renumbered, stale = _follow(objects.before, dropped, arrivals)
+    moves, renumbered, stale = _follow(objects.before, dropped, incoming)
     edges, added_edges, removed_edges = _merged_edges(
         _moved_edges(stored.edges, moves), new.edges, all_objects, len(all_objects) - len(new.objects), redrawn
     )
@@ -82,7 +82,7 @@ def merge(
         resized,
         images.added["id"],
         images.after["id"],
-        *(table["image_id"] for table in (arrivals, objects.before, dropped)),
+        *(table["image_id"] for table in (incoming, objects.before, dropped)),
         all_objects["image_id"].filter(among(all_objects["id"], changed_subjects)),
     )
     named_in = objects.added["image_id"].filter(objects.added["name"].is_valid())
@@ -169,9 +169,9 @@ def _resized(stored: Scenes, images: pa.Table) -> tuple[Scenes, pa.ChunkedArray]
     return resized, stored.images["id"].filter(is_nominal)
 
 
-def _covered_proposals(stored: pa.Table, arrivals: pa.Table) -> Mask:
-    """Those that would have been left out had the named boxes come first."""
-    named = arrivals.filter(arrivals["name"].is_valid())
+def _covered_proposals(stored: pa.Table, incoming: pa.Table) -> Mask:
+    """Which stored proposals duplicate a new named box."""
+    named = incoming.filter(incoming["name"].is_valid())
     if not len(named) or not stored["name"].null_count:
         return np.zeros(len(stored), dtype=bool)
     is_covered = is_proposal(stored)
@@ -196,17 +196,17 @@ def _outdated(
     return is_outdated
 
 
-def _follow(changed: pa.Table, dropped: pa.Table, arrivals: pa.Table) -> tuple[Moves, dict[str, str], Column]:
-    """`Merge`'s moves, renumbered and stale. `arrivals` starts with the new content of the `changed` objects."""
+def _follow(changed: pa.Table, dropped: pa.Table, incoming: pa.Table) -> tuple[Moves, dict[str, str], Column]:
+    """`Merge`'s moves, renumbered and stale. `incoming` starts with the new content of the `changed` objects."""
     old = pa.concat_tables([changed, dropped])
-    rows, place = successors(old, arrivals), ["image_id", *BOX_COLUMNS]
-    now = arrivals[: len(changed)]
+    rows, place = successors(old, incoming), ["image_id", *BOX_COLUMNS]
+    now = incoming[: len(changed)]
     is_unplaced = mask(pc.or_(changed["x"].is_null(), now["x"].is_null()))
     is_itself = ~differs(changed.select(place), now.select(place))
     is_itself |= is_unplaced & mask(pc.equal(changed["image_id"], now["image_id"]))
     own = np.flatnonzero(is_itself & (rows[: len(changed)] < 0) & ~np.isin(np.arange(len(changed)), rows))
     rows[own] = own
-    new = arrivals.take(pa.array(rows, mask=rows < 0))
+    new = incoming.take(pa.array(rows, mask=rows < 0))
     is_stale = differs(old.select(place), new.select(place))
     pairs = list(zip(old["id"].to_pylist(), new["id"].to_pylist(), is_stale, strict=True))
     moves = {before: after for before, after, _ in pairs if before != after}

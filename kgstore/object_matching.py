@@ -62,7 +62,7 @@ def _agree(one: pa.Table, other: pa.Table, rows: Rows, other_rows: Rows, key: st
 
 
 def _one_to_one(rows: Rows, other_rows: Rows, count: int) -> Rows:
-    """The earlier pairs win."""
+    """Greedy matching of pairs in their order: for each of `count` rows, its partner or -1."""
     partner, taken = [-1] * count, set()
     for row, other in zip(rows.tolist(), other_rows.tolist(), strict=True):
         if partner[row] < 0 and other not in taken:

@@ -54,7 +54,7 @@ class SourceRecords:
         return self._in(format, self.images)
 
     def splits(self) -> dict[str, str]:
-        """By image id, for the images that have one."""
+        """Each image's split by its id, for the images that have one."""
         rows = self.images.select(["id", "split"]).drop_null()
         return dict(zip(rows["id"].to_pylist(), rows["split"].to_pylist(), strict=True))
 
@@ -62,7 +62,7 @@ class SourceRecords:
         return self.objects.select(["id", "image_id"]).filter(self.objects["is_crowd"])
 
     def with_object_ids(self, new_ids: Mapping[str, str], *, without: Column | None = None) -> "SourceRecords":
-        """The records of `without` go first, and then ids change."""
+        """The records without those of the objects `without`, and then with some ids replaced."""
         objects = self.objects
         if without is not None:
             objects = self.objects_where(~among(objects["id"], without) | mask(objects["is_crowd"]))
@@ -71,7 +71,7 @@ class SourceRecords:
         return replace(self, objects=with_columns(objects, id=substituted(objects["id"], new_ids)))
 
     def objects_where(self, keep: Mask) -> pa.Table:
-        """It copies only the batches that lose a row, since masks make the table large."""
+        """Filter the object records. Only the batches that lose a row are copied, since masks make them large."""
         if keep.all():
             return self.objects
         batches, start = [], 0
@@ -97,7 +97,7 @@ def records_at(table: pa.Table, rows: Sequence[int] | Rows) -> list[Any]:
 
 
 def split_records(format: str, image_ids: Column, splits: Sequence[str | None]) -> SourceRecords:
-    """For a format of which only the images' splits are kept."""
+    """Records that hold only the images' splits, for a format of which nothing else is kept."""
     if not any(splits):
         return SourceRecords()
     nulls = pa.nulls(len(splits))
@@ -106,7 +106,7 @@ def split_records(format: str, image_ids: Column, splits: Sequence[str | None]) 
 
 
 def stacked_records(parts: Sequence[SourceRecords]) -> SourceRecords:
-    """One after another, each distinct header once, and none that no record uses."""
+    """Concatenate records, keeping each header that they use once."""
     headers: list[SourceHeader] = []
     numbers: dict[bytes, int] = {}
     images, objects = [IMAGE_RECORDS.empty_table()], [OBJECT_RECORDS.empty_table()]
@@ -123,7 +123,7 @@ def stacked_records(parts: Sequence[SourceRecords]) -> SourceRecords:
 def without_deleted(stored: SourceRecords, new: SourceRecords) -> tuple[SourceRecords, Column]:
     """Without the annotations that a corrected COCO file no longer has. Also the ids that are left with no record.
 
-    A COCO file need not list all the boxes of its images, so it speaks only for those that it brought itself.
+    A COCO file need not list all the boxes of its images, so only annotations from its earlier versions go.
     """
     is_deleted = np.zeros(len(stored.objects), dtype=bool)
     header_of = stored.objects["header"].to_numpy()
@@ -132,8 +132,8 @@ def without_deleted(stored: SourceRecords, new: SourceRecords) -> tuple[SourceRe
             is_listed = among(
                 stored.objects["image_id"], new.images["id"].filter(pc.equal(new.images["header"], number))
             )
-            rivals = {int(each): stored.headers[each] for each in np.unique(header_of[is_listed])}
-            is_deleted |= is_listed & np.isin(header_of, _earlier_versions(header, rivals))
+            candidates = {int(each): stored.headers[each] for each in np.unique(header_of[is_listed])}
+            is_deleted |= is_listed & np.isin(header_of, _earlier_versions(header, candidates))
     ids = stored.objects["id"]
     if is_deleted.any():
         is_deleted &= ~among(ids, new.objects["id"])
@@ -145,7 +145,7 @@ def without_deleted(stored: SourceRecords, new: SourceRecords) -> tuple[SourceRe
 
 
 def _earlier_versions(new: SourceHeader, stored: Mapping[int, SourceHeader]) -> list[int]:
-    """A name alone does not tell: one `annotations.json` may have the people, and another their vests."""
+    """The stored files with this one's name and a category in common. Unrelated files often share a name."""
     names = set(new.classes.values()) - {None}
     places = {
         number: old.place
@@ -157,30 +157,30 @@ def _earlier_versions(new: SourceHeader, stored: Mapping[int, SourceHeader]) -> 
 
 
 def _may_be_one_file(place: str, other: str) -> bool:
-    """A place starts from whichever folder the user named."""
+    """Whether one path ends with the other. Each is relative to whichever folder the user named."""
     return f"/{place}".endswith(f"/{other}") or f"/{other}".endswith(f"/{place}")
 
 
 def merged_records(
     stored: SourceRecords, new: SourceRecords, left_out: Counter[str], *, replace: bool
 ) -> SourceRecords:
-    """`stored` itself where nothing is new. A record takes the place of one in its format only with `replace`."""
+    """Both sets of records, or `stored` itself if nothing is new. Only `replace` overwrites a record."""
     if not new.headers or not stored.headers:
         return new if new.headers else stored
     if _repeats(new, stored):
         return stored
     is_same_format = np.array([header.format == new.headers[0].format for header in stored.headers])
     old_images, new_images = _merged_images(stored.images, new.images, is_same_format, replace)
-    is_rival = is_same_format[stored.objects["header"].to_numpy()]
+    is_comparable = is_same_format[stored.objects["header"].to_numpy()]
     if replace:
         is_other_file = np.array([all(old.place != each.place for each in new.headers) for old in stored.headers])
-        is_rival &= ~is_other_file[stored.objects["header"].to_numpy()] | (new.headers[0].format != COCO)
+        is_comparable &= ~is_other_file[stored.objects["header"].to_numpy()] | (new.headers[0].format != COCO)
         old_objects, new_objects = (
-            stored.objects_where(~(is_rival & among(stored.objects["id"], new.objects["id"]))),
+            stored.objects_where(~(is_comparable & among(stored.objects["id"], new.objects["id"]))),
             new.objects,
         )
     else:
-        rows = positions(new.objects["id"], pc.if_else(is_rival, stored.objects["id"], None))
+        rows = positions(new.objects["id"], pc.if_else(is_comparable, stored.objects["id"], None))
         if new.headers[0].format != YOLO:  # whose lines ingest has compared as boxes
             left_out["changes to stored annotations' masks or other fields (--replace takes them)"] += _changes(
                 stored, new.objects, rows
@@ -215,28 +215,26 @@ def _merged_images(stored: pa.Table, new: pa.Table, is_same_format: Mask, replac
     if not len(rows):
         return stored, new
     earlier: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for old in _outline(stored).take(rows).to_pylist():
+    for old in _image_keys(stored).take(rows).to_pylist():
         earlier[old["id"]].append(old)
     stays, is_taken = np.ones(len(stored), dtype=bool), np.ones(len(new), dtype=bool)
-    images = _outline(new).to_pylist()
+    images = _image_keys(new).to_pylist()
     for image in images:
         olds = earlier.get(image["id"], [])
-        twins = [old for old in olds if old["place"] == image["place"]]
-        twins += [old for old in olds if image["split"] in (None, old["split"])]
-        if not twins:
+        same = [old for old in olds if old["place"] == image["place"]]
+        same += [old for old in olds if image["split"] in (None, old["split"])]
+        if not same:
             stays[[old["row"] for old in olds if replace]] = False
-        elif (replace and image["has_record"] >= twins[0]["has_record"]) or image["has_record"] > twins[0][
-            "has_record"
-        ]:
-            stays[twins[0]["row"]] = False
-            image.update(place=twins[0]["place"], split=image["split"] or twins[0]["split"])
+        elif (gain := image["has_record"] - same[0]["has_record"]) > 0 or (replace and gain == 0):
+            stays[same[0]["row"]] = False
+            image.update(place=same[0]["place"], split=image["split"] or same[0]["split"])
         else:
             is_taken[image["row"]] = False
     placed = {key: pa.array([image[key] for image in images], pa.string()) for key in ("place", "split")}
     return kept(stored, stays), kept(with_columns(new, **placed), is_taken)
 
 
-def _outline(images: pa.Table) -> pa.Table:
+def _image_keys(images: pa.Table) -> pa.Table:
     rows = images.select(["id", "place", "split"]).append_column("has_record", images["record"].is_valid())
     return rows.append_column("row", pa.array(np.arange(len(images))))
 

@@ -16,17 +16,17 @@ def split_named(word: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def split_of_folder(folder: str) -> str | None:
-    """By the innermost part of a path that names one."""
+    """The split that the innermost such part of a path names."""
     return next(filter(None, map(split_named, reversed(folder.split("/")))), None)
 
 
 def split_of_file(stem: str, folder: str) -> str | None:
-    """Of a file that annotates many images, such as `instances_val2017` or `valid/_annotations`."""
+    """The split of a file that annotates many images, such as `instances_val2017` or `valid/_annotations`."""
     return combined(map(split_named, re.split(r"[-_. ]", stem))) or split_of_folder(folder)
 
 
 def combined(splits: Iterable[str | None]) -> str | None:
-    """An image may be in several splits, which is written `train+val`."""
+    """Several splits as one text, such as `train+val`, or None for none."""
     named = {part for split in splits for part in parts_of(split)}
     return "+".join(split for split in SPLITS if split in named) or None
 
@@ -36,5 +36,5 @@ def parts_of(split: str | None) -> list[str]:
 
 
 def are_disjoint(one: str | None, other: str | None) -> bool:
-    """False where either is unknown."""
+    """Whether two splits have no part in common. False where either is unknown."""
     return bool(one and other) and one != other and set(parts_of(one)).isdisjoint(parts_of(other))

@@ -35,7 +35,7 @@ def assembled(parts: Iterable[Any], kind: DTypeLike) -> NDArray[Any]:
 
 
 def blocks_of(vectors: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
-    """Runs of rows, each with its place."""
+    """Blocks of about BLOCK_BYTES, each with its slice of the rows."""
     step = math.ceil(BLOCK_BYTES / (vectors.shape[1] * vectors.itemsize))
     for start in range(0, len(vectors), step):
         yield slice(start, start + step), vectors[start : start + step]
@@ -48,7 +48,7 @@ def kept_rows(vectors: Floats, keep: Mask) -> Floats:
 
 
 def release(array: object) -> None:
-    """The pages of a map that have been read would otherwise count as this process's memory."""
+    """Drop the pages of a memory map that have been read, which would count as this process's memory."""
     while isinstance(array, np.ndarray):
         array = array.base
     if isinstance(array, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):

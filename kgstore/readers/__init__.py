@@ -31,7 +31,7 @@ from kgstore.readers import (
     vrd_graphs,
     yolo,
 )
-from kgstore.readers.draft import Draft, Reader, Reading
+from kgstore.readers.base import RawDataset, ReadContext, Reader
 from kgstore.readers.json_files import refuse_if_broken
 from kgstore.readers.photographs import SUFFIXES
 from kgstore.readers.source import File, Source, open_source
@@ -103,49 +103,49 @@ def read_dataset(
     opened = open_described if Path(path).suffix.lower() in YAML else open_source
     with opened(Path(path)) as source:
         options = Path(features) if features else None, Path(images) if images else None
-        reading = Reading(
+        context = ReadContext(
             source, stored, progress, *options, Counter(), [], stored_records or SourceRecords(), stored_folders
         )
         if keeps_guesses:  # a YOLO export's copy of its boxes would be read in place of the label files
             source.files = [file for file in source.files if source.is_file or file.name != "sources.json"]
-            reading = replace(reading, keeps_guesses=True)
+            context = replace(context, keeps_guesses=True)
         reader, files = _recognise(source)
-        others = _others(source, files, reading)
-        draft = reader.read(files, reading)
-        _mention(others, source, reading)
-    if images is None and draft.photographs is None and (count := len(source.ending(*SUFFIXES))):
+        others = _unrecognised(source, files, context)
+        raw = reader.read(files, context)
+        _note_unread(others, source, context)
+    if images is None and raw.photographs is None and (count := len(source.ending(*SUFFIXES))):
         how = "unpack them, and name their folder" if source.folder.is_file() else "name their folder"
-        reading.notes.append(f"To use the {count:,} photographs, {how} with `lacq ingest --images DIR`.")
+        context.notes.append(f"To use the {count:,} photographs, {how} with `lacq ingest --images DIR`.")
     if reader not in MATCHING_IMAGES and len(stored.images):
-        draft = with_stored_image_ids(draft, reading)
+        raw = with_stored_image_ids(raw, context)
     progress("Checking", 0, None)
     try:
-        scenes = check(with_references(renamed(draft.scenes, synonyms), stored), reading.left_out)
+        scenes = check(with_references(renamed(raw.scenes, synonyms), stored), context.left_out)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    if not len(scenes.images) and draft.features is None:
-        raise InputError(f"{path}: there is no image or object in it{_reasons(reading.left_out)}")
-    draft = replace(draft, scenes=scenes)
+    if not len(scenes.images) and raw.features is None:
+        raise InputError(f"{path}: there is no image or object in it{_reasons(context.left_out)}")
+    raw = replace(raw, scenes=scenes)
     pa.default_memory_pool().release_unused()  # Arrow would keep what the checks used, and features need the room
-    if features is not None and not draft.took_features:
-        vectors = read_features(features, _with_stored(scenes, stored), left_out=reading.left_out, progress=progress)
-    elif draft.features is not None:
-        vectors = _matching(path, draft.features, _with_stored(scenes, stored), reading.left_out)
+    if features is not None and not raw.took_features:
+        vectors = read_features(features, _with_stored(scenes, stored), left_out=context.left_out, progress=progress)
+    elif raw.features is not None:
+        vectors = _matching(path, raw.features, _with_stored(scenes, stored), context.left_out)
     else:
         vectors = None
-    records = draft.records
+    records = raw.records
     if len(records.objects) and len(stored.objects):
-        scenes, records, vectors = with_stored_object_ids(scenes, records, vectors, reading)
+        scenes, records, vectors = with_stored_object_ids(scenes, records, vectors, context)
     return Dataset(
         reader.FORMAT,
         scenes,
         vectors,
-        dict(+reading.left_out),
-        _known(draft, scenes, synonyms),
-        {synonyms.get(name, name): description for name, description in draft.descriptions.items()},
-        draft.redrawn,
-        draft.photographs,
-        tuple(reading.notes),
+        dict(+context.left_out),
+        _known(raw, scenes, synonyms),
+        {synonyms.get(name, name): description for name, description in raw.descriptions.items()},
+        raw.redrawn,
+        raw.photographs,
+        tuple(context.notes),
         records,
     )
 
@@ -157,7 +157,9 @@ def read_features(
     left_out = Counter() if left_out is None else left_out
     with open_source(Path(path)) as source:
         if files := detections.recognise(source):
-            return detections.match_detections(files[0], scenes, Reading(source, scenes, progress, left_out=left_out))
+            return detections.match_detections(
+                files[0], scenes, ReadContext(source, scenes, progress, left_out=left_out)
+            )
         files = source.files if source.is_file else arrays.recognise(source)
         if len(files) != 1 or files[0].head.startswith(b"\x93NUMPY"):
             raise InputError(f"{path}: features are one .npz of 'ids' and 'features', or GQA's folder of HDF5 files")
@@ -179,13 +181,13 @@ def _recognise(source: Source) -> tuple[Reader, list[File]]:
     raise InputError(f"{source.path}: its layout is none of those that lacq reads ({formats})")
 
 
-def _others(source: Source, files: list[File], reading: Reading) -> list[File]:
+def _unrecognised(source: Source, files: list[File], context: ReadContext) -> list[File]:
     """The files that the reader did not recognise, photographs and `--features` aside."""
     used, folders = set(files), {file.folder for file in files}
     others = [file for file in source.files if file not in used and not file.name.endswith(SUFFIXES)]
     others = [file for file in others + source.passed_over if not _NOT_DATA.fullmatch(file.name)]
-    if reading.features:
-        features = reading.features.resolve()
+    if context.features:
+        features = context.features.resolve()
         others = [file for file in others if not Path(str(file)).resolve().is_relative_to(features)]
     for file in others:
         if file.name.endswith(".json") and file.folder in folders and file not in source.passed_over:
@@ -193,15 +195,15 @@ def _others(source: Source, files: list[File], reading: Reading) -> list[File]:
     return others
 
 
-def _mention(others: list[File], source: Source, reading: Reading) -> None:
-    """No file is passed over in silence."""
+def _note_unread(others: list[File], source: Source, context: ReadContext) -> None:
+    """Add a note that names the files which were not read."""
     if others := [file for file in others if not file.was_read]:
         listed = ", ".join(file.place for file in others[:5]) + f", and {len(others) - 5:,} more" * bool(others[5:])
         hints = {
             "--features adds features": any(file.name.endswith((".npz", detections.INDEX)) for file in others),
             _REVIEWED: source.named("sources.json") and any(file.name.endswith(".txt") for file in others),
         }
-        reading.notes.append(f"Not read: {listed}{''.join(f' ({hint})' for hint in hints if hints[hint])}.")
+        context.notes.append(f"Not read: {listed}{''.join(f' ({hint})' for hint in hints if hints[hint])}.")
 
 
 def _with_stored(scenes: Scenes, stored: Scenes) -> Scenes:
@@ -226,11 +228,11 @@ def _matching(path: str | PathLike[str], features: Features, scenes: Scenes, lef
     return Features(features.ids.filter(is_matched), kept_rows(features.vectors, is_matched))
 
 
-def _known(draft: Draft, scenes: Scenes, synonyms: Mapping[str, str]) -> tuple[str, ...] | None:
-    if draft.known is not None:
-        return tuple(dict.fromkeys(synonyms.get(name, name) for name in draft.known))
+def _known(raw: RawDataset, scenes: Scenes, synonyms: Mapping[str, str]) -> tuple[str, ...] | None:
+    if raw.known is not None:
+        return tuple(dict.fromkeys(synonyms.get(name, name) for name in raw.known))
     names = scenes.objects["name"]
-    if draft.is_benchmark and len(names) and not names.null_count:
+    if raw.is_benchmark and len(names) and not names.null_count:
         return tuple(by_frequency(names)[:KNOWN_IN_BENCHMARKS])
     return None
 

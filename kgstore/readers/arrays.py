@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from kgstore.comparing import codes, is_first
 from kgstore.features import Features
 from kgstore.graph import Floats
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.columns import as_id, joined, table
-from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.source import File, Source, open_zip
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from kgstore.vectors import BLOCK_BYTES, assembled, blocks_of
@@ -29,16 +29,16 @@ def recognise(source: Source) -> list[File]:
     return source.ending(".npz")
 
 
-def read(files: list[File], reading: Reading) -> Draft:
+def read(files: list[File], context: ReadContext) -> RawDataset:
     if len(files) > 1:
         raise files[0].error(f"{files[1].place} lies beside it; ingest one .npz at a time")
     file = files[0]
     arrays = load_arrays(file)
     vectors = checked_vectors(file, arrays["features"])
     if "labels" not in arrays and "names" not in arrays:
-        return Draft(Scenes.empty(), Features(row_ids(file, arrays, vectors), vectors))
+        return RawDataset(Scenes.empty(), Features(row_ids(file, arrays, vectors), vectors))
     ids = row_ids(file, arrays, vectors) if "ids" in arrays else None
-    return Draft(*lone_objects(vectors, _names(file, arrays, len(vectors)), ids=ids))
+    return RawDataset(*objects_without_scenes(vectors, _names(file, arrays, len(vectors)), ids=ids))
 
 
 def read_npz(file: File) -> Features:
@@ -65,7 +65,7 @@ def load_arrays(file: File) -> dict[str, Array]:
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
-    """NumPy would take room for whatever shape the header claims."""
+    """Read one .npy member. Its size is checked first, since NumPy would allocate whatever the header claims."""
     npy = np.lib.format
     with archive.open(member) as stream:
         read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
@@ -123,7 +123,7 @@ def class_names(file: File, labels: Array, classes: Sequence[str] | pa.Array, *,
     return pa.array(classes, pa.string()).take(labels.astype(np.intp) - first)
 
 
-def lone_objects(
+def objects_without_scenes(
     vectors: Floats, names: pa.Array, *, ids: pa.Array | None = None, files: Sequence[str] | None = None
 ) -> tuple[Scenes, Features]:
     """Objects without scenes, each in an image of its own.
@@ -139,7 +139,7 @@ def lone_objects(
 
 
 def _names(file: File, arrays: dict[str, Array], rows: int) -> pa.Array:
-    """Either array can give each row's name. Together, numeric `labels` can index a shorter `names`."""
+    """Each row's name, from `names` or `labels`, or from numeric `labels` that index a shorter `names`."""
     if "labels" in arrays and "names" in arrays and arrays["names"].size != rows:
         labels = per_row(file, "labels", arrays["labels"], rows)
         if labels.dtype.kind in "iuf":

@@ -8,8 +8,16 @@ from typing import Any
 import numpy as np
 
 from kgstore.graph import Floats
-from kgstore.readers.arrays import Array, checked_vectors, class_names, load_arrays, lone_objects, per_row, row_ids
-from kgstore.readers.draft import Draft, Reading
+from kgstore.readers.arrays import (
+    Array,
+    checked_vectors,
+    class_names,
+    load_arrays,
+    objects_without_scenes,
+    per_row,
+    row_ids,
+)
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.matlab import read_mat
 from kgstore.readers.name_lists import read_names
 from kgstore.readers.source import File, Source, existing_file
@@ -33,16 +41,16 @@ def recognise(source: Source) -> list[File]:
     return []
 
 
-def read(files: list[File], reading: Reading) -> Draft:
-    source = reading.source
+def read(files: list[File], context: ReadContext) -> RawDataset:
+    source = context.source
     if len({file.folder for file in files if file.name in (*MAT_PAIR, "classes.txt")}) > 1:
         raise files[0].error(f"{source.path} holds several datasets; name the folder of one")
-    reading.progress("Reading features", 0, None)
+    context.progress("Reading features", 0, None)
     if files[0].name in MAT_PAIR:
         return _read_mat(*(source.require(files[0], name) for name in MAT_PAIR))
     listing = source.require(files[0], "classes.txt")
     classes = _read_classes(listing)
-    candidates = [existing_file(reading.features)] if reading.features else files
+    candidates = [existing_file(context.features)] if context.features else files
     found = [file for file in candidates if file.name.endswith(("-features.txt", ".npz"))]
     if len(found) != 1:
         raise listing.error(f"AwA needs one AwA2-features.txt or .npz, and has {len(found)}; name it with --features")
@@ -54,11 +62,11 @@ def read(files: list[File], reading: Reading) -> Draft:
         vectors, labels = checked_vectors(file, arrays["features"]), arrays["labels"]
         ids = row_ids(file, arrays, vectors) if "ids" in arrays else None
     else:
-        nearby = Source(reading.features, [file], is_file=True) if reading.features else source
+        nearby = Source(context.features, [file], is_file=True) if context.features else source
         vectors, labels, photographs = _read_text_features(nearby, file)
     names = class_names(file, per_row(file, "labels", labels, len(vectors)), classes, first=1)
-    return Draft(
-        *lone_objects(vectors, names, ids=ids, files=photographs),
+    return RawDataset(
+        *objects_without_scenes(vectors, names, ids=ids, files=photographs),
         known=_training_classes(source, listing, classes),
         descriptions=_read_descriptions(_companion(source, listing, MATRICES), classes),
         took_features=True,
@@ -95,7 +103,7 @@ def _descriptions(file: File, matrix: Any, classes: list[str]) -> dict[str, Floa
     return dict(zip(classes, np.where(given.mask, given.mean(axis=0).filled(0), matrix), strict=True))
 
 
-def _read_mat(features: File, splits: File) -> Draft:
+def _read_mat(features: File, splits: File) -> RawDataset:
     content = read_mat(features, ("features", "labels"), ("image_files",))
     split = read_mat(splits, ("att", "allclasses_names", "trainval_loc"), ("original_att",))
     vectors = checked_vectors(features, content["features"].T)
@@ -107,8 +115,8 @@ def _read_mat(features: File, splits: File) -> Draft:
     if not np.isin(rows, np.arange(1, len(vectors) + 1)).all():
         raise splits.error(f"trainval_loc must hold row numbers from 1 to {len(vectors):,}")
     trained = set(names.take(rows.astype(np.intp) - 1).to_pylist())
-    return Draft(
-        *lone_objects(vectors, names, files=photographs),
+    return RawDataset(
+        *objects_without_scenes(vectors, names, files=photographs),
         known=tuple(name for name in classes if name in trained),
         descriptions=_descriptions(splits, split.get("original_att", split["att"]).T, classes),
     )

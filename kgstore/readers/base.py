@@ -20,8 +20,8 @@ from kgstore.splits import split_of_file
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One run of a reader, which adds to `left_out` and `notes` as it goes."""
+class ReadContext:
+    """What a reader is given: the files, the user's options and the stored data. It adds to `left_out` and `notes`."""
 
     source: Source
     stored: Scenes  # what the files may refer to without holding it
@@ -35,7 +35,7 @@ class Reading:
     keeps_guesses: bool = False  # lacq's own labels are read as names, to see how an export was edited
 
     def split_of(self, file: File) -> str | None:
-        """Of a file that annotates many images."""
+        """The split that the name or folder of a file of many images states."""
         return split_of_file(file.stem, f"{self.source.folder.name}/{file.folder}")
 
     @cached_property
@@ -44,7 +44,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Draft:
+class RawDataset:
     """Scenes as the files give them, with any repeats and dangling edges."""
 
     scenes: Scenes
@@ -53,7 +53,7 @@ class Draft:
     is_benchmark: bool = False  # if every object is named, only the most frequent names are known
     redrawn: Column | None = None  # the ids of the images of which the files list every object
     descriptions: Mapping[str, Floats] = field(default_factory=dict)
-    took_features: bool = False  # `Reading.features` has been read as part of the dataset
+    took_features: bool = False  # `ReadContext.features` has been read as part of the dataset
     photographs: Path | None = None  # the folder that `images.file` starts from, where it is part of the format
     records: SourceRecords = field(default_factory=SourceRecords)
 
@@ -66,11 +66,11 @@ class Reader(Protocol):
     def recognise(self, source: Source) -> list[File]:
         """The files that are in this format, judged by their names and first bytes."""
 
-    def read(self, files: list[File], reading: Reading) -> Draft: ...
+    def read(self, files: list[File], context: ReadContext) -> RawDataset: ...
 
 
-def whole_images(format: str, parts: Mapping[File, Scenes], reading: Reading) -> Draft:
-    """From files that each list every object of their images, and whose names may tell their split."""
+def whole_images(format: str, parts: Mapping[File, Scenes], context: ReadContext) -> RawDataset:
+    """The dataset of files that each list every object of their images. A file's name may state its split."""
     scenes = stacked(parts.values())
-    splits = [split for file, part in parts.items() for split in [reading.split_of(file)] * len(part.images)]
-    return Draft(scenes, redrawn=scenes.images["id"], records=split_records(format, scenes.images["id"], splits))
+    splits = [split for file, part in parts.items() for split in [context.split_of(file)] * len(part.images)]
+    return RawDataset(scenes, redrawn=scenes.images["id"], records=split_records(format, scenes.images["id"], splits))

@@ -33,12 +33,12 @@ def numbers_in(file: File, sheet: pa.Table, names: list[str]) -> list[pa.Chunked
     try:
         columns = [sheet[name].cast(pa.float64(), safe=False) for name in names]
     except pa.ArrowException:
-        columns = _as_people_write(file, sheet, names)
+        columns = _parsed_with_decimal_commas(file, sheet, names)
     return [pc.if_else(pc.is_nan(column), None, column) for column in columns]
 
 
-def _as_people_write(file: File, sheet: pa.Table, names: list[str]) -> list[pa.ChunkedArray]:
-    """A comma is a decimal mark, unless every one of them could as well separate thousands."""
+def _parsed_with_decimal_commas(file: File, sheet: pa.Table, names: list[str]) -> list[pa.ChunkedArray]:
+    """Numbers from text with decimal commas. They are refused if every comma could as well separate thousands."""
     texts = {name: texts_in(file, sheet, name) for name in names}
     has_comma = {name: mask(pc.match_substring(column, ",")) for name, column in texts.items()}
     could_group = {name: mask(pc.match_substring_regex(texts[name], r"^-?[1-9]\d{0,2},\d{3}$")) for name in names}

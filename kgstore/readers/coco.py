@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from kgstore.comparing import among, kept, with_columns
 from kgstore.readers import coco_results
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.coco_ids import CocoFile, placed_in_workspace
 from kgstore.readers.columns import as_id, id_column, image_table, repeated, stacked, table
-from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record, opening
 from kgstore.readers.source import File, Source
 from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
@@ -77,17 +77,17 @@ def recognise(source: Source) -> list[File]:
     return files and files + coco_results.recognise(source)
 
 
-def read(files: list[File], reading: Reading) -> Draft:
+def read(files: list[File], context: ReadContext) -> RawDataset:
     results = [file for file in files if file.head.startswith(b"[")]
-    parts, folder = placed_in_workspace([_read_file(file, reading) for file in files if file not in results], reading)
+    parts, folder = placed_in_workspace([_read_file(file, context) for file in files if file not in results], context)
     scenes, records = stacked(part.scenes for part in parts), stacked_records([part.records for part in parts])
     if crowds := len(records.crowds()):
-        reading.notes.append(f"{crowds:,} of the annotations are crowd regions, which only a COCO export holds.")
-    scenes = coco_results.with_results(scenes, records, results, reading) if results else scenes
-    return Draft(scenes, photographs=folder, records=records)
+        context.notes.append(f"{crowds:,} of the annotations are crowd regions, which only a COCO export holds.")
+    scenes = coco_results.with_results(scenes, records, results, context) if results else scenes
+    return RawDataset(scenes, photographs=folder, records=records)
 
 
-def _read_file(file: File, reading: Reading) -> CocoFile:
+def _read_file(file: File, context: ReadContext) -> CocoFile:
     content = JsonFile(file)
     sections = content.decode(_Sections)
     names: dict[str | None, str | None] = {None: None}
@@ -98,24 +98,24 @@ def _read_file(file: File, reading: Reading) -> CocoFile:
     others = content.without(sections.images, sections.annotations)
     header = SourceHeader(COCO, file.place, others, {key: names[key] for key in filter(None, names)})
     is_export = EXPORTED in others
-    listed = list(chain.from_iterable(content.batches(sections.images, _Image, "images[{}]".format, reading.progress)))
+    listed = list(chain.from_iterable(content.batches(sections.images, _Image, "images[{}]".format, context.progress)))
     numbers, exact = id_column([image.id for image in listed]), pa.array([each.lacq_id for each in listed], pa.string())
     images = image_table(pc.coalesce(exact, numbers), listed, [each.file_name or each.coco_url for each in listed])
     batches = content.batches(
-        sections.annotations, _Annotation, "annotations[{}]".format, reading.progress, _BATCH_BYTES
+        sections.annotations, _Annotation, "annotations[{}]".format, context.progress, _BATCH_BYTES
     )
     read = stacked(
-        _objects(file, _unmarked(batch) if reading.keeps_guesses else batch, names, is_export) for batch in batches
+        _objects(file, _unmarked(batch) if context.keeps_guesses else batch, names, is_export) for batch in batches
     )
     rows = read.objects if len(read.objects) else _READ.empty_table()
     rows = rows.append_column("record", content.copied(sections.annotations))
     image_of = images["id"].take(pc.index_in(rows["image_id"], value_set=numbers))
-    is_listed = np.asarray(image_of.is_valid()) | among(rows["image_id"], reading.stored.images["id"])
-    reading.left_out["annotations of images that are not listed"] += int((~is_listed).sum())
+    is_listed = np.asarray(image_of.is_valid()) | among(rows["image_id"], context.stored.images["id"])
+    context.left_out["annotations of images that are not listed"] += int((~is_listed).sum())
     rows = with_columns(rows, image_id=pc.coalesce(image_of, rows["image_id"]))
     rows = kept(rows, is_listed & np.asarray(rows["id"].is_valid()))
     own = kept(rows, ~np.asarray(rows["is_guess"]))
-    split = reading.split_of(file)
+    split = context.split_of(file)
     records = SourceRecords(
         (header,),
         table(
@@ -141,7 +141,7 @@ def _unmarked(annotations: list[_Annotation]) -> list[_Annotation]:
 def _objects(
     file: File, annotations: list[_Annotation], names: Mapping[str | None, str | None], is_export: bool
 ) -> Scenes:
-    """In the schema `_READ`. The second box of an object has no id."""
+    """A batch of annotations as rows of `_READ`. An extra box that lacq wrote for a named object gets no id."""
     ids = id_column([a.id if a.lacq_id is None else a.lacq_id for a in annotations])
     is_guess = [a.source in GUESSED and (is_export or a.lacq_id is not None or bool(a.lacq_of)) for a in annotations]
     categories = [None if guessed else a.category_id for a, guessed in zip(annotations, is_guess, strict=True)]

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.comparing import Column, among, with_columns
+from kgstore.readers.base import ReadContext
 from kgstore.readers.columns import joined
-from kgstore.readers.draft import Reading
-from kgstore.readers.image_matching import Incoming
+from kgstore.readers.image_matching import ImageRef
 from kgstore.readers.photo_paths import path_parts
 from kgstore.readers.source import File
 from kgstore.renaming import substituted
@@ -34,22 +34,22 @@ class CocoFile:
     exact_objects: Column
 
 
-def placed_in_workspace(parts: list[CocoFile], reading: Reading) -> tuple[list[CocoFile], Path | None]:
+def placed_in_workspace(parts: list[CocoFile], context: ReadContext) -> tuple[list[CocoFile], Path | None]:
     """The files under the workspace's ids, and the folder that holds their photographs if they came with them."""
-    homes = [None if reading.images else _home(part, reading.source.folder) for part in parts]
+    homes = [None if context.images else _photograph_folder(part, context.source.folder) for part in parts]
     folder = Path(os.path.commonpath(found)) if (found := list(filter(None, homes))) else None
     inner = ["/".join(home.relative_to(folder).parts) if home and folder else None for home in homes]
     shared = _shared_names(parts)
     parts = [_with_paths(part, home, shared) for part, home in zip(parts, inner, strict=True)]
-    folders = [str(each.resolve()) for each in (reading.images, folder) if each]
+    folders = [str(each.resolve()) for each in (context.images, folder) if each]
     collide = len(parts) > 1 and _collide(parts)
-    placed = [_placed(part, folders, collide, reading) for part in parts]
+    placed = [_placed(part, folders, collide, context) for part in parts]
     if any(new.scenes.objects["id"] != old.scenes.objects["id"] for new, old in zip(placed, parts, strict=True)):
-        reading.notes.append("The files number their ids separately, so ids start with their file's name.")
+        context.notes.append("The files number their ids separately, so ids start with their file's name.")
     return placed, folder
 
 
-def _home(part: CocoFile, root: Path) -> Path | None:
+def _photograph_folder(part: CocoFile, root: Path) -> Path | None:
     """The folder of a file's photographs: beside it as Roboflow has them, or beside its folder as COCO does."""
     names = ["/".join(path_parts(name)) for name in part.scenes.images["file"][:_PROBES].drop_null().to_pylist()]
     own, split = root / part.file.folder, part.file.stem.rpartition("_")[2]
@@ -89,12 +89,12 @@ def _collide(parts: Sequence[CocoFile]) -> bool:
     return has_two(images) or has_two([part.records.objects.select(["id", "image_id"]) for part in parts])
 
 
-def _placed(part: CocoFile, folders: Sequence[str], collides: bool, reading: Reading) -> CocoFile:
-    images, stored = part.scenes.images, reading.stored
-    incoming = _incoming(part) if len(stored.images) else []
-    found = pa.array(reading.stored_images.matches(incoming, folders) or [None] * len(images), pa.string())
-    earlier = _earlier_headers(found, reading)
-    place = _place(part.file, bool(earlier), reading)
+def _placed(part: CocoFile, folders: Sequence[str], collides: bool, context: ReadContext) -> CocoFile:
+    images, stored = part.scenes.images, context.stored
+    refs = _image_refs(part) if len(stored.images) else []
+    found = pa.array(context.stored_images.matches(refs, folders) or [None] * len(images), pa.string())
+    earlier = _earlier_headers(found, context)
+    place = _place(part.file, bool(earlier), context)
     prefixes = [each.prefix for each in earlier[:1]] + [""] * (not collides and not (earlier and earlier[0].prefix))
 
     def first_free(ids: Column, exact: Column, taken: Column) -> tuple[str, Column]:
@@ -104,10 +104,10 @@ def _placed(part: CocoFile, folders: Sequence[str], collides: bool, reading: Rea
 
     prefix, exact = first_free(images["id"].filter(found.is_null()), part.exact_images, stored.images["id"])
     image_ids = pc.coalesce(found, _prefixed(images["id"], prefix, exact))
-    if incoming:
+    if refs:
         files = [
-            reading.stored_images.distinct_file(each, folders) if id is None else None
-            for each, id in zip(incoming, found.to_pylist(), strict=True)
+            context.stored_images.distinct_file(each, folders) if id is None else None
+            for each, id in zip(refs, found.to_pylist(), strict=True)
         ]
         known = stored.images["file"].take(pc.index_in(found, value_set=stored.images["id"]))
         images = with_columns(images, file=pc.coalesce(known, pa.array(files, pa.string()), images["file"]))
@@ -136,21 +136,21 @@ def _placed(part: CocoFile, folders: Sequence[str], collides: bool, reading: Rea
     )
 
 
-def _incoming(part: CocoFile) -> list[Incoming]:
+def _image_refs(part: CocoFile) -> list[ImageRef]:
     ids, widths, heights, files = part.scenes.images.to_pydict().values()
-    return list(map(Incoming, ids, files, part.records.images["split"].to_pylist(), zip(widths, heights, strict=True)))
+    return list(map(ImageRef, ids, files, part.records.images["split"].to_pylist(), zip(widths, heights, strict=True)))
 
 
-def _earlier_headers(stored_ids: pa.Array, reading: Reading) -> list[SourceHeader]:
+def _earlier_headers(stored_ids: pa.Array, context: ReadContext) -> list[SourceHeader]:
     """Of the stored COCO files that have these images, the one with the most first."""
-    rows = reading.stored_records.of_images(COCO)
+    rows = context.stored_records.of_images(COCO)
     uses = Counter(rows["header"].filter(among(rows["id"], stored_ids.drop_null())).to_pylist())
-    return [reading.stored_records.headers[number] for number, _ in uses.most_common()]
+    return [context.stored_records.headers[number] for number, _ in uses.most_common()]
 
 
-def _place(file: File, is_correction: bool, reading: Reading) -> str:
+def _place(file: File, is_correction: bool, context: ReadContext) -> str:
     """Its path in an export. Its folder's name comes too where that is a split's, or tells it from a stored file."""
-    folder, taken = reading.source.folder.name, {header.place for header in reading.stored_records.headers}
+    folder, taken = context.source.folder.name, {header.place for header in context.stored_records.headers}
     is_needed = split_named(folder) or (file.place in taken and not is_correction)
     return f"{folder}/{file.place}" if is_needed and folder else file.place
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.comparing import among, with_columns
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.columns import box_columns, id_column, stacked, table
-from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.image_matching import StoredImages
 from kgstore.readers.json_files import Id, JsonFile, Record, opening
 from kgstore.readers.proposals import as_proposals
@@ -34,29 +34,29 @@ def recognise(source: Source) -> list[File]:
     return [file for file in source.ending(".json") if is_ours(*opening(file))]
 
 
-def read(files: list[File], reading: Reading) -> Draft:
-    return Draft(with_results(Scenes.empty(), SourceRecords(), files, reading))
+def read(files: list[File], context: ReadContext) -> RawDataset:
+    return RawDataset(with_results(Scenes.empty(), SourceRecords(), files, context))
 
 
-def with_results(scenes: Scenes, records: SourceRecords, files: list[File], reading: Reading) -> Scenes:
-    stored = reading.stored.images
+def with_results(scenes: Scenes, records: SourceRecords, files: list[File], context: ReadContext) -> Scenes:
+    stored = context.stored.images
     known = pa.concat_tables([scenes.images, stored.filter(~among(stored["id"], scenes.images["id"]))])
-    by_name = StoredImages(known, reading.stored_records)
-    splits = reading.stored_records.splits() | records.splits()
-    numbered = pa.concat_tables([each.of_images(COCO).select(["id"]) for each in (reading.stored_records, records)])
+    by_name = StoredImages(known, context.stored_records)
+    splits = context.stored_records.splits() | records.splits()
+    numbered = pa.concat_tables([each.of_images(COCO).select(["id"]) for each in (context.stored_records, records)])
     parts = []
     for file in files:
-        boxes = stacked(map(_results, JsonFile(file).listed(_Result, reading.progress))).objects
+        boxes = stacked(map(_results, JsonFile(file).listed(_Result, context.progress))).objects
         references = boxes["image_id"].unique()
-        split = reading.split_of(file)
+        split = context.split_of(file)
         numbers = _numbers(known["id"], numbered["id"], {id for id in splits if are_disjoint(split, splits[id])})
         ids = pa.array(_images_meant(file, references.to_pylist(), numbers, by_name), pa.string())
         parts.append(with_columns(boxes, image_id=ids.take(pc.index_in(boxes["image_id"], value_set=references))))
     boxes = pa.concat_tables(parts)
-    proposals = as_proposals(boxes, pa.concat_tables([scenes.objects, reading.stored.objects]), reading)
+    proposals = as_proposals(boxes, pa.concat_tables([scenes.objects, context.stored.objects]), context)
     mentioned = boxes["image_id"].unique()
     if unknown := int((~among(mentioned, known["id"])).sum()):
-        reading.notes.append(f"{unknown:,} of the proposals' images are in no annotation file, and have no size.")
+        context.notes.append(f"{unknown:,} of the proposals' images are in no annotation file, and have no size.")
     images = table(IMAGES, id=mentioned.filter(~among(mentioned, scenes.images["id"])))
     return stacked([scenes, Scenes(images, proposals, EDGES.empty_table())])
 

@@ -63,7 +63,7 @@ def image_table(ids: pa.Array, records: Sequence[Any], files: Any) -> pa.Table:
 
 
 def stacked(parts: Iterable[Scenes]) -> Scenes:
-    """Batches, one after another. Small ones are joined as they come, since Arrow pays for each chunk."""
+    """Concatenate batches. Small ones are combined as they come, since Arrow has a cost for each chunk."""
     done: list[Scenes] = []
     waiting: list[Scenes] = []
     rows = 0

@@ -13,8 +13,8 @@ from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.graph import Floats, Rows
 from kgstore.readers.arrays import checked_vectors
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.columns import id_column
-from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import JsonFile, Record
 from kgstore.readers.source import File, Source
 from kgstore.scenes import Scenes
@@ -38,11 +38,11 @@ def recognise(source: Source) -> list[File]:
     return indexes + source.ending(".h5") if indexes else []
 
 
-def read(files: list[File], reading: Reading) -> Draft:
-    return Draft(Scenes.empty(), match_detections(files[0], reading.stored, reading))
+def read(files: list[File], context: ReadContext) -> RawDataset:
+    return RawDataset(Scenes.empty(), match_detections(files[0], context.stored, context))
 
 
-def match_detections(index: File, scenes: Scenes, reading: Reading) -> Features:
+def match_detections(index: File, scenes: Scenes, context: ReadContext) -> Features:
     """Give each object the features of the detection that overlaps it most, if that overlap is a half or more."""
     entries = JsonFile(index).decode(dict[str, _Entry])
     listed, image_of = codes(id_column(list(entries)), scenes.objects["image_id"])
@@ -54,7 +54,7 @@ def match_detections(index: File, scenes: Scenes, reading: Reading) -> Features:
     kinds = set()
 
     def parts() -> Iterator[Floats]:
-        for rows, vectors in _matches(index, wanted, boxes_of(scenes.objects), reading):
+        for rows, vectors in _matches(index, wanted, boxes_of(scenes.objects), context):
             matched.append(rows)
             kinds.add((vectors.shape[1], vectors.dtype))
             yield vectors
@@ -66,26 +66,26 @@ def match_detections(index: File, scenes: Scenes, reading: Reading) -> Features:
         raise index.error("the HDF5 files differ in the size or type of their features")
     dimensions, dtype = kinds.pop()
     stacked = content.view(dtype).reshape(-1, dimensions)
-    reading.left_out["objects' features, as no detection overlaps them by half"] += sum(
+    context.left_out["objects' features, as no detection overlaps them by half"] += sum(
         len(rows) for _, rows in wanted
     ) - len(stacked)
     return Features(scenes.objects["id"].take(np.concatenate(matched)).combine_chunks(), stacked)
 
 
 def _matches(
-    index: File, wanted: Sequence[tuple[_Entry, Rows]], boxes: Floats, reading: Reading
+    index: File, wanted: Sequence[tuple[_Entry, Rows]], boxes: Floats, context: ReadContext
 ) -> Iterator[tuple[Rows, Floats]]:
     import h5py
 
     done = 0
     for number, group in groupby(wanted, key=lambda pair: pair[0].file):
-        file = reading.source.require(index, f"gqa_objects_{number}.h5")
+        file = context.source.require(index, f"gqa_objects_{number}.h5")
         file.require_content()
         try:
             with h5py.File(file.path(), "r") as content:
                 features, corners = _datasets(file, content)
                 for entry, rows in group:
-                    reading.progress("Matching detections", done := done + 1, len(wanted))
+                    context.progress("Matching detections", done := done + 1, len(wanted))
                     found, detections = _best(file, entry, boxes[rows], corners)
                     if len(found):
                         yield rows[found], checked_vectors(file, features[entry.idx][detections])

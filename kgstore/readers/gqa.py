@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from kgstore.checking import EDGES_BY_IMAGE
 from kgstore.errors import InputError
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.columns import id_column, image_table, repeated, stacked, table
-from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record
 from kgstore.readers.source import File, Source
 from kgstore.scenes import OBJECTS, Scenes
@@ -69,27 +69,27 @@ def recognise(source: Source) -> list[File]:
     ]
 
 
-def read(files: list[File], reading: Reading) -> Draft:
+def read(files: list[File], context: ReadContext) -> RawDataset:
     parts = []
     for file in files:
         try:
-            parts.append(_read_file(file, _PlainScene, reading))
+            parts.append(_read_file(file, _PlainScene, context))
         except InputError:  # it has keys of the user's own, or a fault that the second reading names too
-            parts.append(_read_file(file, _Scene, reading))
+            parts.append(_read_file(file, _Scene, context))
     scenes, rows = stacked(scenes for scenes, _ in parts), pa.concat_tables(rows for _, rows in parts)
     is_empty = rows["split"].null_count == rows["record"].null_count == len(rows)
     records = SourceRecords() if is_empty else SourceRecords((SourceHeader(GQA),), rows)
-    return Draft(scenes, is_benchmark=True, redrawn=scenes.images["id"], records=records)
+    return RawDataset(scenes, is_benchmark=True, redrawn=scenes.images["id"], records=records)
 
 
-def _read_file(file: File, shape: type[_Scene], reading: Reading) -> tuple[Scenes, pa.Table]:
+def _read_file(file: File, shape: type[_Scene], context: ReadContext) -> tuple[Scenes, pa.Table]:
     """Its scenes, and its images' source records."""
-    content, split = JsonFile(file), reading.split_of(file)
+    content, split = JsonFile(file), context.split_of(file)
     splits: list[str | None] = []
     records: list[bytes | None] = []
 
     def batches() -> Iterator[Scenes]:
-        for keys, batch in content.keyed(shape, "image", reading.progress):
+        for keys, batch in content.keyed(shape, "image", context.progress):
             splits.extend(combined([scene.lacq_split]) if scene.lacq_split else split for scene in batch)
             records.extend(map(_conditions, batch))
             yield _scenes(keys, batch)

@@ -17,7 +17,7 @@ from kgstore.splits import are_disjoint, split_named, split_of_folder
 LAYOUT_FOLDERS = ("images", "labels", "jpegimages", "annotations")
 
 
-class Incoming(NamedTuple):
+class ImageRef(NamedTuple):
     """An image as a file describes it."""
 
     id: str | None  # None where the format has no ids
@@ -35,15 +35,18 @@ class StoredImages:
     def __contains__(self, image_id: str) -> bool:
         return image_id in self._paths
 
-    def matches(self, images: Sequence[Incoming], folders: Sequence[str]) -> list[str | None]:
+    def matches(self, images: Sequence[ImageRef], folders: Sequence[str]) -> list[str | None]:
         """The stored id of each annotated image, or None for a new one. `folders` hold their photographs."""
         if not len(self._images):
             return [None] * len(images)
         found = [self._match(image, folders) for image in images]
-        uses, rightful = Counter(found), {image.id for image, id in zip(images, found, strict=True) if image.id == id}
+        uses, with_own_id = (
+            Counter(found),
+            {image.id for image, id in zip(images, found, strict=True) if image.id == id},
+        )
         for row, (image, stored_id) in enumerate(zip(images, found, strict=True)):
             if stored_id is not None and uses[stored_id] > 1 and image.id != stored_id:
-                if stored_id not in rightful:
+                if stored_id not in with_own_id:
                     other = next(
                         each for each, id in zip(images, found, strict=True) if id == stored_id and each != image
                     )
@@ -61,7 +64,7 @@ class StoredImages:
     def has_name(self, path: str) -> bool:
         return stem_of(path) in self._by_stem
 
-    def distinct_file(self, image: Incoming, folders: Sequence[str]) -> str | None:
+    def distinct_file(self, image: ImageRef, folders: Sequence[str]) -> str | None:
         """For a new image, a path by which its photograph is not mistaken for a stored image's."""
         if image.path is None or not self.has_name(image.path):
             return image.path
@@ -72,7 +75,7 @@ class StoredImages:
     def photograph(self, image_id: str) -> Path | None:
         return self._finder(image_id, self._files[image_id])
 
-    def _match(self, image: Incoming, folders: Sequence[str]) -> str | None:
+    def _match(self, image: ImageRef, folders: Sequence[str]) -> str | None:
         has_id = image.id is not None and image.id in self._paths
         if image.path is None or (has_id and self._paths[image.id or ""] is None):
             return image.id if has_id else None
@@ -83,8 +86,8 @@ class StoredImages:
         candidates = self._with_photograph(image, self._by_stem.get(stem_of(image.path), []), folders)
         return image.id if image.id in candidates else self._only(image.path, candidates)
 
-    def _with_photograph(self, image: Incoming, candidates: list[str], folders: Sequence[str]) -> list[str]:
-        """The candidates that have this very file, or else those that nothing speaks against."""
+    def _with_photograph(self, image: ImageRef, candidates: list[str], folders: Sequence[str]) -> list[str]:
+        """The candidates that have this very file, or else those whose split, path, size and pixels may match."""
         own = photo_path(folders, "", image.path) if candidates and folders and _is_photograph(image.path) else None
         theirs = {each: own and self.photograph(each) for each in candidates}
         if own and (same := [each for each, path in theirs.items() if path and own.samefile(path)]):
@@ -95,7 +98,7 @@ class StoredImages:
             if self._may_be(image, each) and not (own and path and not look_alike(own, path))
         ]
 
-    def _may_be(self, image: Incoming, stored_id: str) -> bool:
+    def _may_be(self, image: ImageRef, stored_id: str) -> bool:
         path, stored_path = image.path or "", self._paths[stored_id] or ""
         if are_disjoint(image.split, self._splits.get(stored_id) or split_of_folder(stored_path.rpartition("/")[0])):
             return False
@@ -134,7 +137,7 @@ class StoredImages:
 
     @cached_property
     def _paths(self) -> dict[str, str | None]:
-        """A label file stands for a photograph that was not at hand."""
+        """By image id, the photograph's path, or the label file's if the photograph was missing."""
         if not self._images["file"].null_count:
             return self._files
         labels = dict(zip(*self._records.of_images(YOLO).select(["id", "place"]).to_pydict().values(), strict=True))
@@ -169,11 +172,11 @@ def stem_of(path: str) -> str:
 
 def folders_of(path: str) -> tuple[str, ...]:
     """The folders that say which image a file is about, and not merely what kind of file it is."""
-    return _telling(path.replace("\\", "/").rpartition("/")[0])
+    return _identifying_folders(path.replace("\\", "/").rpartition("/")[0])
 
 
 @lru_cache(maxsize=4096)
-def _telling(folder: str) -> tuple[str, ...]:
+def _identifying_folders(folder: str) -> tuple[str, ...]:
     return tuple(split_named(part) or part for part in path_parts(folder) if part.lower() not in LAYOUT_FOLDERS)
 
 

@@ -128,7 +128,7 @@ class JsonFile:
             raise self.file.error(self._explain(error)) from error
 
     def _refuse_bare_values(self) -> None:
-        """A long run of them is no dataset, and listing it would take dozens of times the file's size."""
+        """Refuse a long run of values without a key: decoding it would take dozens of times the file's size."""
         for start in range(0, len(self._map) - MAX_WITHOUT_KEY, MAX_WITHOUT_KEY):
             if self._map.find(b":", start, start + MAX_WITHOUT_KEY) < 0:
                 raise self.file.error(f"there is no key in the {MAX_WITHOUT_KEY >> 20} MB from byte {start:,} on")

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from kgstore.comparing import mask, with_columns
 from kgstore.graph import Mask
+from kgstore.readers.base import ReadContext
 from kgstore.readers.columns import table
-from kgstore.readers.draft import Reading
-from kgstore.readers.image_matching import LAYOUT_FOLDERS, Incoming, folders_of
+from kgstore.readers.image_matching import LAYOUT_FOLDERS, ImageRef, folders_of
 from kgstore.readers.photographs import SUFFIXES, Header, read_header
 from kgstore.readers.source import File, open_source
 from kgstore.scenes import IMAGES, has_nominal_size
@@ -34,7 +34,7 @@ class LabelledImage:
 
 def find_images(
     labels: Sequence[File],
-    reading: Reading,
+    context: ReadContext,
     split_of: Callable[[File], str | None] = lambda file: None,
     *,
     are_predictions: bool = False,
@@ -44,11 +44,11 @@ def find_images(
 
     Photographs of `--images` with no label file are backgrounds of a new dataset, but no part of a correction.
     """
-    source = reading.source
+    source = context.source
     photographs, root = source.ending(*SUFFIXES), source.folder
-    is_elsewhere = reading.images is not None and (are_predictions or not photographs)
-    if reading.images is not None and is_elsewhere:
-        with open_source(reading.images) as elsewhere:
+    is_elsewhere = context.images is not None and (are_predictions or not photographs)
+    if context.images is not None and is_elsewhere:
+        with open_source(context.images) as elsewhere:
             photographs, root = elsewhere.ending(*SUFFIXES), elsewhere.folder
     common = posixpath.commonpath({file.folder for file in photographs}) if photographs and not is_elsewhere else ""
     folder = root / common if photographs and root.is_dir() else None
@@ -60,33 +60,33 @@ def find_images(
             image.split = image.split or split_of_folder(image.photograph.folder)
         image.split = image.split or split_named(source.folder.name)
     folders = [str(folder.resolve())] if folder else []
-    _match(images, folders, reading, are_predictions)
+    _match(images, folders, context, are_predictions)
     if is_elsewhere and any(image.is_stored for image in images[: len(labels)]):
         images = images[: len(labels)]
-    _name(images, folders, reading)
+    _name(images, folders, context)
     return images, folder
 
 
-def _headers(images: Sequence[LabelledImage], is_sized: Mask, reading: Reading) -> list[Header | None]:
+def _headers(images: Sequence[LabelledImage], is_sized: Mask, context: ReadContext) -> list[Header | None]:
     headers, broken = [], []
     for done, image in enumerate(images):
         if done % 1000 == 0:
-            reading.progress("Reading the sizes of photographs", done, len(images))
+            context.progress("Reading the sizes of photographs", done, len(images))
         photograph = None if is_sized[done] else image.photograph
         headers.append(read_header(photograph) if photograph else None)
         if photograph and not headers[-1]:
             broken.append(photograph)
     if broken:
-        reading.notes.append(f"{len(broken):,} of the photographs cannot be read, such as {broken[0]}.")
+        context.notes.append(f"{len(broken):,} of the photographs cannot be read, such as {broken[0]}.")
     return headers
 
 
-def image_rows(images: Sequence[LabelledImage], reading: Reading) -> pa.Table:
+def image_rows(images: Sequence[LabelledImage], context: ReadContext) -> pa.Table:
     """A stored image keeps its size and file. Another has those of its photograph, if that is at hand."""
-    ids, stored = pa.array([image.id for image in images], pa.string()), reading.stored.images
+    ids, stored = pa.array([image.id for image in images], pa.string()), context.stored.images
     stored = stored.filter(~has_nominal_size(stored))
     same = stored.take(pc.index_in(ids, value_set=stored["id"]))
-    headers = _headers(images, mask(same["width"].is_valid()), reading)
+    headers = _headers(images, mask(same["width"].is_valid()), context)
     own = table(
         IMAGES,
         id=ids,
@@ -133,22 +133,22 @@ def _paired(labels: Sequence[File], photographs: list[File], names: Sequence[str
     return images + [LabelledImage(None, each, each) for each in photographs if each not in paired]
 
 
-def _match(images: list[LabelledImage], folders: list[str], reading: Reading, are_predictions: bool) -> None:
-    """A detector may save drawings beside its labels, so their photographs say nothing of which image is meant."""
-    if not len(reading.stored.images):
+def _match(images: list[LabelledImage], folders: list[str], context: ReadContext, are_predictions: bool) -> None:
+    """Find each image's stored id. Predictions go by name alone, since a detector may draw on its photographs."""
+    if not len(context.stored.images):
         return
-    stored = reading.stored_images
+    stored = context.stored_images
     if are_predictions:
-        found = [stored.referred_to(f"{reading.source.folder.name}/{image.named_by.place}") for image in images]
+        found = [stored.referred_to(f"{context.source.folder.name}/{image.named_by.place}") for image in images]
     else:
-        found = stored.matches([Incoming(None, _path(image), image.split) for image in images], folders)
+        found = stored.matches([ImageRef(None, _path(image), image.split) for image in images], folders)
     for image, stored_id in zip(images, found, strict=True):
         image.id, image.is_stored = stored_id or "", stored_id is not None
 
 
-def _name(images: list[LabelledImage], folders: list[str], reading: Reading) -> None:
+def _name(images: list[LabelledImage], folders: list[str], context: ReadContext) -> None:
     """A new image's id is its file's stem, with its folders in front where another image has that stem or that id."""
-    stored, uses = reading.stored_images, Counter(image.named_by.stem for image in images)
+    stored, uses = context.stored_images, Counter(image.named_by.stem for image in images)
     taken: set[str] = set()
     for image in (image for image in images if not image.is_stored):
         own = image.named_by
@@ -157,12 +157,12 @@ def _name(images: list[LabelledImage], folders: list[str], reading: Reading) -> 
             parts = [part for part in own.folder.split("/") if part and part.lower() not in LAYOUT_FOLDERS]
             image.id = ":".join([*parts, own.stem])
         if image.id in taken or image.id in stored:
-            longer = f"{reading.source.folder.name}:{image.id}"
+            longer = f"{context.source.folder.name}:{image.id}"
             choices = (f"{longer}-{number}" if number > 1 else longer for number in count(1))
             image.id = next(choice for choice in choices if choice not in taken and choice not in stored)
         taken.add(image.id)
-        if image.file and len(reading.stored.images):
-            image.file = stored.distinct_file(Incoming(None, image.file, image.split), folders)
+        if image.file and len(context.stored.images):
+            image.file = stored.distinct_file(ImageRef(None, image.file, image.split), folders)
 
 
 def _path(image: LabelledImage) -> str:

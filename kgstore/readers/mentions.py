@@ -23,9 +23,9 @@ MENTIONS = pa.schema([*OBJECTS, ("rank", pa.int8()), ("merged_ids", pa.list_(pa.
 
 def joined_mentions(mentions: pa.Table, edges: pa.Table, left_out: Counter[str]) -> tuple[pa.Table, pa.Table]:
     """One row for each object, and the edges, with merged ids replaced by the id that took them over."""
-    heirs = mentions.select(["image_id", "id"]).take(pc.list_parent_indices(mentions["merged_ids"]))
-    heirs = heirs.append_column("former", pc.list_flatten(mentions["merged_ids"]))
-    ids = _current(mentions, "id", heirs)
+    merges = mentions.select(["image_id", "id"]).take(pc.list_parent_indices(mentions["merged_ids"]))
+    merges = merges.append_column("former", pc.list_flatten(mentions["merged_ids"]))
+    ids = _current(mentions, "id", merges)
     is_merged = mask(pc.not_equal(ids, mentions["id"]))
     left_out["objects that were merged into others"] += len(mentions["id"].filter(is_merged).unique())
     (image_of,), (id_of,) = codes(mentions["image_id"]), codes(ids)
@@ -35,17 +35,19 @@ def joined_mentions(mentions: pa.Table, edges: pa.Table, left_out: Counter[str])
     is_best = np.diff(keys[order], prepend=keys.min(initial=0) - 1) != 0
     attributes = _attributes(mentions["attributes"].take(order), np.cumsum(is_best) - 1)
     objects = with_columns(mentions, id=ids).select(OBJECTS.names[:-1]).take(order[is_best])
-    ends = {end: _current(edges, end, heirs) for end in ("subject_id", "object_id")}
+    ends = {end: _current(edges, end, merges) for end in ("subject_id", "object_id")}
     return objects.append_column("attributes", attributes), with_columns(edges, **ends)
 
 
-def _current(rows: pa.Table, column: str, heirs: pa.Table) -> Column:
-    is_former = among(rows[column], heirs["former"])
+def _current(rows: pa.Table, column: str, merges: pa.Table) -> Column:
+    is_former = among(rows[column], merges["former"])
     if not is_former.any():
         return rows[column]
     found = rows.select(["image_id", column]).filter(is_former)
-    heir = pc.index_in(joined(found["image_id"], found[column]), value_set=joined(heirs["image_id"], heirs["former"]))
-    ids = pc.coalesce(heirs["id"].take(heir), found[column]).combine_chunks()
+    merge = pc.index_in(
+        joined(found["image_id"], found[column]), value_set=joined(merges["image_id"], merges["former"])
+    )
+    ids = pc.coalesce(merges["id"].take(merge), found[column]).combine_chunks()
     return pc.replace_with_mask(rows[column].combine_chunks(), pa.array(is_former), ids)
 
 

@@ -67,7 +67,7 @@ def path_parts(path: str) -> Parts:
 
 
 def _names(image_id: str, file: str | None) -> Iterator[Parts]:
-    """An id serves in place of a file name only where it is that name's stem: ids and names often count differently."""
+    """The paths to look for. The id is tried only if there is no file name, or if it is that name's stem."""
     parts = path_parts(file or "")
     if parts:
         yield parts

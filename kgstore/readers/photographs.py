@@ -83,9 +83,8 @@ def _thumbnail(path: Path) -> Floats:
 
 
 def _as_stored(stream: "io.BufferedReader[Any]") -> tuple[int, int, int]:
-    if stream.peek(2).startswith(
-        b"\xff\xd8"
-    ):  # three times as quick as Pillow, but it misses the orientation of other file types
+    """Width, height and EXIF orientation. imagesize is three times as quick as Pillow, but finds only a JPEG's."""
+    if stream.peek(2).startswith(b"\xff\xd8"):
         info = imagesize.get_info(stream, dpi=False, colors=False, channels=False, exif_rotation=False)
         return info.width, info.height, max(info.rotation, 1)
     with Image.open(stream, formats=FORMATS) as photo:

@@ -5,14 +5,14 @@ import pyarrow as pa
 
 from kgstore.boxes import SAME_BOX, boxes_of, overlapping
 from kgstore.comparing import among, codes, is_first, kept, mask, with_columns
+from kgstore.readers.base import ReadContext
 from kgstore.readers.columns import joined
-from kgstore.readers.draft import Reading
 
 STEPS_PER_PIXEL = 10
 _ROUNDED = 0.99  # the IoU of a box with itself after it has passed through another format
 
 
-def as_proposals(boxes: pa.Table, others: pa.Table, reading: Reading) -> pa.Table:
+def as_proposals(boxes: pa.Table, others: pa.Table, context: ReadContext) -> pa.Table:
     """Objects for the boxes that `others` does not already have, whatever class the detector gave them.
 
     An id spells the image and the box, so that it is the same in any file and in any order.
@@ -28,6 +28,6 @@ def as_proposals(boxes: pa.Table, others: pa.Table, reading: Reading) -> pa.Tabl
     is_repeat[rows[~is_named & (overlap >= _ROUNDED)]] = True
     if is_repeat.any():
         is_repeat &= ~is_duplicate & ~among(objects["id"], others["id"])
-    reading.left_out["proposals that repeat another's box"] += int((~first).sum() + is_repeat.sum())
-    reading.left_out["proposals that duplicate a named box"] += int(is_duplicate.sum())
+    context.left_out["proposals that repeat another's box"] += int((~first).sum() + is_repeat.sum())
+    context.left_out["proposals that duplicate a named box"] += int(is_duplicate.sum())
     return kept(objects, ~is_duplicate & ~is_repeat)

@@ -43,7 +43,7 @@ class File:
         return InputError(f"{self}: {' '.join(str(cause).split())[:400]}")
 
     def path(self) -> Path:
-        """Where libraries can open it."""
+        """A path on disk, for libraries that need one."""
         return Path(str(self))
 
     def open(self) -> IO[bytes]:
@@ -51,7 +51,7 @@ class File:
 
     @cached_property
     def head(self) -> bytes:
-        """Its start, without a byte-order mark or blank space."""
+        """Its first bytes, without a byte-order mark or blank space."""
         with self.open() as stream:
             return stream.read(HEAD).removeprefix(b"\xef\xbb\xbf").lstrip()
 
@@ -106,7 +106,7 @@ class ZippedFile(File):
 
 
 class Source:
-    """The files that a path offers. `is_file` is true where the user named one file."""
+    """The files of a dataset, be it one file, a folder or a zip. `is_file` is true where the user named one file."""
 
     def __init__(self, path: Path, files: list[File], *, is_file: bool = False) -> None:
         self.path, self.is_file = path, is_file
@@ -116,7 +116,7 @@ class Source:
 
     @cached_property
     def folder(self) -> Path:
-        """What each file's `place` starts from. It may be a zip."""
+        """The folder or zip that each file's `place` is relative to."""
         return Path(os.path.abspath(self.path.parent if self.is_file else self.path))  # noqa: PTH100 - no `..`
 
     def ending(self, *suffixes: str) -> list[File]:
@@ -169,7 +169,7 @@ def open_zip(file: File) -> Iterator[zipfile.ZipFile]:
 
 
 def expansion_limit(packed: int) -> int:
-    """The most bytes that this many may unpack to."""
+    """The largest size that `packed` bytes may unpack to."""
     return min(MAX_EXPANDED, max(ALWAYS_EXPANDED, MAX_EXPANSION * packed))
 
 

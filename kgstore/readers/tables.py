@@ -5,9 +5,9 @@ import pyarrow.compute as pc
 
 from kgstore.comparing import mask
 from kgstore.errors import InputError
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.cells import cast_column, ids_in, numbers_in, place_of, texts_in
 from kgstore.readers.columns import stacked, table
-from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.sheets import SUFFIXES, Header, find_header, read_sheet
 from kgstore.readers.source import File, Source
 from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
@@ -43,25 +43,25 @@ def recognise(source: Source) -> list[File]:
     return files
 
 
-def read(files: list[File], reading: Reading) -> Draft:
-    scenes = stacked(_read_file(file, reading) for file in files)
-    images = _images(scenes.objects["image_id"].unique(), scenes.images, reading.source)
-    records = split_records(FORMAT, images["id"], _splits(images["id"], scenes.images, reading))
-    return Draft(Scenes(images, scenes.objects, scenes.edges), records=records)
+def read(files: list[File], context: ReadContext) -> RawDataset:
+    scenes = stacked(_read_file(file, context) for file in files)
+    images = _images(scenes.objects["image_id"].unique(), scenes.images, context.source)
+    records = split_records(FORMAT, images["id"], _splits(images["id"], scenes.images, context))
+    return RawDataset(Scenes(images, scenes.objects, scenes.edges), records=records)
 
 
-def _splits(ids: pa.ChunkedArray, said: pa.Table, reading: Reading) -> list[str | None]:
+def _splits(ids: pa.ChunkedArray, said: pa.Table, context: ReadContext) -> list[str | None]:
     if "split" not in said.column_names:
         return []
     rows = said.select(["id", "split"]).drop_null().group_by("id", use_threads=False).aggregate([("split", "distinct")])
     if others := [word for word in said["split"].drop_null().unique().to_pylist() if not split_named(word)]:
-        reading.notes.append(f"A split is train, val or test, so these were not read: {', '.join(others[:5])}.")
+        context.notes.append(f"A split is train, val or test, so these were not read: {', '.join(others[:5])}.")
     words = rows["split_distinct"].take(pc.index_in(ids, value_set=rows["id"])).to_pylist()
     return [combined(map(split_named, each or ())) for each in words]
 
 
 def _is_data(file: File) -> bool:
-    """lacq's own exports of labels have a `probability`, and a guess must not come back as a fact."""
+    """Whether a table holds annotations, and not labels that lacq exported, which have a `probability`."""
     header = find_header(file, ["object_id"])
     if file.stem.lower() in ("objects", "relations"):
         return header is None or not _is_export(header)
@@ -72,20 +72,20 @@ def _is_export(header: Header) -> bool:
     return {"probability", "source"} <= set(header.names)
 
 
-def _read_file(file: File, reading: Reading) -> Scenes:
-    reading.progress(f"Reading {file.place}", 0, None)
+def _read_file(file: File, context: ReadContext) -> Scenes:
+    context.progress(f"Reading {file.place}", 0, None)
     file.require_content()
     if (header := find_header(file, ["object_id"])) and _is_export(header) and "x" not in header.names:
         raise file.error("these are labels that lacq exported, not a dataset; `lacq correct` records edits to them")
     if header := find_header(file, EDGES.names):
-        sheet = _read(file, header, {name: name for name in EDGES.names}, reading)
+        sheet = _read(file, header, {name: name for name in EDGES.names}, context)
         ends = {name: ids_in(file, sheet, name) for name in ("subject_id", "object_id")}
         edges = table(EDGES, relation=texts_in(file, sheet, "relation"), **ends)
         return Scenes(IMAGES.empty_table(), OBJECTS.empty_table(), edges)
     if header := find_header(file, OBJECT_KEYS):
-        sheet = _read(file, header, _object_columns(header.names), reading)
+        sheet = _read(file, header, _object_columns(header.names), context)
         objects = _objects(file, sheet)
-        return Scenes(_said_of_images(file, sheet, objects["image_id"]), objects, EDGES.empty_table())
+        return Scenes(_image_columns(file, sheet, objects["image_id"]), objects, EDGES.empty_table())
     raise file.error(
         f"no header has {' and '.join(OBJECT_KEYS)} (for objects), or {', '.join(EDGES.names)} (for relations)"
     )
@@ -104,9 +104,9 @@ def _box_layout(names: list[str]) -> tuple[str, ...]:
     return next((layout for layout in BOX_LAYOUTS if set(layout) <= set(names)), BOX_COLUMNS)
 
 
-def _read(file: File, header: Header, wanted: dict[str, str], reading: Reading) -> pa.Table:
+def _read(file: File, header: Header, wanted: dict[str, str], context: ReadContext) -> pa.Table:
     if unread := [name for name in header.names if name and name not in wanted]:
-        reading.notes.append(f"Columns of {file.place} that were not read: {', '.join(unread)}.")
+        context.notes.append(f"Columns of {file.place} that were not read: {', '.join(unread)}.")
     optional = [name for name in header.names if name not in wanted or wanted[name] in OPTIONAL_COLUMNS]
     sheet = read_sheet(file, header, wanted, optional)
     return sheet.rename_columns([wanted[name] for name in sheet.column_names])
@@ -134,7 +134,7 @@ def _objects(file: File, sheet: pa.Table) -> pa.Table:
     )
 
 
-def _said_of_images(file: File, sheet: pa.Table, image_ids: pa.ChunkedArray) -> pa.Table:
+def _image_columns(file: File, sheet: pa.Table, image_ids: pa.ChunkedArray) -> pa.Table:
     """What each object's row says of its image."""
     said = {
         key: texts_in(file, sheet, name) if key == "file" else _pixels(file, sheet, name)
@@ -147,7 +147,7 @@ def _said_of_images(file: File, sheet: pa.Table, image_ids: pa.ChunkedArray) -> 
 
 
 def _pixels(file: File, sheet: pa.Table, name: str) -> pa.ChunkedArray:
-    """No image is 1.920 pixels wide."""
+    """A column of image sizes. A value such as 1.920 has a thousands separator, and is refused."""
     texts = texts_in(file, sheet, name)
     if (row := pc.index(pc.match_substring_regex(texts, r"^\d\d?\.\d{3}$"), True).as_py()) >= 0:
         raise file.error(f"{place_of(sheet, row)}: {name} is {texts[row]}; save it without a thousands separator")
@@ -155,7 +155,7 @@ def _pixels(file: File, sheet: pa.Table, name: str) -> pa.ChunkedArray:
 
 
 def _images(ids: pa.Array, said: pa.Table, source: Source) -> pa.Table:
-    """One row is enough to give an image's size or file, and no other may contradict it."""
+    """The images, each with the size and file that any of its rows gives. Rows that disagree are refused."""
     columns = {}
     for key, name in IMAGE_COLUMNS.items():
         given = said.select(["id", key]).drop_null()

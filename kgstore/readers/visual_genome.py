@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from kgstore.checking import EDGES_BY_IMAGE
 from kgstore.comparing import among, with_columns
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.columns import id_column, image_table, repeated, stacked, table
-from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.json_files import Id, JsonFile, Record, opening
 from kgstore.readers.mentions import COPIED, LISTED, MENTIONS, STORED, joined_mentions, normalised, tidy
 from kgstore.readers.name_lists import read_groups
@@ -61,24 +61,24 @@ def recognise(source: Source) -> list[File]:
     return sorted(files, key=lambda file: not file.name.startswith("objects"))  # the most recently corrected
 
 
-def read(files: list[File], reading: Reading) -> Draft:
-    batches = chain.from_iterable(JsonFile(file).listed(_Image, reading.progress) for file in files)
+def read(files: list[File], context: ReadContext) -> RawDataset:
+    batches = chain.from_iterable(JsonFile(file).listed(_Image, context.progress) for file in files)
     raw = stacked(map(_scenes, batches))
     if not len(raw.images):
-        return Draft(raw)
-    reading.progress("Joining objects", 0, None)
-    names, relations = (_aliases(reading.source, files[0], f"{kind}_alias.txt") for kind in ("object", "relationship"))
+        return RawDataset(raw)
+    context.progress("Joining objects", 0, None)
+    names, relations = (_aliases(context.source, files[0], f"{kind}_alias.txt") for kind in ("object", "relationship"))
     mentions = with_columns(raw.objects, name=normalised(raw.objects["name"], names))
-    stored = reading.stored.objects.filter(among(reading.stored.objects["id"], mentions["id"]))
+    stored = context.stored.objects.filter(among(context.stored.objects["id"], mentions["id"]))
     stored = stored.filter(among(stored["image_id"], raw.images["id"]))
     stored = stored.append_column("rank", pa.repeat(pa.scalar(STORED, pa.int8()), len(stored)))
     objects, edges = joined_mentions(
-        pa.concat_tables([mentions, stored], promote_options="default"), raw.edges, reading.left_out
+        pa.concat_tables([mentions, stored], promote_options="default"), raw.edges, context.left_out
     )
     known = [(name, "first") for name in IMAGES.names[1:]]
     images = raw.images.group_by("id", use_threads=False).aggregate(known).rename_columns(IMAGES.names)
     edges = with_columns(edges, relation=normalised(edges["relation"], relations))
-    return Draft(Scenes(images, objects, edges), is_benchmark=True)
+    return RawDataset(Scenes(images, objects, edges), is_benchmark=True)
 
 
 def _scenes(images: list[_Image]) -> Scenes:

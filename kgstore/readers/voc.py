@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstore.comparing import with_columns
+from kgstore.readers.base import RawDataset, ReadContext
 from kgstore.readers.columns import table
-from kgstore.readers.draft import Draft, Reading
 from kgstore.readers.label_files import LabelledImage, find_images, image_rows, places_of
 from kgstore.readers.photo_paths import path_parts
 from kgstore.readers.source import File, Source
@@ -41,23 +41,25 @@ def recognise(source: Source) -> list[File]:
     return [file for files in folders for file in files]
 
 
-def read(files: list[File], reading: Reading) -> Draft:
+def read(files: list[File], context: ReadContext) -> RawDataset:
     contents, listed = [], []
     described: list[tuple[Any, ...]] = []  # each file's photograph, width and height
     for done, file in enumerate(files):
         if done % 1000 == 0:
-            reading.progress("Reading annotations", done, len(files))
+            context.progress("Reading annotations", done, len(files))
         contents.append(file.content(MAX_FILE))
         root = _parsed(file, contents[-1])
         name = path_parts(root.findtext("filename", "").strip())[-1:]
         described.append(("".join(name) or None, *(_size(file, root, side) for side in ("width", "height"))))
-        for each in root.findall("object") if reading.keeps_guesses else ():
+        for each in root.findall("object") if context.keeps_guesses else ():
             each[:] = [child for child in each if child.tag != "lacq"]
         listed.append([_object(file, at, each) for at, each in enumerate(root.findall("object"), 1)])
     names = [name for name, _, _ in described]
-    sets = [file for file in reading.source.ending(".txt") if "/imagesets/" in f"/{file.folder.lower()}/"]
+    sets = [file for file in context.source.ending(".txt") if "/imagesets/" in f"/{file.folder.lower()}/"]
     splits = _splits(sets)
-    found, folder = find_images(files, reading, lambda f: splits.get((_home(f), f.stem)), photograph_names=names)
+    found, folder = find_images(
+        files, context, lambda f: splits.get((_dataset_folder(f), f.stem)), photograph_names=names
+    )
     rows = [row for image, own in zip(found, listed, strict=False) for row in _numbered(own, image.id)]
     places = places_of([*(image.named_by for image in found), *sets])
     header = SourceHeader(VOC, image_sets=dict(zip(places[len(found) :], map(File.text, sets), strict=True)))
@@ -69,8 +71,8 @@ def read(files: list[File], reading: Reading) -> Draft:
         header=[0] * len(found),
         record=contents + [None] * (len(found) - len(files)),
     )
-    images = _images(found, described, reading)
-    return Draft(
+    images = _images(found, described, context)
+    return RawDataset(
         Scenes(images, pa.Table.from_pylist(rows, OBJECTS), EDGES.empty_table()),
         redrawn=images["id"][: len(files)],
         photographs=folder,
@@ -122,7 +124,7 @@ def _object(file: File, number: int, element: Element) -> dict[str, Any]:
 
 
 def _numbered(objects: list[dict[str, Any]], image_id: str) -> Iterator[dict[str, Any]]:
-    """A guess on a named object repeats that object, and has an empty id."""
+    """Give objects the ids IMAGE:NUMBER. A row with an empty id is lacq's extra box of a named one, and is dropped."""
     numbers = count()
     for row in objects:
         if row["id"] is None:
@@ -147,29 +149,29 @@ def _number(file: File, place: str, element: Element, key: str) -> float:
 
 
 def _splits(sets: list[File]) -> dict[tuple[str, str], str | None]:
-    """By dataset and stem. `trainval.txt` is the training split where nothing else divides it."""
+    """Each image's split, by dataset folder and stem. An image that only `trainval.txt` lists is for training."""
     listed = defaultdict(list)
     main = [file for file in sets if file.folder.lower().endswith(("main", "imagesets"))]
     for file in sorted(main, key=lambda file: file.name == "trainval.txt"):
         split = split_named(file.stem.lower().replace("trainval", "train"))
         for stem in map(str.strip, file.text().split("\n") if split else ()):
-            if file.name != "trainval.txt" or (_home(file), stem) not in listed:
-                listed[_home(file), stem].append(split)
+            if file.name != "trainval.txt" or (_dataset_folder(file), stem) not in listed:
+                listed[_dataset_folder(file), stem].append(split)
     return {key: combined(splits) for key, splits in listed.items()}
 
 
-def _home(file: File) -> str:
+def _dataset_folder(file: File) -> str:
     """The dataset's own folder, such as `VOC2007`."""
     return re.split(r"(?i)(?:^|/)(?:annotations|jpegimages|imagesets)(?:/|$)", file.folder)[0]
 
 
-def _images(found: list[LabelledImage], described: list[tuple[Any, ...]], reading: Reading) -> pa.Table:
+def _images(found: list[LabelledImage], described: list[tuple[Any, ...]], context: ReadContext) -> pa.Table:
     """A size comes from the annotation, else from the stored image, else from the photograph."""
     described = described + [(None, None, None)] * (len(found) - len(described))
     names, *sides = zip(*described, strict=True)
     for image, name in zip(found, names, strict=True):
         image.file = image.file or _expected(image, name)
-    images = image_rows(found, reading)
+    images = image_rows(found, context)
     given = dict(zip(("width", "height"), sides, strict=True))
     return with_columns(images, **{key: pc.coalesce(pa.array(given[key], pa.float64()), images[key]) for key in given})
 
@@ -178,4 +180,4 @@ def _expected(image: LabelledImage, name: str | None) -> str:
     """Where a photograph that is not at hand will be sought. Files are often renamed after `<filename>` is written."""
     own = image.named_by
     name = name if name and name.rpartition(".")[0] == own.stem else f"{own.stem}.{(name or 'jpg').rpartition('.')[2]}"
-    return name if image.id == own.stem else "/".join([*filter(None, [_home(own)]), name])
+    return name if image.id == own.stem else "/".join([*filter(None, [_dataset_folder(own)]), name])

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from kgstore.comparing import with_columns
+from kgstore.readers.base import RawDataset, ReadContext, whole_images
 from kgstore.readers.columns import box_columns, joined, numbers_within, repeated, stacked, table
-from kgstore.readers.draft import Draft, Reading, whole_images
 from kgstore.readers.json_files import JsonFile, Record, opening
 from kgstore.readers.source import File, Source
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
@@ -47,18 +47,18 @@ def recognise(source: Source) -> list[File]:
     return files and files + source.named(*VOCABULARIES) + source.ending(SIZES)
 
 
-def read(files: list[File], reading: Reading) -> Draft:
+def read(files: list[File], context: ReadContext) -> RawDataset:
     annotations = [file for file in files if file.name not in VOCABULARIES and not file.name.endswith(SIZES)]
-    return whole_images(FORMAT, {file: _read_file(file, reading) for file in annotations}, reading)
+    return whole_images(FORMAT, {file: _read_file(file, context) for file in annotations}, context)
 
 
-def _read_file(file: File, reading: Reading) -> Scenes:
+def _read_file(file: File, context: ReadContext) -> Scenes:
     classes, predicates = (
-        pa.array(JsonFile(reading.source.require(file, name)).decode(list[str]), pa.string()) for name in VOCABULARIES
+        pa.array(JsonFile(context.source.require(file, name)).decode(list[str]), pa.string()) for name in VOCABULARIES
     )
-    batches = JsonFile(file).keyed(list[_Relationship], "image", reading.progress)
+    batches = JsonFile(file).keyed(list[_Relationship], "image", context.progress)
     scenes = stacked(_scenes(file, *batch, classes, predicates) for batch in batches)
-    listing = reading.source.beside(file, f"{file.stem.lower().removeprefix('annotations_')}_{SIZES}")
+    listing = context.source.beside(file, f"{file.stem.lower().removeprefix('annotations_')}_{SIZES}")
     if listing is None:
         return scenes
     # Sizes are matched without the extension, since one image is .gif here and .jpg there.

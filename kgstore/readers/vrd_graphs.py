@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
+from kgstore.readers.base import RawDataset, ReadContext, whole_images
 from kgstore.readers.columns import id_column, image_table, joined, numbers_within, repeated, stacked, table
-from kgstore.readers.draft import Draft, Reading, whole_images
 from kgstore.readers.json_files import JsonFile, Record, opening
 from kgstore.readers.source import File, Source
 from kgstore.scenes import EDGES, OBJECTS, Scenes
@@ -48,9 +48,9 @@ def recognise(source: Source) -> list[File]:
     return [file for file in source.ending(".json") if is_ours(*opening(file))]
 
 
-def read(files: list[File], reading: Reading) -> Draft:
-    parts = {file: stacked(map(_scenes, JsonFile(file).listed(_Image, reading.progress))) for file in files}
-    return whole_images(FORMAT, parts, reading)
+def read(files: list[File], context: ReadContext) -> RawDataset:
+    parts = {file: stacked(map(_scenes, JsonFile(file).listed(_Image, context.progress))) for file in files}
+    return whole_images(FORMAT, parts, context)
 
 
 def _scenes(images: list[_Image]) -> Scenes:

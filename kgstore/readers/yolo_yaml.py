@@ -45,8 +45,8 @@ class _Settings(msgspec.Struct):
 
 
 @dataclass(eq=False)
-class Layout:
-    """What one `data.yaml` or class list says. `splits` is keyed by `_neutral` paths of folders and photographs."""
+class ClassList:
+    """What one `data.yaml` or class list says. `splits` is keyed by `_shared_path` paths of folders and photographs."""
 
     file: File | None = None
     names: dict[int, str] | None = None
@@ -57,9 +57,9 @@ class Layout:
     _by_folder: dict[tuple[str, str], tuple[str, str | None]] = field(default_factory=dict)
 
     def split_of(self, file: File) -> str | None:
-        """Of a label file or a photograph."""
+        """The split that lists a label file or a photograph."""
         if (file.root, file.folder) not in self._by_folder:
-            folder = _neutral(_absolute(file.root, file.folder))
+            folder = _shared_path(_absolute(file.root, file.folder))
             above = (self.splits.get(str(each)) for each in (folder, *Path(folder).parents))
             self._by_folder[file.root, file.folder] = folder, combined(above)
         folder, split = self._by_folder[file.root, file.folder]
@@ -67,20 +67,20 @@ class Layout:
         return combined([split, listed]) if listed else split
 
 
-class Layouts:
+class ClassLists:
     """The class lists of a source. Each applies to the splits that it lists, and to the folders below it."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         yamls = source.ending(*YAML) or _beside(source, YAML)
-        self._layouts = [self._described(file, found) for file in yamls if (found := _read_settings(file))]
+        self._lists = [self._described(file, found) for file in yamls if (found := _read_settings(file))]
         lists = source.ending(*NAME_LISTS) or _beside(source, NAME_LISTS)
-        self._layouts += [Layout(file, dict(enumerate(read_names(file)))) for file in lists]
-        self._by_folder: dict[str, Layout] = {}
-        self._unnamed = Layout()
+        self._lists += [ClassList(file, dict(enumerate(read_names(file)))) for file in lists]
+        self._by_folder: dict[str, ClassList] = {}
+        self._unnamed = ClassList()
 
-    def of(self, labels: File) -> Layout:
-        listing = [layout for layout in self._layouts if layout.splits and layout.split_of(labels)]
+    def of(self, labels: File) -> ClassList:
+        listing = [class_list for class_list in self._lists if class_list.splits and class_list.split_of(labels)]
         if len(listing) == 1 and listing[0].names is not None:
             return listing[0]
         if labels.folder not in self._by_folder:
@@ -88,11 +88,11 @@ class Layouts:
         return self._by_folder[labels.folder]
 
     def split_of(self, file: File) -> str | None:
-        return next(filter(None, (layout.split_of(file) for layout in self._layouts if layout.splits)), None)
+        return next(filter(None, (class_list.split_of(file) for class_list in self._lists if class_list.splits)), None)
 
-    def _nearest(self, labels: File, listing: list[Layout]) -> Layout:
+    def _nearest(self, labels: File, listing: list[ClassList]) -> ClassList:
         folder = _absolute(labels.root, labels.folder) + "/"
-        homes = {each: _absolute(each.file.root, each.file.folder) + "/" for each in self._layouts if each.file}
+        homes = {each: _absolute(each.file.root, each.file.folder) + "/" for each in self._lists if each.file}
         above = sorted((each for each in homes if folder.startswith(homes[each])), key=lambda each: -len(homes[each]))
         if not above and len(homes) == 1 and not self._has_labels_below(*homes.values()):
             above = list(homes)  # such as a list in `config/`
@@ -100,29 +100,31 @@ class Layouts:
         peers = [
             e for e in named if (e in listing or homes[e] == homes[named[0]]) and bool(e.text) == bool(named[0].text)
         ]
-        if rival := next((each for each in peers if each.names != named[0].names), None):
-            raise labels.error(f"{named[0].file} and {rival.file} give its classes different names; ingest one yaml")
+        if other := next((each for each in peers if each.names != named[0].names), None):
+            raise labels.error(f"{named[0].file} and {other.file} give its classes different names; ingest one yaml")
         if named and named[0].text:
             return named[0]
         settings = next((each for each in (*listing, *above) if each.text), self._unnamed)
         if not named:
             return settings
-        return Layout(named[0].file, named[0].names, settings.keypoints, settings.has_polygons, settings.text)
+        return ClassList(named[0].file, named[0].names, settings.keypoints, settings.has_polygons, settings.text)
 
     def _has_labels_below(self, folder: str) -> bool:
         texts = (file for file in self._source.ending(".txt") if not file.name.endswith(NAME_LISTS))
         return any((_absolute(file.root, file.folder) + "/").startswith(folder) for file in texts)
 
-    def _described(self, file: File, settings: _Settings) -> Layout:
+    def _described(self, file: File, settings: _Settings) -> ClassList:
         names = dict(enumerate(settings.names)) if isinstance(settings.names, list) else settings.names
         if names is None and settings.nc is not None:
             names = {number: f"class_{number}" for number in range(settings.nc)}  # as Ultralytics calls them
         splits = defaultdict(list)
         if file in self._source.files:
             for split, place in _split_places(file, settings, self._holds, self._text_at):
-                splits[_neutral(place)].append(split)
+                splits[_shared_path(place)].append(split)
         listed = {place: combined(names) for place, names in splits.items()}
-        return Layout(file, names, settings.kpt_shape or (), settings.task in ("segment", "obb"), file.text(), listed)
+        return ClassList(
+            file, names, settings.kpt_shape or (), settings.task in ("segment", "obb"), file.text(), listed
+        )
 
     def _holds(self, path: str) -> bool:
         if path in self._folders or (path.lower().endswith((".txt", *SUFFIXES)) and path in self._files):
@@ -204,15 +206,19 @@ def _split_places(
         listed = getattr(settings, key)
         for entry in filter(None, [listed] if isinstance(listed, str) else listed):
             is_list = entry.lower().endswith(".txt")
-            if not (place := next(filter(exists if is_list else has_either, _readings(entry, bases)), None)):
-                hint = "ingest the yaml itself" if any(map(os.path.exists, _readings(entry, bases))) else "correct it"
+            if not (place := next(filter(exists if is_list else has_either, _candidate_paths(entry, bases)), None)):
+                hint = (
+                    "ingest the yaml itself"
+                    if any(map(os.path.exists, _candidate_paths(entry, bases)))
+                    else "correct it"
+                )
                 raise file.error(f"`{key}: {entry}` cannot be found in this dataset; {hint}, or delete that line")
             if not is_list:
                 yield split, place
                 continue
             nearby = [posixpath.dirname(place), *bases]
             for number, line in enumerate(map(str.strip, text_at(place).split("\n")), 1):
-                if line and not (photograph := next(filter(has_either, _readings(line, nearby)), None)):
+                if line and not (photograph := next(filter(has_either, _candidate_paths(line, nearby)), None)):
                     raise File("", place[1:]).error(f"line {number}: neither {line!r} nor its label file can be found")
                 if line and photograph:
                     yield split, photograph
@@ -224,7 +230,7 @@ def _bases(home: str, path: str) -> list[str]:
     return list(dict.fromkeys([*(_absolute(start, path.replace("\\", "/")) for start in starts), home]))
 
 
-def _readings(entry: str, bases: list[str]) -> Iterator[str]:
+def _candidate_paths(entry: str, bases: list[str]) -> Iterator[str]:
     """Where an entry may point, likeliest first. Roboflow starts them with `../` or with the project's name."""
     entry, parts = entry.replace("\\", "/"), path_parts(entry)
     if entry.startswith("/"):
@@ -242,7 +248,7 @@ def _labels_of(place: str) -> str:
     return labels.rpartition(".")[0] + ".txt" if place.lower().endswith(SUFFIXES) else labels
 
 
-def _neutral(place: str) -> str:
+def _shared_path(place: str) -> str:
     """What the paths of photographs and of their labels have in common. A file's ends with a dot."""
     neutral = "/".join("labels" if part.lower() in ("images", "labels") else part for part in place.split("/"))
     return neutral.rpartition(".")[0] + "." if place.lower().endswith(SUFFIXES) else neutral

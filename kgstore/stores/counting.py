@@ -18,7 +18,7 @@ def is_slow(rule: Rule) -> bool:
     return compares or (len(rule.body) > 1 and not rule.names(Kind.CLASS) and not rule.names(Kind.RELATION))
 
 
-class Counter(Matcher):
+class CountingMatcher(Matcher):
     """Counts from the images' tallies where they suffice, and otherwise uses them to choose where to start."""
 
     def count(self, rule: Rule) -> str:

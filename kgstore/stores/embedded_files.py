@@ -37,7 +37,7 @@ class Files:
         self.forget_unfinished_commit()
 
     def drop_unfinished_commit(self) -> bool:
-        """Cut off what nobody was told had succeeded, and say whether there was any. The database must be closed."""
+        """Cut an unacknowledged commit off the log, and say whether there was one. The database must be closed."""
         try:
             start = int(self._commit_start.read_text())
         except (FileNotFoundError, ValueError):
@@ -64,7 +64,7 @@ class Files:
             raise StoreError(f"{self.main}: {cause}; the store needs {needed >> 20:,} MB free to write")
 
     def keep_copy(self) -> None:
-        """The log must be empty."""
+        """Copy the database file, to go back to if a load fails. The log must be empty."""
         sweep(self.main.parent)
         with atomic_write(self._copy) as copy, self.main.open("rb") as original:
             shutil.copyfileobj(original, copy, 1 << 20)
@@ -74,7 +74,7 @@ class Files:
         sync_folder(self.main.parent)
 
     def restore_copy(self) -> None:
-        """If there is one. The database must be closed."""
+        """Go back to the copy, if there is one. The database must be closed."""
         if self._copy.exists():
             self.delete()
             self._copy.replace(self.main)
@@ -89,7 +89,7 @@ class Files:
 
 
 def take_lock(folder: Path) -> filelock.BaseFileLock:
-    """Ladybug would let a reader in beside a writer, which is unsafe."""
+    """Lock the store for this process. Ladybug would let a reader in beside a writer, which is unsafe."""
     lock, holder = filelock.FileLock(folder / "lock", thread_local=False), folder / "holder"
     try:
         lock.acquire(timeout=LOCK_SECONDS)

@@ -24,7 +24,7 @@ DELETE p"""
 
 
 def add(run: Run, key: str, objects: pa.Table, edges: pa.Table) -> bool:
-    """False if an earlier try has committed it. The key's lock makes this wait for one that is still committing."""
+    """Store a pack, or return False if an earlier try did. The key's lock waits for one that is still committing."""
     ((is_new,),) = run(_CLAIM, key=key)
     if is_new:
         run(_FILL, key=key, objects=_packed(objects), edges=_packed(edges))

@@ -18,7 +18,7 @@ from kgstore.rules.cypher import Parameters
 from kgstore.rules.rule import Kind, Rule
 from kgstore.scenes import Counts, Scenes
 from kgstore.stores import queries, steps
-from kgstore.stores.counting import Counter, is_slow
+from kgstore.stores.counting import CountingMatcher, is_slow
 from kgstore.stores.crowded import count_crowded, needs_box_index
 from kgstore.stores.database import Database, Run, table_of
 
@@ -110,7 +110,9 @@ class Store:
 
         def count(state: _State) -> int:
             parameters = Parameters(loads=state.loads, parts=n_parts, crowded=CROWDED)
-            matcher = partial(Counter, database.workspace, parameters.bind, database.edge, is_simulated, withheld)
+            matcher = partial(
+                CountingMatcher, database.workspace, parameters.bind, database.edge, is_simulated, withheld
+            )
             images, total = [queries.VISIBLE] * state.untidy, 0
             if needs_box_index(rule) and self._most_objects(state) > CROWDED:
                 crowded = matcher([*images, queries.IS_CROWDED])

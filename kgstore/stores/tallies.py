@@ -1,4 +1,4 @@
-"""What each Image node says of its objects, so that a count need not visit them all."""
+"""Counts of its objects that each Image node stores, so that a query need not visit the objects."""
 
 from urllib.parse import quote
 

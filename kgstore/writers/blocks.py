@@ -31,7 +31,7 @@ _LINKS = pa.schema(
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Each `row` is that of one of this block's objects, and each table is sorted by it."""
+    """Consecutive images with their objects, edges and labels. A table's `row` indexes `objects`, and is sorted."""
 
     first_image: int  # rows of the graph
     first_object: int
@@ -57,9 +57,9 @@ class Block:
         members = {key: unless(self.listed(table), "[]") for key, table in tables.items()}
         return unless(json_objects(members | {"rejected": pc.if_else(self.is_rejected, "true", None)}), "{}")
 
-    def aggregates(self) -> pa.Table:
+    def best_labels(self) -> pa.Table:
         """Each object's `class`, `probability` and `source`: its own name, or else its likeliest label, or null."""
-        labels, names = self._affirmed(), self.objects["name"]
+        labels, names = self._not_denied(), self.objects["name"]
         best = labels.take(pc.index_in(pa.array(np.arange(len(names), dtype=np.int32)), value_set=labels["row"]))
         is_named = names.is_valid()
         own = {"class": names, "probability": None, "source": USER}
@@ -79,20 +79,20 @@ class Block:
         return both.append_column("is_second", pa.array(is_second)).sort_by("row")
 
     def new_labels(self) -> pa.Table:
-        return self._new(self._affirmed())
+        return self._new(self._not_denied())
 
     def _new(self, labels: pa.Table) -> pa.Table:
         return labels.filter(~mask(pc.equal(labels["class"], self.objects["name"].take(labels["row"]))))
 
-    def _affirmed(self) -> pa.Table:
-        """A low threshold lets through what a person has denied, which must not become the object's class."""
+    def _not_denied(self) -> pa.Table:
+        """The labels without those that a person answered "no" to, which a low threshold would let through."""
         probabilities = self.labels["probability"].to_numpy()
         is_model = mask(pc.equal(self.labels["source"], "model"))
         return self.labels.filter(np.where(is_model, probabilities > 0, probabilities >= LIKELY))
 
 
 class Blocks:
-    """Images and objects come in the graph's order, so the same data gives the same file from either store."""
+    """Iterates over `Block`s in the graph's order, so the same data gives the same file from either store."""
 
     def __init__(self, labelling: Labelling, format: str) -> None:
         graph, scenes = labelling.graph, labelling.scenes()
@@ -190,6 +190,6 @@ def _between(rankings: list[tuple[str, Ranking]], start: int, stop: int) -> pa.T
     for name, ranking in rankings:
         part = slice(*np.searchsorted(ranking.objects[:, 0], np.array([start, stop], np.int32)))
         rows, others = ranking.objects[part, 0] - start, ranking.objects[part, -1]
-        aggregates = ranking.probabilities[part], ranking.sources[part].dictionary_decode()
-        parts.append(pa.record_batch([rows, pa.repeat(name, len(rows)), others, *aggregates], schema=_LINKS))
+        values = ranking.probabilities[part], ranking.sources[part].dictionary_decode()
+        parts.append(pa.record_batch([rows, pa.repeat(name, len(rows)), others, *values], schema=_LINKS))
     return pa.Table.from_batches(parts, _LINKS).sort_by([("row", "ascending"), ("probability", "descending")])

@@ -13,7 +13,7 @@ _LONGEST_NAME = 200  # bytes
 
 
 def recorded(path: Path | None, chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The chunks that are to replace `path`. The checksum is stored first, so a kill leaves either version known."""
+    """Pass on the new content of `path`, then store the old and the new checksum, since a kill may leave either."""
     checksum = 0
     for chunk in chunks:
         checksum = zlib.crc32(chunk, checksum)

@@ -56,16 +56,18 @@ def _chunks(
     labelling: Labelling, blocks: Blocks, file: CocoFile, records: RecordWriter, categories: Categories
 ) -> Iterator[bytes]:
     image_ids = records.image_ids(file)
-    annotator = _Annotator(labelling, records, categories, file, pa.array(image_ids, pa.string()))
+    new_annotations = _AnnotationWriter(labelling, records, categories, file, pa.array(image_ids, pa.string()))
     images = chain(records.images(file, image_ids), _images(labelling, blocks.images, file, records.image_numbers))
-    annotations = chain(records.annotations(file, image_ids, categories), map(annotator, blocks.having(annotator.rows)))
+    annotations = chain(
+        records.annotations(file, image_ids, categories), map(new_annotations, blocks.having(new_annotations.rows))
+    )
     yield file.opening() or OPENING
     yield from enclosed(b'"images":[', images, b"],\n")
     yield from enclosed(b'"annotations":[', annotations, b"],\n")
     yield from enclosed(b'"categories":[', [categories.listed()], b"]}\n")
 
 
-class _Annotator:
+class _AnnotationWriter:
     """Writes the objects of one file that have no COCO record."""
 
     def __init__(
@@ -78,9 +80,9 @@ class _Annotator:
         self.rows = np.flatnonzero(self._is_wanted)
 
     def __call__(self, block: Block) -> Column:
-        return self._for_training(block) if self._labelling.for_training else self._whole(block)
+        return self._for_training(block) if self._labelling.for_training else self._per_object(block)
 
-    def _whole(self, block: Block) -> Column:
+    def _per_object(self, block: Block) -> Column:
         """An annotation per object, which reads back as that object."""
         rows = np.flatnonzero(self._is_wanted[block.first_object : block.first_object + len(block.objects)])
         extras = {
@@ -90,7 +92,7 @@ class _Annotator:
             "lacq": block.learned(),
         }
         numbers = self._records.object_numbers[block.first_object + rows]
-        members = self._members(block, rows, numbers, block.aggregates().take(rows))
+        members = self._members(block, rows, numbers, block.best_labels().take(rows))
         return json_objects(members | {key: values.take(rows) for key, values in extras.items()})
 
     def _for_training(self, block: Block) -> Column:
@@ -105,24 +107,24 @@ class _Annotator:
         marks = {"lacq_id": pc.if_else(is_second, None, ids), "lacq_of": pc.if_else(is_second, ids, None)}
         return json_objects(self._members(block, rows, numbers, boxes) | marks)
 
-    def _members(self, block: Block, rows: Rows, numbers: Rows, aggregates: pa.Table) -> dict[str, Column]:
-        box, names = block.objects.select(BOX_COLUMNS).take(rows), aggregates["class"].unique()
+    def _members(self, block: Block, rows: Rows, numbers: Rows, best_labels: pa.Table) -> dict[str, Column]:
+        box, names = block.objects.select(BOX_COLUMNS).take(rows), best_labels["class"].unique()
         categories = pa.array([self._categories.id_of(name).decode() for name in names.to_pylist()], pa.string())
         area = pc.multiply(box["w"], box["h"])
         return {
             "id": as_text(pa.array(numbers)),
             "image_id": self._image_ids.take(block.first_image + block.image_of[rows]),
-            "category_id": categories.take(pc.index_in(aggregates["class"], value_set=names)),
+            "category_id": categories.take(pc.index_in(best_labels["class"], value_set=names)),
             "bbox": joined("[", pc.binary_join_element_wise(*map(as_text, box.columns), ","), "]"),
             "area": as_text(pc.if_else(pc.is_finite(area), area, None)),
             "iscrowd": pa.repeat("0", len(rows)),
-            "score": as_text(aggregates["probability"]),
-            "source": json_values(aggregates["source"]),
+            "score": as_text(best_labels["probability"]),
+            "source": json_values(best_labels["source"]),
         }
 
 
 def _images(labelling: Labelling, images: pa.Table, file: CocoFile, numbers: Rows) -> Iterator[Column]:
-    """Those that have no COCO record."""
+    """The JSON of the images that have no COCO record."""
     rows = np.array([image for image, record in file.images.items() if record is None], np.intp)
     images = images.take(rows)
     if labelling.for_training:

@@ -17,7 +17,7 @@ class _Listed(msgspec.Struct):
 
 
 class Categories:
-    """`new_ids` is shared by an export's files, so that a new class has one id in them all. None is `(unnamed)`."""
+    """Maps names, or None for `(unnamed)`, to ids. An export's files share `new_ids`, so a new class has one id."""
 
     def __init__(
         self, labelling: Labelling, classes: pa.Array, headers: Sequence[SourceHeader], new_ids: dict[str | None, int]
@@ -40,7 +40,7 @@ class Categories:
             self.id_of(name)
 
     def id_of(self, name: str | None) -> bytes:
-        """As JSON."""
+        """A class's category id, as JSON. A new class is added."""
         if name not in self._ids:
             fields = {"name": "(unnamed)", "lacq_unnamed": True} if name is None else {"id": 0, "name": name}
             self._add(name, msgspec.json.decode(msgspec.json.encode(fields), type=_Fields))
@@ -51,7 +51,7 @@ class Categories:
         return name is None if category is None else self._own.get(as_id(category) or "", False) == name
 
     def listed(self) -> pa.Array:
-        """To be called once the annotations are written."""
+        """Each category as JSON. Call it after the annotations are written, since they may add some."""
         return pa.array(map(msgspec.json.encode, self._listed), pa.string())
 
     def _add(self, name: str | None, fields: _Fields) -> None:

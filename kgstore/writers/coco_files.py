@@ -64,7 +64,7 @@ def plan_files(labelling: Labelling, *, is_one_file: bool) -> list[CocoFile]:
         files[places_of[image][0]].first_images.append(image)
     _add_annotations(files, places_of, records, labelling)
     places = set(records.images["place"].unique().to_pylist())
-    for file in files.values():  # the file that a correction has joined stays in charge
+    for file in files.values():  # the original file's header comes before that of a later correction
         by_use = (records.headers[header] for header, _ in file.uses.most_common())
         file.headers = sorted(by_use, key=lambda header: header.place not in places)
     if is_one_file and (count := len(places)) > 1:
@@ -79,7 +79,7 @@ def plan_files(labelling: Labelling, *, is_one_file: bool) -> list[CocoFile]:
 def _add_annotations(
     files: dict[str, CocoFile], places_of: dict[int, list[str]], records: SourceRecords, labelling: Labelling
 ) -> None:
-    """Of an id's records in one file, the latest counts."""
+    """Assign each object record to its file. Of an id's records in one file, the latest is written."""
     objects, graph = records.objects, labelling.graph
     images, is_crowd = positions(objects["image_id"], graph.image_ids), objects["is_crowd"].to_numpy()
     is_present = (images >= 0) & (is_crowd | (positions(objects["id"], graph.object_ids) >= 0))

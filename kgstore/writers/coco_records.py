@@ -38,7 +38,7 @@ _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class RecordWriter:
-    """It also numbers the images and objects that have no record, with numbers that no record uses."""
+    """Writes the source records, and gives the images and objects without one an id that no record uses."""
 
     def __init__(self, labelling: Labelling, blocks: Blocks) -> None:
         self._labelling, self._blocks, self._records = labelling, blocks, labelling.own_records(COCO)
@@ -94,47 +94,47 @@ class RecordWriter:
         headers = self._records.objects["header"].to_numpy()
         for start in range(0, len(file.annotations), ROWS_PER_BLOCK):
             rows, texts = file.annotations[start : start + ROWS_PER_BLOCK], []
-            objects = self._said.take(pa.array(self._rows[rows], mask=self._rows[rows] < 0)).to_pylist()
-            for row, record, said in zip(rows, records_at(self._records.objects, rows), objects, strict=True):
+            objects = self._object_rows.take(pa.array(self._rows[rows], mask=self._rows[rows] < 0)).to_pylist()
+            for row, record, fields in zip(rows, records_at(self._records.objects, rows), objects, strict=True):
                 keys, changes = self._keys[row], dict[str, Any]()
                 if as_id(keys.id) in taken:
                     changes["id"] = int(self.spare_numbers(1)[0])
                 taken.add(as_id(keys.id))
                 if as_id(numbers[self._image_of[row]]) != as_id(keys.image_id):
                     changes["image_id"] = numbers[self._image_of[row]]
-                if said["id"] is None:  # a crowd region
+                if fields["id"] is None:  # a crowd region
                     name = self._records.headers[headers[row]].classes.get(as_id(keys.category_id) or "")
                     texts.append(_patched(record, changes | _category(keys, name, categories)))
                     continue
                 needs_id = file.is_merged or "id" in changes or keys.lacq_id or len(self._labelling.graph.edges)
-                if needs_id and (keys.lacq_id or as_id(changes.get("id", keys.id))) != said["id"]:
-                    changes["lacq_id"] = said["id"]
-                texts += [_patched(record, changes | each) for each in self._versions(keys, said, categories)]
+                if needs_id and (keys.lacq_id or as_id(changes.get("id", keys.id))) != fields["id"]:
+                    changes["lacq_id"] = fields["id"]
+                texts += [_patched(record, changes | each) for each in self._versions(keys, fields, categories)]
             yield pa.array(texts, pa.large_binary())
 
-    def _versions(self, keys: _Keys, said: dict[str, Any], categories: Categories) -> Iterator[dict[str, Any]]:
+    def _versions(self, keys: _Keys, fields: dict[str, Any], categories: Categories) -> Iterator[dict[str, Any]]:
         """What changes in each annotation that one object's record becomes."""
-        own = _category(keys, said["name"], categories)
+        own = _category(keys, fields["name"], categories)
         guess = {}
-        if said["class"] is not None:
-            guess = _category(keys, said["class"], categories) | {
-                "score": said["probability"],
-                "source": said["source"],
+        if fields["class"] is not None:
+            guess = _category(keys, fields["class"], categories) | {
+                "score": fields["probability"],
+                "source": fields["source"],
             }
         if not self._labelling.for_training:
-            marks = {key: msgspec.Raw(said[key].encode()) for key in ("relations", "lacq") if said[key]}
-            yield (guess | {"lacq_id": said["id"]} if guess and said["name"] is None else own) | marks
-        elif said["has_box"]:
-            if said["name"] is not None and not said["is_rejected"]:
+            marks = {key: msgspec.Raw(fields[key].encode()) for key in ("relations", "lacq") if fields[key]}
+            yield (guess | {"lacq_id": fields["id"]} if guess and fields["name"] is None else own) | marks
+        elif fields["has_box"]:
+            if fields["name"] is not None and not fields["is_rejected"]:
                 yield own
-            if guess and said["name"] is None:
-                yield guess | {"lacq_id": said["id"]}
+            if guess and fields["name"] is None:
+                yield guess | {"lacq_id": fields["id"]}
             elif guess:
-                yield guess | {"id": int(self.spare_numbers(1)[0]), "lacq_id": None, "lacq_of": said["id"]}
+                yield guess | {"id": int(self.spare_numbers(1)[0]), "lacq_id": None, "lacq_of": fields["id"]}
 
     @cached_property
-    def _said(self) -> pa.Table:
-        """What the workspace and lacq say of each object of the graph."""
+    def _object_rows(self) -> pa.Table:
+        """A row for each object of the graph: its name, its likeliest new label, and its JSON extras."""
         parts = []
         for block in self._blocks:
             guesses = block.boxes()
@@ -153,7 +153,7 @@ def _category(keys: _Keys, name: str | None, categories: Categories) -> dict[str
 
 
 def _patched(record: bytes, changes: dict[str, Any]) -> bytes:
-    """On one line. None removes a key."""
+    """A JSON record with some keys changed, on one line. None removes a key."""
     if changes or b'"%s"' % _STALE.encode() in record:
         fields = {**_fields_of(record), _STALE: None, **changes}
         record = msgspec.json.encode({key: value for key, value in fields.items() if value is not None})
@@ -165,7 +165,7 @@ def _decoded(records: pa.ChunkedArray) -> list[_Keys]:
 
 
 def _numbers(ids: pa.Array, records: list[_Keys], is_wanted: Any) -> tuple[Rows, int]:
-    """A wanted id that is a free whole number stays, and the others count on from the highest. Also the next number."""
+    """A number for each wanted id, and the next free one. An id that is an unused whole number keeps it."""
     used = pa.array([as_id(record.id) for record in records], pa.string())
     highest = pc.max(used.filter(pc.match_substring_regex(used, _NUMBER)).cast(pa.int64())).as_py() or 0
     is_number = is_wanted & mask(pc.match_substring_regex(ids, _NUMBER)) & ~among(ids, used)

@@ -23,7 +23,7 @@ INVENTORY = ".lacq-export"
 
 
 def write_file(path: Path | None, chunks: Iterable[bytes]) -> None:
-    """None stands for stdout. A file that is replaced keeps its permissions, and a link keeps pointing at it."""
+    """Write to `path`, or to stdout for None. A file that is replaced keeps its permissions and its links."""
     if path is None:
         sys.stdout.flush()
         if hasattr(sys.stdout, "buffer"):
@@ -42,7 +42,7 @@ def write_file(path: Path | None, chunks: Iterable[bytes]) -> None:
 
 
 def write_folder(path: Path, members: Iterable[Member]) -> None:
-    """It takes the place only of an empty folder, or of an earlier export that nobody has changed."""
+    """Write a folder. It replaces only an empty one, or an earlier export that nobody has changed."""
     check_destination(path, is_folder=True)
     target = path.resolve()
     sweep(target.parent)
@@ -73,8 +73,8 @@ def check_destination(path: Path, *, is_folder: bool) -> None:
         raise InputError(f"{path} is {kinds[path.is_dir()]}, and this format is written as {kinds[is_folder]}")
     if is_folder and path.samefile(Path.cwd()):
         raise InputError(f"{path} is the current folder, which cannot be replaced; name a new one")
-    if is_folder and (stranger := next(_strangers(path), None)):
-        raise InputError(f"{path} holds {stranger!r}, which is not as lacq wrote it; choose a new or empty folder")
+    if is_folder and (foreign := next(_foreign_files(path), None)):
+        raise InputError(f"{path} holds {foreign!r}, which is not as lacq wrote it; choose a new or empty folder")
 
 
 def _fill(folder: Path, members: Iterable[Member]) -> None:
@@ -92,7 +92,7 @@ def _fill(folder: Path, members: Iterable[Member]) -> None:
     (folder / INVENTORY).write_bytes(msgspec.json.encode(inventory))
 
 
-def _strangers(folder: Path) -> Iterator[str]:
+def _foreign_files(folder: Path) -> Iterator[str]:
     """The files that an export did not write, or that have changed since."""
     inventory: dict[str, int] = {}
     with suppress(FileNotFoundError, msgspec.DecodeError):

@@ -40,7 +40,7 @@ class ImageFiles:
 
 
 def image_files(labelling: Labelling, format: str, folder_of: Callable[[ImageFiles], str]) -> list[ImageFiles]:
-    """In the graph's order. `folder_of` gives each label file's folder, in which no two then have one name."""
+    """Each image's files, in the graph's order, with names that are unique in the folder that `folder_of` gives."""
     graph, records = labelling.graph, labelling.own_records(format).images
     named = zip(graph.image_ids.to_pylist(), graph.image_files.to_pylist(), labelling.splits, strict=True)
     images = [
@@ -75,7 +75,7 @@ def _require_photographs(images: list[ImageFiles]) -> None:
 
 
 def _split_for_training(images: list[ImageFiles], notes: list[str]) -> None:
-    """A trainer needs both sides. An image's side follows from its id, so it stays there as the data grows."""
+    """Make sure of a training and a validation split. A hash of its id places an image, so it stays as data grows."""
     stated = {part for image in images for part in parts_of(image.split)}
     is_one_split = stated in ({VAL}, {TEST}) and all(image.split for image in images)
     for image in images:
@@ -96,5 +96,5 @@ def _split_for_training(images: list[ImageFiles], notes: list[str]) -> None:
 
 
 def _safe(stem: str) -> str:
-    """As far as any file system can hold it."""
+    """A file name that every file system accepts."""
     return _UNSAFE.sub("_", stem).encode()[:_LONGEST_STEM].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""What a writer is given."""
+"""The input of every writer: a graph, its source records, and each class's labels."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,10 +18,10 @@ from kgstore.splits import TEST, VAL, parts_of
 
 ROWS_PER_BLOCK = 1 << 15
 
-_AGGREGATE = [("probability", pa.float64()), ("source", pa.string())]
-CLASS_LABELS = pa.schema([("object_id", pa.string()), ("image_id", pa.string()), ("class", pa.string()), *_AGGREGATE])
+_VALUES = [("probability", pa.float64()), ("source", pa.string())]
+CLASS_LABELS = pa.schema([("object_id", pa.string()), ("image_id", pa.string()), ("class", pa.string()), *_VALUES])
 RELATION_LABELS = pa.schema(
-    [("subject_id", pa.string()), ("relation", pa.string()), ("object_id", pa.string()), *_AGGREGATE]
+    [("subject_id", pa.string()), ("relation", pa.string()), ("object_id", pa.string()), *_VALUES]
 )
 
 
@@ -59,15 +59,16 @@ class Labelling:
 
     @cached_property
     def splits(self) -> list[str | None]:
-        """Each image's."""
+        """Each image's split, in the graph's order."""
         return list(map(self.records.splits().get, self.graph.image_ids.to_pylist()))
 
     @cached_property
     def own_records(self) -> Callable[[str], SourceRecords]:
-        """Those in one format."""
+        """Gives the source records in one format."""
         return cache(self.records.of)
 
     def of_images(self, keep: Mask) -> "Labelling":
+        """The part that is about some images. `keep` is shaped (images,)."""
         graph, _ = self.graph.of_images(keep)
         is_kept = keep[self.graph.image_of]
         new_row = np.cumsum(is_kept, dtype=np.int32) - 1
@@ -91,7 +92,7 @@ class Labelling:
             self.unreviewed.update({part: count for part in parts_of(split) if part in (VAL, TEST)})
 
     def one_kind(self) -> tuple[tuple[str, ...], pa.Schema]:
-        """What fits under one header: the classes, or the relations where there is no class."""
+        """The names and the schema of a single table: of the classes, or of the relations if there is no class."""
         if self.relations and not self.classes:
             return self.relations, RELATION_LABELS
         self.left_out["learned relations, which need a table of their own"] += len(self.relations)
@@ -104,13 +105,13 @@ class Labelling:
                 block = slice(start, start + ROWS_PER_BLOCK)
                 first, *others = ranking.objects[block].T
                 ids, word = self.graph.object_ids.take(first), pa.repeat(name, len(first))
-                aggregates = [ranking.probabilities[block], ranking.sources[block].dictionary_decode()]
+                values = [ranking.probabilities[block], ranking.sources[block].dictionary_decode()]
                 if others:
                     other_ids = self.graph.object_ids.take(others[0])
-                    yield pa.record_batch([ids, word, other_ids, *aggregates], schema=RELATION_LABELS)
+                    yield pa.record_batch([ids, word, other_ids, *values], schema=RELATION_LABELS)
                 else:
                     image_ids = self.graph.image_ids.take(self.graph.image_of[first])
-                    yield pa.record_batch([ids, image_ids, word, *aggregates], schema=CLASS_LABELS)
+                    yield pa.record_batch([ids, image_ids, word, *values], schema=CLASS_LABELS)
 
     def _rankings(self, names: tuple[str, ...]) -> Iterator[tuple[str, Ranking]]:
         for name in names:

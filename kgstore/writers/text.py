@@ -29,22 +29,22 @@ def as_bytes(texts: Column, separator: str = "") -> bytes:
 def grouped(texts: Column, owners: Rows, count: int, separator: str = ",") -> pa.Array:
     """The texts of each of `count` owners, joined. `owners` is sorted."""
     starts = np.searchsorted(owners, np.arange(count + 1)).astype(np.int32)
-    return pc.binary_join(pa.ListArray.from_arrays(starts, _whole(texts)), separator)
+    return pc.binary_join(pa.ListArray.from_arrays(starts, _combined(texts)), separator)
 
 
 def json_values(column: Column) -> Column:
-    """Numbers, texts or lists of texts."""
+    """The JSON of each number, text or list of texts."""
     if pa.types.is_list(column.type):
         owners = np.asarray(pc.list_parent_indices(column))
         return json_arrays(json_values(pc.list_flatten(column)), owners, len(column))
     if column.type != pa.string():
         return as_text(column)
     plain = joined('"', column, '"')
-    is_special = _whole(pc.match_substring_regex(column, r'["\\\x00-\x1f]').fill_null(False))
+    is_special = _combined(pc.match_substring_regex(column, r'["\\\x00-\x1f]').fill_null(False))
     if not is_special.true_count:
         return plain
     escaped = [msgspec.json.encode(text) for text in column.filter(is_special).to_pylist()]
-    return pc.replace_with_mask(_whole(plain), is_special, pa.array(escaped, pa.string()))
+    return pc.replace_with_mask(_combined(plain), is_special, pa.array(escaped, pa.string()))
 
 
 def json_arrays(values: Column, owners: Rows, count: int) -> Column:
@@ -52,7 +52,7 @@ def json_arrays(values: Column, owners: Rows, count: int) -> Column:
 
 
 def json_objects(members: Mapping[str, Column]) -> Column:
-    """From each key's JSON values."""
+    """A JSON object for each row, from a column of JSON values for each key."""
     texts = [joined(f',"{key}":', values).fill_null("") for key, values in members.items()]
     return joined(pc.binary_replace_slice(joined(*texts), 0, 1, "{"), "}")  # in place of the first comma
 
@@ -74,5 +74,5 @@ def unless(texts: Column, empty: str) -> Column:
     return pc.if_else(pc.equal(texts, empty), None, texts)
 
 
-def _whole(column: Column) -> pa.Array:
+def _combined(column: Column) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

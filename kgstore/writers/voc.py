@@ -83,8 +83,8 @@ def _object(box: dict[str, Any]) -> Element:
         if (name := element.find("name")) is not None and (name.text or "").strip() != box["class"]:
             name.text = _text(box["class"])
     if box["source"] != USER:
-        said = {"source": box["source"], "probability": box["probability"]}
-        _add(SubElement(element, "lacq"), {"of" if box["is_second"] else "id": box["id"]} | said)
+        fields = {"source": box["source"], "probability": box["probability"]}
+        _add(SubElement(element, "lacq"), {"of" if box["is_second"] else "id": box["id"]} | fields)
     elif box["is_rejected"]:
         _add(SubElement(element, "lacq"), {"rejected": 1})
     return element

@@ -1,6 +1,6 @@
 """A YOLO folder: `data.yaml`, a text file per image, and for training, links to the photographs.
 
-A line is a class's number and a box's centre and size, as shares of the image. A guess adds its probability.
+A line is a class's number and a box's centre and size, as fractions of the image. A guess adds its probability.
 Trainers refuse that sixth column, so their folder tells guesses from names in a COCO file, which ingest reads first.
 """
 
@@ -92,11 +92,11 @@ def _with_lines(
     boxes: pa.Table, names: dict[int, str], header: SourceHeader, images: list[ImageFiles], labelling: Labelling
 ) -> pa.Table:
     """The user's own line where there is one, with another number only if its class has changed."""
-    shares, is_cut = _shares(boxes, images, labelling)
+    fractions, is_cut = _fractions(boxes, images, labelling)
     parts = pc.extract_regex(boxes["record"].cast(pa.string()), r"^(?P<number>\S+)(?P<rest>\s.*)$")
     number, rest = (pc.struct_field(parts, key) for key in ("number", "rest"))
     has_record = mask(rest.is_valid())
-    is_placed = has_record | np.all(shares[:, 2:] > 0, axis=1)
+    is_placed = has_record | np.all(fractions[:, 2:] > 0, axis=1)
     labelling.left_out["objects with no box inside an image of known size"] += int(np.sum(~is_placed))
     labelling.left_out["overhangs of boxes, which are cut at the image's edge"] += int(
         np.sum(is_cut & is_placed & ~has_record)
@@ -107,22 +107,22 @@ def _with_lines(
     number = pc.if_else(mask(pc.equal(meant, boxes["class"])), number, own)
     has_polygons = not header.keypoints and pc.any(pc.match_substring_regex(rest, r"^(\s+\S+){5}")).as_py()
     is_guess = pc.and_(pc.not_equal(boxes["source"], USER), not labelling.for_training)
-    geometry = _geometry(shares, bool(has_polygons), header.keypoints)
+    geometry = _geometry(fractions, bool(has_polygons), header.keypoints)
     if has_polygons and (count := int(np.sum(is_placed & ~has_record))):
         labelling.notes.append(f"The dataset has polygons, so {count:,} new boxes are written as rectangles.")
     if has_polygons:  # Ultralytics skips an image whose lines are of both kinds
         is_plain = ~mask(pc.match_substring_regex(rest, r"^(\s+\S+){5}"))
         image_of = boxes["image"].to_numpy()
         geometry = pc.if_else(
-            np.isin(image_of, image_of[has_record & is_plain]), _geometry(shares, False, ()), geometry
+            np.isin(image_of, image_of[has_record & is_plain]), _geometry(fractions, False, ()), geometry
         )
     confidence = pc.if_else(is_guess, joined(" ", as_text(boxes["probability"])), "")
     return boxes.append_column("line", joined(number, pc.coalesce(rest, geometry), confidence)).filter(is_placed)
 
 
-def _geometry(shares: Floats, is_polygon: bool, keypoints: tuple[int, ...]) -> Column:
+def _geometry(fractions: Floats, is_polygon: bool, keypoints: tuple[int, ...]) -> Column:
     """What follows the class in a new line. Its keypoints are marked as not labelled."""
-    left, top, width, height = shares.T
+    left, top, width, height = fractions.T
     right, bottom = left + width, top + height
     values = [left, top, right, top, right, bottom, left, bottom]
     values = values if is_polygon else [left + width / 2, top + height / 2, width, height]
@@ -131,28 +131,28 @@ def _geometry(shares: Floats, is_polygon: bool, keypoints: tuple[int, ...]) -> C
     return joined(" ", pc.binary_join_element_wise(*texts, " "), unlabelled)
 
 
-def _shares(boxes: pa.Table, images: list[ImageFiles], labelling: Labelling) -> tuple[Floats, Floats]:
-    """(x, y, w, h) as shares of the upright photograph, which is what trainers read; and which boxes were cut.
+def _fractions(boxes: pa.Table, images: list[ImageFiles], labelling: Labelling) -> tuple[Floats, Floats]:
+    """(x, y, w, h) as fractions of the upright photograph, which is what trainers read; and which boxes were cut.
 
     Trainers refuse a box that leaves its image.
     """
     image_of, sizes, pixels = boxes["image"].to_numpy(), labelling.graph.image_sizes, boxes_of(boxes)
     corners = np.hstack([pixels[:, :2], pixels[:, :2] + pixels[:, 2:]]) / np.tile(sizes[image_of], 2)
     inside = np.clip(corners, 0, 1)
-    shares = np.hstack([inside[:, :2], (inside[:, 2:] - inside[:, :2]).round(_DECIMALS + 3)])
+    fractions = np.hstack([inside[:, :2], (inside[:, 2:] - inside[:, :2]).round(_DECIMALS + 3)])
     starts = np.searchsorted(image_of, np.arange(len(images) + 1))
     for row in np.unique(image_of[mask(boxes["record"].is_null())]).tolist():
         header = (path := images[row].photograph) and read_header(File.at(path))
         if header and header.is_annotated_as_stored(sizes[row].tolist()):
             own = slice(starts[row], starts[row + 1])
-            shares[own] = np.abs(turned(shares[own], header.orientation))
-    shares[:, 2:][shares[:, 2:].round(_DECIMALS) == 0] = 0
-    return shares, np.any(np.abs(corners - inside) > 10.0**-_DECIMALS, axis=1)
+            fractions[own] = np.abs(turned(fractions[own], header.orientation))
+    fractions[:, 2:][fractions[:, 2:].round(_DECIMALS) == 0] = 0
+    return fractions, np.any(np.abs(corners - inside) > 10.0**-_DECIMALS, axis=1)
 
 
 def _rejection(row: dict[str, str], image: ImageFiles) -> bytes:
-    said = {"object_id": row["id"], "class": row["class"], "file": f"{image.folder}/{image.stem}.txt"}
-    return msgspec.json.encode(said | {"line": row["line"], "probability": 0, "source": "answer"}) + b"\n"
+    fields = {"object_id": row["id"], "class": row["class"], "file": f"{image.folder}/{image.stem}.txt"}
+    return msgspec.json.encode(fields | {"line": row["line"], "probability": 0, "source": "answer"}) + b"\n"
 
 
 def _as_written(labelling: Labelling, images: list[ImageFiles], names: dict[int, str]) -> Labelling:

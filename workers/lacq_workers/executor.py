@@ -28,7 +28,7 @@ from lacq_workers.broker import STORE_QUEUE, Broker
 from lacq_workers.dispatch import Dispatcher
 from lacq_workers.jobs import collect_in_background, require_done
 from lacq_workers.records import BrokerError, Job, JobError
-from lacq_workers.specs import BenchmarkSpec, EmbeddingSpec, RulesSpec, Said, Spec, TrainingSpec, outline_of
+from lacq_workers.specs import AnswerSpec, BenchmarkSpec, EmbeddingSpec, RulesSpec, Spec, TrainingSpec, table_signature
 from lacq_workers.work import BENCHMARKS, training_result
 from rulelearn.task import Target
 
@@ -68,8 +68,10 @@ class CeleryExecutor:
 
     def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: FitFolder) -> None:
         _ = group.candidates  # learned by all the workers, and not by the one that trains
-        said = [Said(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in aggregates]
-        specs = [(", ".join(group.names), TrainingSpec(group.inputs, said))]
+        answers = [
+            AnswerSpec(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in aggregates
+        ]
+        specs = [(", ".join(group.names), TrainingSpec(group.inputs, answers))]
         (key,) = self._run_jobs(group.workspace, specs, "training", _job_progress(group.progress, "Training"))
         if key is None:
             InProcess().train(group, aggregates, result)
@@ -109,7 +111,7 @@ class CeleryExecutor:
         """The jobs that are learning these rules: any that were sent earlier, and new ones for the rest."""
         dispatcher, label = self._dispatcher(job.workspace), self._broker.label
         files = {t.name: job.files[t.name].relative_to(job.workspace.path).as_posix() for t in job.targets}
-        under_way = _rules_under_way(dispatcher)
+        in_progress = _rules_in_progress(dispatcher)
         if not (targets := [target for target in job.targets if not job.files[target.name].exists()]):
             return []
         self.check()
@@ -117,8 +119,8 @@ class CeleryExecutor:
         if not (processes := len(dispatcher.slots(queues))):
             log.info("No worker on %s sees this workspace or its store, so rule learning runs in this process.", label)
             return []
-        earlier = [under_way[file] for file in files.values() if file in under_way]
-        batches = _batches([target for target in targets if files[target.name] not in under_way], processes)
+        earlier = [in_progress[file] for file in files.values() if file in in_progress]
+        batches = _batches([target for target in targets if files[target.name] not in in_progress], processes)
         specs = [(", ".join(target.name for target in batch), _rules_spec(job, batch, files)) for batch in batches]
         return [*dict.fromkeys(earlier), *dispatcher.submit(specs, queues)]
 
@@ -164,7 +166,7 @@ class CeleryExecutor:
         return [dispatcher.folder.result(job.id) if job.state == "done" else None for job in jobs]
 
 
-def _rules_under_way(dispatcher: Dispatcher) -> dict[str, str]:
+def _rules_in_progress(dispatcher: Dispatcher) -> dict[str, str]:
     """The id of the open job that will fill each file."""
     jobs = [job for job in dispatcher.refresh(dispatcher.folder.jobs()) if job.is_open and job.kind == "rules"]
     specs = {
@@ -182,7 +184,7 @@ def _rules_spec(job: RuleJob, batch: Sequence[Target], files: dict[str, str]) ->
     examples = {target.name: target.examples.tolist() for target in batch}
     own = {name: files[name] for name in examples}
     return RulesSpec(
-        job.workspace.manifest.id, job.graph_version, job.scope, outline_of(job.items), examples, job.seed, own
+        job.workspace.manifest.id, job.graph_version, job.scope, table_signature(job.items), examples, job.seed, own
     )
 
 

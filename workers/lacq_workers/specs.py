@@ -1,4 +1,4 @@
-"""What each kind of job is to do."""
+"""The input of each kind of job, as JSON-serialisable structs."""
 
 from typing import Annotated, Any, Literal
 
@@ -23,8 +23,8 @@ class RulesSpec(msgspec.Struct, frozen=True, tag="rules", rename={"scope": "view
     files: dict[str, str]  # where in its workspace the sender keeps each class's rules
 
 
-class Said(msgspec.Struct, frozen=True):
-    """A `AggregatedAnswer`, with its query spelt out."""
+class AnswerSpec(msgspec.Struct, frozen=True):
+    """An `AggregatedAnswer`, with its query spelt out."""
 
     kind: str
     target: str
@@ -36,7 +36,7 @@ class Said(msgspec.Struct, frozen=True):
 
 class TrainingSpec(msgspec.Struct, frozen=True, tag="training"):
     inputs: GroupInputs
-    aggregates: list[Said]
+    aggregates: list[AnswerSpec]
 
 
 class EmbeddingSpec(msgspec.Struct, frozen=True, tag="embedding"):
@@ -54,6 +54,7 @@ class BenchmarkSpec(msgspec.Struct, frozen=True, tag="benchmark"):
 Spec = RulesSpec | TrainingSpec | EmbeddingSpec | BenchmarkSpec
 
 
-def outline_of(items: Items) -> tuple[int, ...]:
+def table_signature(items: Items) -> tuple[int, ...]:
+    """The pattern table's shape, its number of entries, and the size of the pool."""
     table = items.patterns.matrix
     return *table.shape, int(table.nnz), int(items.pool.sum())

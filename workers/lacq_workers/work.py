@@ -28,13 +28,13 @@ from lacq.workspace.embedding.jobs import Trouble
 from lacq.workspace.features import features_version
 from lacq.workspace.workspace import Workspace
 from lacq_workers.records import DeclinedError
-from lacq_workers.specs import BenchmarkSpec, EmbeddingSpec, RulesSpec, Spec, TrainingSpec, outline_of
+from lacq_workers.specs import BenchmarkSpec, EmbeddingSpec, RulesSpec, Spec, TrainingSpec, table_signature
 from rulelearn.task import Candidate, Target
 
 BENCHMARKS = {"gqa": "lacq.bench.gqa:bench_gqa", "awa": "lacq.bench.awa:bench_awa"}
 
 
-class _Storeless(Workspace):
+class _CachedWorkspace(Workspace):
     """A workspace at one version of its graph. Its store stays closed, for the sender may be holding it."""
 
     def __init__(self, path: Path, version: str) -> None:
@@ -88,7 +88,7 @@ def _export(spec: RulesSpec, uri: str, folder: Path) -> None:
 
 def _learn(spec: RulesSpec, folder: Path, progress: Progress) -> dict[str, list[Candidate]]:
     items = _items(folder, spec.graph_version, spec.scope)
-    if outline_of(items) != spec.outline:
+    if table_signature(items) != spec.outline:
         raise DeclinedError("its table of patterns differs from the sender's")
     if any(row >= len(items) for rows in spec.examples.values() for row in rows):
         raise InputError("an example lies outside the table")
@@ -98,14 +98,14 @@ def _learn(spec: RulesSpec, folder: Path, progress: Progress) -> dict[str, list[
 
 @lru_cache(maxsize=1)
 def _items(folder: Path, version: str, scope: Scope) -> Items:
-    """Rules do not depend on features."""
-    workspace = _Storeless(folder, version)
+    """The items without features, which rules do not depend on."""
+    workspace = _CachedWorkspace(folder, version)
     return scope.items(workspace.snapshot(), cache=scope_cache(workspace, version, scope, "views"))
 
 
 def _train(spec: TrainingSpec, folder: Path, progress: Progress) -> str:
-    """Each attempt has a folder of its own, and the sender moves the one that finished into place."""
-    workspace = _Storeless(folder, spec.inputs.graph_version)
+    """Train into a new folder, and return its key. The sender moves the attempt that finished into place."""
+    workspace = _CachedWorkspace(folder, spec.inputs.graph_version)
     if features_version(workspace) != spec.inputs.features_version:
         raise DeclinedError("the workspace's features have changed")
     aggregates = [
