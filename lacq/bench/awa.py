@@ -55,10 +55,12 @@ def bench_awa(
     """Run seeds from 0, and write the table, JSON and plots to `output`. Work already finished there is reused."""
     if seeds < 1 or not examples:
         raise InputError("the benchmark needs at least one seed and one number of examples")
-    zoo, folder = AwaData.of(read_dataset(path, features=features, progress=progress), path), Path(output)
+    data, folder = AwaData.of(read_dataset(path, features=features, progress=progress), path), Path(output)
     for count in examples:
-        zoo.check_examples(count)
-    cells = list(_cells(zoo, ResultCache(folder / "finished", zoo), sorted(set(examples)), seeds, baselines, progress))
+        data.check_examples(count)
+    cells = list(
+        _cells(data, ResultCache(folder / "finished", data), sorted(set(examples)), seeds, baselines, progress)
+    )
     by, measures = ("method", "examples", "budget"), ("top1", "top1_graph", "map")
     rows, curves = (summarise(some, by=by, measures=measures) for some in (_table_cells(cells), cells))
     results = AwaResults(rows, curves, folder)
@@ -67,13 +69,13 @@ def bench_awa(
 
 
 def _cells(
-    zoo: AwaData, record: ResultCache, examples: Sequence[int], seeds: int, baselines: bool, progress: Progress
+    data: AwaData, record: ResultCache, examples: Sequence[int], seeds: int, baselines: bool, progress: Progress
 ) -> Iterator[Row]:
     for seed in range(seeds):
-        paper = cache(partial(Paper, zoo, seed))
+        paper = cache(partial(Paper, data, seed))
         for done, count in enumerate(examples):
             progress("Asking and scoring", seed * len(examples) + done, seeds * len(examples))
-            split = zoo.split(seed, count)
+            split = data.split(seed, count)
             found = record.rows(["paper", seed, count], lambda: paper().cells(split)) if baselines else []  # noqa: B023
             found += record.rows(["lacq", seed, count], partial(lacq_cells, split))
             yield from ({**cell, "examples": count, "seed": seed} for cell in found)

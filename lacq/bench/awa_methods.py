@@ -47,18 +47,18 @@ class NoisyOracle:
 
 def lacq_cells(split: Split) -> list[Row]:
     """A cell for each of lacq's rows at each of `BUDGETS`."""
-    careful = SyntheticOracle(split.zoo.ground_truth)
+    exact = SyntheticOracle(split.data.ground_truth)
     return [
-        *_runs(split, {LACQ: careful, LACQ_WRONG: NoisyOracle(careful, split.seed)}, with_pool=True),
-        *_runs(split, {LACQ_NO_POOL: careful}, with_pool=False),
+        *_runs(split, {LACQ: exact, LACQ_WRONG: NoisyOracle(exact, split.seed)}, with_pool=True),
+        *_runs(split, {LACQ_NO_POOL: exact}, with_pool=False),
     ]
 
 
 def _runs(split: Split, oracles: dict[str, Oracle], *, with_pool: bool) -> Iterator[Row]:
     problem, truth = split.problem(with_pool=with_pool)
-    strategy, test = build_strategy(WITHOUT_SCENES, problem), split.zoo.samples(split.test)
+    strategy, test = build_strategy(WITHOUT_SCENES, problem), split.data.samples(split.test)
     for method, oracle in oracles.items():
-        answer_log, strategies = MemoryAnswerLog(problem.items.graph), dict.fromkeys(split.zoo.targets, strategy)
+        answer_log, strategies = MemoryAnswerLog(problem.items.graph), dict.fromkeys(split.data.targets, strategy)
         run_session(Session(strategies, answer_log, oracle.respondent, (SimilarityQuery,), Budget(BUDGETS[-1])), oracle)
         aggregates = aggregate_answers(answer_log.answers())
         for budget in BUDGETS:
@@ -86,10 +86,10 @@ def _mean_precision(fit: Fit, problem: Problem, truth: Snapshot) -> float:
 class Paper:
     """The paper's methods for one seed. The anchors' models serve every number of examples."""
 
-    def __init__(self, zoo: AwaData, seed: int) -> None:
-        self._zoo = zoo
-        rows = zoo.anchor_rows(seed)
-        vectors = zoo.samples(rows).vectors
+    def __init__(self, data: AwaData, seed: int) -> None:
+        self._data = data
+        rows = data.anchor_rows(seed)
+        vectors = data.samples(rows).vectors
         self._mean = vectors.mean(axis=0)
         self._length = np.sqrt(vectors.var(axis=0).sum())
         self._references: Sequence[Reference] = fit_references(self._samples(rows), seed)
@@ -110,10 +110,10 @@ class Paper:
         return cells
 
     def _confirm(self, target: int, first: int, second: int) -> bool:
-        query = SimilarityQuery(self._zoo.targets[target], self._zoo.anchors[first], self._zoo.anchors[second])
-        return query.simulate_answer(self._zoo.ground_truth) == query.choices[0]
+        query = SimilarityQuery(self._data.targets[target], self._data.anchors[first], self._data.anchors[second])
+        return query.simulate_answer(self._data.ground_truth) == query.choices[0]
 
     def _samples(self, by_class: list[Rows]) -> Samples:
         """Centred and scaled by the anchors, so that the same penalties suit any features."""
-        samples = self._zoo.samples(by_class)
+        samples = self._data.samples(by_class)
         return Samples((samples.vectors - self._mean) / self._length, samples.labels)

@@ -85,7 +85,7 @@ class AwaData:
 class Split:
     """Rows of the whole dataset, class by class."""
 
-    zoo: AwaData
+    data: AwaData
     seed: int
     anchors: list[Rows]
     examples: list[Rows]
@@ -94,13 +94,13 @@ class Split:
 
     def problem(self, *, with_pool: bool) -> tuple[Problem, Snapshot]:
         """What lacq's learner is given, and the true names of the same items. The test half is in neither."""
-        zoo, whole = self.zoo, self.zoo.snapshot.nameless
+        data, whole = self.data, self.data.snapshot.nameless
         rows = np.sort(np.concatenate([*self.anchors, *self.examples, *(self.validation if with_pool else ())]))
-        truth = part_of(zoo.snapshot, np.isin(np.arange(len(whole.image_ids)), whole.image_of[rows]))
-        graph = truth.showing(zoo.anchors)
-        features = Features(graph.object_ids, zoo.appearance.at(rows))
+        truth = part_of(data.snapshot, np.isin(np.arange(len(whole.image_ids)), whole.image_of[rows]))
+        graph = truth.showing(data.anchors)
+        features = Features(graph.object_ids, data.appearance.at(rows))
         items = object_items(
             graph, object_patterns(graph), Appearance.of(graph, features), None if with_pool else rows < 0
         )
         examples = (np.searchsorted(rows, np.sort(own)) for own in self.examples)
-        return Problem(items, tuple(map(Target, zoo.targets, examples)), {}, self.seed), truth
+        return Problem(items, tuple(map(Target, data.targets, examples)), {}, self.seed), truth

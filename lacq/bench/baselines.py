@@ -14,7 +14,7 @@ from lacq.bench.papers.commonsense import lal, maml
 from lacq.bench.papers.commonsense.inputs import Learner
 from lacq.bench.papers.commonsense.network import NetworkSettings
 from lacq.bench.papers.commonsense.recipe import PaperLearner, random_order
-from lacq.bench.papers.commonsense.trainer import NOTHING, NetworkTrainer, WonLabels
+from lacq.bench.papers.commonsense.trainer import NOTHING, AcquiredLabels, NetworkTrainer
 from lacq.bench.results import Row, digest
 from lacq.core.draws import generator
 from lacq.core.query import AggregatedAnswer, Query
@@ -39,7 +39,7 @@ class TrainingLabels:
     """What a method has to learn from at one budget. `facts` go into its row."""
 
     trainer: NetworkTrainer
-    labels: Mapping[str, WonLabels]
+    labels: Mapping[str, AcquiredLabels]
     facts: Row
 
     @cached_property
@@ -55,17 +55,17 @@ class Baselines:
     budgets: Sequence[int]  # ascending, from 0
     training: NetworkSettings = field(default_factory=NetworkSettings)
     meta_training: maml.MetaTraining = field(default_factory=maml.MetaTraining)
-    practice: lal.LalSettings = field(default_factory=lal.LalSettings)
+    lal_settings: lal.LalSettings = field(default_factory=lal.LalSettings)
     _measured: dict[str, Row] = field(default_factory=dict)
 
     def rows(self, method: str, learner: Learner) -> list[Row]:
         """A row for each budget."""
         return [
-            {"budget": budget, **self._measures(spec), **spec.facts}
-            for budget, spec in zip(self.budgets, self.class_specs(method, learner), strict=True)
+            {"budget": budget, **self._measures(data), **data.facts}
+            for budget, data in zip(self.budgets, self.training_labels(method, learner), strict=True)
         ]
 
-    def class_specs(self, method: str, learner: Learner) -> Iterator[TrainingLabels]:
+    def training_labels(self, method: str, learner: Learner) -> Iterator[TrainingLabels]:
         methods = (self._paper, self._random, self._entropy, self._lal, self._maml)
         return methods[METHODS.index(method)](self.trainers[learner])
 
@@ -76,11 +76,11 @@ class Baselines:
             kind: NetworkTrainer(trial.items, targets, trial.seed, kind, validation, self.training) for kind in LEARNERS
         }
 
-    def _measures(self, spec: TrainingLabels) -> Row:
+    def _measures(self, data: TrainingLabels) -> Row:
         """Methods have the same labels at budget 0 and once a pool is used up, and then share the work."""
-        key = digest(spec.trainer.learner, spec.trainer.body is None, spec.labels)
+        key = digest(data.trainer.learner, data.trainer.body is None, data.labels)
         if key not in self._measured:
-            self._measured[key] = measures(self.protocol.trial, spec.fit, self.protocol.targets)
+            self._measured[key] = measures(self.protocol.trial, data.fit, self.protocol.targets)
         return self._measured[key]
 
     def _random(self, trainer: NetworkTrainer) -> Iterator[TrainingLabels]:
@@ -97,15 +97,15 @@ class Baselines:
     def _entropy(self, trainer: NetworkTrainer) -> Iterator[TrainingLabels]:
         """The answer is yes or no, so its entropy is highest where the last network's probability is nearest a half."""
         asked = dict.fromkeys(self.protocol.hidden, NOTHING)
-        spec = self._spec(trainer, asked)
-        yield spec
+        data = self._with_answers(trainer, asked)
+        yield data
         for budget in self.budgets[1:]:
             for name, rows in self._random_orders.items():
                 if len(asked[name]) < len(rows):
-                    chances = spec.fit.probabilities[name][rows]
+                    chances = data.fit.probabilities[name][rows]
                     asked[name] = _extended(asked[name], rows, np.minimum(chances, 1 - chances), budget)
-            spec = self._spec(trainer, asked)
-            yield spec
+            data = self._with_answers(trainer, asked)
+            yield data
 
     def _paper(self, trainer: NetworkTrainer) -> Iterator[TrainingLabels]:
         for budget in self.budgets:
@@ -120,14 +120,16 @@ class Baselines:
 
     def _in_order(self, trainer: NetworkTrainer, orders: Asked) -> Iterator[TrainingLabels]:
         for budget in self.budgets:
-            yield self._spec(trainer, {name: rows[:budget] for name, rows in orders.items()})
+            yield self._with_answers(trainer, {name: rows[:budget] for name, rows in orders.items()})
 
-    def _spec(self, trainer: NetworkTrainer, asked: Asked) -> TrainingLabels:
+    def _with_answers(self, trainer: NetworkTrainer, asked: Asked) -> TrainingLabels:
         labels = {name: self.protocol.answers(name, rows) for name, rows in asked.items()}
         return TrainingLabels(trainer, labels, {"seconds": _seconds(ObjectQuery, asked)})
 
-    def _counts(self, labels: Mapping[str, WonLabels], aggregates: Mapping[str, Sequence[AggregatedAnswer]]) -> Row:
-        """The paper's Figure 7: the automatic labels against the hidden members, and those lost to a lot."""
+    def _counts(
+        self, labels: Mapping[str, AcquiredLabels], aggregates: Mapping[str, Sequence[AggregatedAnswer]]
+    ) -> Row:
+        """The paper's Figure 7: automatic labels against the hidden members, and those rejected at random."""
         outcomes, rejected = [], 0
         for name, rows in self.protocol.hidden.items():
             is_member = self.protocol.trial.pool_truth.named(name)[rows]
@@ -165,7 +167,7 @@ class Baselines:
         """LAL chooses with its own forests, and both learners are trained on its choices, as in the paper."""
         trainer, hidden = self.trainers["MLP"], self.protocol.hidden
         share = 0.5 if self.protocol.is_balanced else 1 / max(2, len(hidden))
-        policy = lal.Policy(trainer.known, share, self.practice, generator(trainer.seed, "LAL"))
+        policy = lal.Policy(trainer.known, share, self.lal_settings, generator(trainer.seed, "LAL"))
         rows = np.unique(np.concatenate(list(hidden.values())))
         rows = np.sort(generator(trainer.seed, "candidates").permutation(rows)[:_MOST_CANDIDATES])
         inputs = trainer.inputs.of_items(trainer.items, rows)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from lacq.bench.measures import Publication, label_quality, measures, outcome
+from lacq.bench.measures import Predictions, label_quality, measures, outcome
 from lacq.bench.results import Row
 from lacq.bench.trial import Trial
 from lacq.core.draws import generator
@@ -112,7 +112,7 @@ class Experiments:
 
     def _outcomes(
         self, strategy: Strategy, learned: Sequence[Target], scored: Sequence[Target]
-    ) -> dict[int, list[Publication]]:
+    ) -> dict[int, list[Predictions]]:
         asked_questions = self.run_session(strategy, learned, "rules", Budget(ALONE_BUDGETS[-1]))
         fits = ((budget, strategy.fit(asked_questions.first(budget).aggregates)) for budget in ALONE_BUDGETS)
         return {budget: [outcome(self.trial, fit, target) for target in scored] for budget, fit in fits}

@@ -9,7 +9,7 @@ import numpy as np
 from kgstore.graph import Graph, Mask, Rows, Snapshot
 from kgstore.rules import join
 from kgstore.rules.rule import Rule
-from lacq.bench.papers.commonsense.trainer import WonLabels
+from lacq.bench.papers.commonsense.trainer import AcquiredLabels
 from lacq.bench.trial import Corpus, Trial
 from lacq.core.draws import draw_examples, generator
 from lacq.core.ground_truth import GroundTruth
@@ -92,10 +92,10 @@ class PaperProtocol:
             pools[name] = np.union1d(members, others[: len(members)])
         return pools
 
-    def answers(self, name: str, asked: Rows) -> WonLabels:
+    def answers(self, name: str, asked: Rows) -> AcquiredLabels:
         """The oracle's replies to "is this one?" about some rows."""
         is_member = self._truth[name][asked]
-        return WonLabels(np.sort(asked[is_member]), np.sort(asked[~is_member]))
+        return AcquiredLabels(np.sort(asked[is_member]), np.sort(asked[~is_member]))
 
     def precision(self, rule: Rule) -> float:
         """The rule's exact precision in the oracle's images, in a pool built like the learner's; 0 if it is unseen."""

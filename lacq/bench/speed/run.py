@@ -28,8 +28,8 @@ _ON_EITHER_STORE = (
     stages.features,
     stages.one_class,
     stages.coverage,
-    stages.labels_out,
-    stages.everyday,
+    stages.export_labels,
+    stages.other_commands,
 )
 PLANS: dict[str, Sequence[Stage]] = {
     "embedded": (stages.start_up, stages.parse, *_ON_EITHER_STORE, stages.service, stages.object_questions),

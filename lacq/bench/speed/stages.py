@@ -119,8 +119,8 @@ def object_questions(data: Input, workspace: Path) -> Figures:
         opened.store.put_class_specs(plan_class_specs(opened, [name], examples=1))
         pool = generator(0, "on record").permutation(np.flatnonzero(trainer.prepare([name])[name].items.pool))
         for count in (0, _ON_RECORD):
-            said = zip(graph.object_ids.take(pool[:count]).to_pylist(), is_member[pool[:count]], strict=True)
-            opened.store.revise(add=[_answer(name, object_id, YES if is_yes else NO) for object_id, is_yes in said])
+            fields = zip(graph.object_ids.take(pool[:count]).to_pylist(), is_member[pool[:count]], strict=True)
+            opened.store.revise(add=[_answer(name, object_id, YES if is_yes else NO) for object_id, is_yes in fields])
             session, waits = trainer.session([name], oracle.respondent, (ObjectQuery,), Budget(_QUESTIONS)), []
             question = session.next_question()
             while question:
@@ -134,8 +134,8 @@ def object_questions(data: Input, workspace: Path) -> Figures:
 
 
 def _answer(name: str, object_id: str, choice: Choice) -> Answer:
-    said = choice.value, choice.low, choice.high
-    return Answer(name, ObjectQuery.kind, (object_id,), "", *said, "benchmark", "program", "2000-01-01T00:00:00Z")
+    fields = choice.value, choice.low, choice.high
+    return Answer(name, ObjectQuery.kind, (object_id,), "", *fields, "benchmark", "program", "2000-01-01T00:00:00Z")
 
 
 def next_class(data: Input, workspace: Path) -> Figures:
@@ -145,7 +145,7 @@ def next_class(data: Input, workspace: Path) -> Figures:
     return {"a second class, start to end": seconds}
 
 
-def everyday(data: Input, workspace: Path) -> Figures:
+def other_commands(data: Input, workspace: Path) -> Figures:
     """The other commands, once one class has been taught."""
     with Workspace(workspace) as opened:
         (example, *_), rule = opened.store.class_specs()[0].examples[0], opened.store.rules()[0].rule
@@ -172,7 +172,7 @@ def coverage(data: Input, workspace: Path) -> Figures:
     return {"coverage in Cypher, median": median(times), "coverage in Cypher, slowest": max(times)}
 
 
-def labels_out(data: Input, workspace: Path) -> Figures:
+def export_labels(data: Input, workspace: Path) -> Figures:
     to = data.folder / "labels.csv"
     with Workspace(workspace) as opened:
         in_python = seconds(lambda: export(opened, to=to, min_probability=0))

@@ -63,10 +63,10 @@ def test_the_oracles_precision_is_that_of_the_pool_in_use():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_keeps_to_its_budget_and_is_told_the_truth(method):
-    specs = list(baselines("balanced").class_specs(method, "MLP"))
+    steps = list(baselines("balanced").training_labels(method, "MLP"))
     for name, hidden in protocol("balanced").hidden.items():
         is_member = protocol("balanced").trial.pool_truth.named(name)
-        labels = [spec.labels[name] for spec in specs]
+        labels = [step.labels[name] for step in steps]
         asked = [{*each.yes, *each.no} for each in labels]
         assert all(is_member[each.yes].all() and not is_member[each.no].any() for each in labels)
         assert all(fewer <= more for fewer, more in pairwise(asked))
@@ -75,14 +75,14 @@ def test_each_method_keeps_to_its_budget_and_is_told_the_truth(method):
 
 
 def test_entropy_asks_where_the_network_is_least_sure():
-    first, second, *_ = baselines("natural").class_specs("entropy", "MLP")
+    first, second, *_ = baselines("natural").training_labels("entropy", "MLP")
     distance = np.abs(first.fit.probabilities["cup"] - 0.5)
     asked = np.append(second.labels["cup"].yes, second.labels["cup"].no)
     assert distance[asked].max() == np.sort(distance[protocol("natural").hidden["cup"]])[1]
 
 
 def test_the_recipe_recovers_the_positives_that_the_planted_rules_cover():
-    nothing, few, *_ = (spec.facts for spec in baselines("natural").class_specs("paper", "MLP"))
+    nothing, few, *_ = (step.facts for step in baselines("natural").training_labels("paper", "MLP"))
     members = few["recovered"] + few["misses"]
     assert (nothing["recovered"], nothing["misses"], nothing["seconds"]) == (0, members, 0)
     assert few["recovered"] / members == pytest.approx(0.7, abs=0.1)

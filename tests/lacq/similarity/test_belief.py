@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lacq.similarity.anchors import Anchors
-from lacq.similarity.belief import WAVER, Comparison, believe, chance_of_first
+from lacq.similarity.belief import JUDGEMENT_NOISE, Comparison, believe, chance_of_first
 from lacq.similarity.pairs import NEAREST, best_pair
 from lacq.similarity.settings import SimilaritySettings
 
@@ -33,16 +33,16 @@ def test_examples_alone_give_the_exact_gaussian_posterior():
     posterior = np.linalg.inv(np.linalg.inv(prior) + 3 * np.eye(DIMENSIONS))
     belief = believe(anchors, examples)
     assert belief.variance == pytest.approx(np.diag(posterior))
-    assert belief.beyond + belief.state[:5] @ anchors.axes == pytest.approx(posterior @ examples.sum(axis=0))
+    assert belief.residual + belief.state[:5] @ anchors.axes == pytest.approx(posterior @ examples.sum(axis=0))
 
 
 def test_an_answer_moves_the_likeness_as_sampling_from_the_model_does():
     before = believe(anchors_of(6), NO_EXAMPLES)
     covariance = before.covariance(np.arange(6))[6:]
-    samples = np.random.default_rng(0).multivariate_normal(before.likeness, covariance, 200_000)
-    weights = chance_of_first((samples[:, 1] - samples[:, 4]) / WAVER, SimilaritySettings().slip)
+    samples = np.random.default_rng(0).multivariate_normal(before.similarity, covariance, 200_000)
+    weights = chance_of_first((samples[:, 1] - samples[:, 4]) / JUDGEMENT_NOISE, SimilaritySettings().slip)
     after = before.given(Comparison(1, 4, 1.0))
-    assert after.likeness == pytest.approx(np.average(samples, axis=0, weights=weights), abs=0.02)
+    assert after.similarity == pytest.approx(np.average(samples, axis=0, weights=weights), abs=0.02)
     assert after.covariance(np.arange(6))[6:] == pytest.approx(np.cov(samples.T, aweights=weights), abs=0.03)
 
 
@@ -59,7 +59,7 @@ def test_neither_narrows_the_gap_between_the_two():
     anchors = anchors_of(6)
     before = believe(anchors, anchors.centres[:1] * 0.3)
     after = before.given(Comparison(0, 1, 0.5))
-    assert 0 < after.likeness[0] - after.likeness[1] < before.likeness[0] - before.likeness[1]
+    assert 0 < after.similarity[0] - after.similarity[1] < before.similarity[0] - before.similarity[1]
 
 
 @given(comparisons, st.integers(0, 3))

@@ -39,10 +39,10 @@ class PaperClassifier:
 
     def probabilities(self, items: Items, rows: Rows) -> Floats:
         chunks = np.array_split(rows, 1 + len(rows) // _CHUNK)
-        return np.concatenate([self._chances(self.inputs.of_items(items, chunk)) for chunk in chunks])
+        return np.concatenate([self._probabilities(self.inputs.of_items(items, chunk)) for chunk in chunks])
 
     def appearance_scores(self, vectors: Floats) -> Floats:
-        return self._chances(self.inputs.of_vectors(vectors))
+        return self._probabilities(self.inputs.of_vectors(vectors))
 
     def save(self, folder: Path) -> None:
         inputs = self.inputs
@@ -65,5 +65,5 @@ class PaperClassifier:
             saved.classes, Inputs(saved.learner, centre, saved.scale, patterns, saved.known, saved.relations), weights
         )
 
-    def _chances(self, inputs: Floats) -> Floats:
+    def _probabilities(self, inputs: Floats) -> Floats:
         return logits(self.weights, torch.from_numpy(inputs)).softmax(dim=1)[:, :-1].numpy()

@@ -57,7 +57,7 @@ class Inputs:
         own = self._own(items, rows)
         if self.learner == "MLP":
             return own
-        mean_over_neighbours, context = _surroundings(items.graph, self.known, self.relations)
+        mean_over_neighbours, context = _neighbourhoods(items.graph, self.known, self.relations)
         weights = mean_over_neighbours[rows]
         neighbours = np.unique(weights.indices)
         around = weights[:, neighbours] @ self._own(items, neighbours)
@@ -95,7 +95,7 @@ def _commonest_patterns(items: Items, targets: Sequence[Target]) -> tuple[Rule, 
 
 
 @lru_cache(maxsize=2)  # the pool's graph and the test set's
-def _surroundings(
+def _neighbourhoods(
     graph: Graph, known: tuple[str, ...], relations: tuple[str, ...]
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
     """The row-normalised adjacency, and each object's neighbouring classes and its relations in each direction."""

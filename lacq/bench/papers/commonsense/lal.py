@@ -65,22 +65,22 @@ class Forest:
 class Policy:
     """Trained by Monte Carlo on the known classes, in pools where `share` of the items are members."""
 
-    def __init__(self, known: Labelled, share: float, practice: LalSettings, random: np.random.Generator) -> None:
-        self._practice, self._random = practice, random
-        trials = [trial for _ in range(practice.episodes) for trial in self._episode(known, share)]
+    def __init__(self, known: Labelled, share: float, settings: LalSettings, random: np.random.Generator) -> None:
+        self._settings, self._random = settings, random
+        trials = [trial for _ in range(settings.episodes) for trial in self._episode(known, share)]
         features, gains = zip(*trials, strict=True)
-        self._regressor = RandomForestRegressor(30, min_samples_leaf=practice.leaf, random_state=0).fit(features, gains)
+        self._regressor = RandomForestRegressor(30, min_samples_leaf=settings.leaf, random_state=0).fit(features, gains)
 
     def gains(self, inputs: Floats, is_member: Mask, candidates: Floats) -> Floats:
         """The predicted fall in error from labelling each candidate, for a forest trained on these inputs."""
-        forest = Forest(inputs, is_member, self._practice.trees)
+        forest = Forest(inputs, is_member, self._settings.trees)
         votes = forest.votes(candidates)
         distinct, index = np.unique_inverse(votes)
         return np.asarray(self._regressor.predict(forest.features(distinct, votes))[index])
 
     def _episode(self, known: Labelled, share: float) -> Iterator[tuple[Floats, float]]:
         """Label candidates of each strength of vote in turn, and see how the error on held-out items falls."""
-        random, trees = self._random, self._practice.trees
+        random, trees = self._random, self._settings.trees
         is_member = known.classes == random.choice(known.classes)
 
         def draw(members: int, others: int) -> tuple[Floats, Mask]:
@@ -99,7 +99,7 @@ class Policy:
         votes = forest.votes(pool)
         tried = [
             random.choice(np.flatnonzero(votes == vote))
-            for vote in random.choice(np.unique(votes), self._practice.labels_tried)
+            for vote in random.choice(np.unique(votes), self._settings.labels_tried)
         ]
         grown = (Forest(np.vstack([inputs, pool[row]]), np.append(labels, pool_labels[row]), trees) for row in tried)
         errors = np.array([np.average((each.votes(held_out) - truth) ** 2, weights=weights) for each in grown])

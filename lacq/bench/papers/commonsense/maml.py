@@ -47,8 +47,9 @@ def _adapt(weights: Weights, inputs: Tensor, classes: Tensor, settings: MetaTrai
     for _ in range(settings.inner_steps):
         tensors = [tensor.requires_grad_() for tensor in weights.values()]
         loss = functional.cross_entropy(logits(weights, inputs), classes)
-        slopes = torch.autograd.grad(loss, tensors, create_graph=True)
+        gradients = torch.autograd.grad(loss, tensors, create_graph=True)
         weights = {
-            name: weights[name] - settings.inner_rate * slope for name, slope in zip(weights, slopes, strict=True)
+            name: weights[name] - settings.inner_rate * gradient
+            for name, gradient in zip(weights, gradients, strict=True)
         }
     return weights

@@ -18,7 +18,7 @@ _CHECKS = 12  # how often in a run the validation set is consulted
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    """How a network is trained. docs/benchmarks/gqa.md says how these values were chosen."""
+    """How a network is trained."""
 
     hidden: tuple[int, ...] = (256,)
     steps: int = 300
@@ -26,7 +26,7 @@ class NetworkSettings:
     rate: float = 0.003
     decay: float = 0.6
     noise: float = 0.7  # the spread of the random factor on each input, as in dropout
-    refusal_weight: float = 1.0
+    negative_weight: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +74,10 @@ def train(
     training: NetworkSettings,
     random: np.random.Generator,
     *,
-    refused: Labelled | None = None,
+    negatives: Labelled | None = None,
     validation: Labelled | None = None,
 ) -> Weights:
-    """Minimise cross-entropy. A refused input is known only not to be of its class.
+    """Minimise cross-entropy. An input in `negatives` is known only not to be of its class.
 
     With a validation set, the result is the weights that did best on it.
     """
@@ -87,7 +87,7 @@ def train(
     for step in range(1, training.steps + 1):
         optimiser.param_groups[0]["lr"] = training.rate * (1 - (step - 1) / training.steps)
         optimiser.zero_grad()
-        _loss(weights, members, refused, training, random).backward()  # type: ignore[no-untyped-call]
+        _loss(weights, members, negatives, training, random).backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         if step * _CHECKS % training.steps < _CHECKS:
             accuracy = target_accuracy(weights, validation) if validation else 0.0
@@ -106,7 +106,7 @@ def target_accuracy(weights: Weights, labelled: Labelled) -> float:
 def _loss(
     weights: Weights,
     members: Labelled,
-    refused: Labelled | None,
+    negatives: Labelled | None,
     training: NetworkSettings,
     random: np.random.Generator,
 ) -> Tensor:
@@ -117,8 +117,8 @@ def _loss(
         return logits(weights, torch.from_numpy(inputs)), torch.from_numpy(labelled.classes[rows]).long()
 
     loss = functional.cross_entropy(*draw(members, training.batch))
-    if refused:
-        scores, classes = draw(refused, training.batch // 2)
+    if negatives:
+        scores, classes = draw(negatives, training.batch // 2)
         chances = scores.softmax(dim=1).gather(1, classes[:, None])
-        loss = loss - training.refusal_weight * len(refused) / len(members) * (1 + 1e-6 - chances).log().mean()
+        loss = loss - training.negative_weight * len(negatives) / len(members) * (1 + 1e-6 - chances).log().mean()
     return loss

@@ -8,7 +8,7 @@ import numpy as np
 
 from kgstore.graph import Floats, Rows
 from kgstore.rules.rule import Rule
-from lacq.bench.papers.commonsense.trainer import NetworkTrainer, WonLabels
+from lacq.bench.papers.commonsense.trainer import AcquiredLabels, NetworkTrainer
 from lacq.core.draws import generator
 from lacq.core.labels import Labels
 from lacq.core.metrics import LABEL_THRESHOLD
@@ -63,15 +63,15 @@ class PaperLearner:
         """The pool without the target's examples."""
         return np.setdiff1d(np.flatnonzero(self.problem.items.pool), self._examples[target], assume_unique=True)
 
-    def labels(self, target: str, aggregates: Sequence[AggregatedAnswer], hidden: Rows) -> WonLabels:
-        """Each hidden item draws one lot, so further answers never take back what earlier ones accepted."""
+    def labels(self, target: str, aggregates: Sequence[AggregatedAnswer], hidden: Rows) -> AcquiredLabels:
+        """Each hidden item has one fixed random number, so further answers never take back an acceptance."""
         items = self.problem.items
         answered = [aggregate for aggregate in aggregates if isinstance(aggregate.query, ObjectQuery)]
         rows = items.rows_of([aggregate.query.subject for aggregate in answered])
         is_yes = np.array([aggregate.low >= LABEL_THRESHOLD for aggregate in answered], dtype=bool)
         is_accepted = generator(self.problem.seed, "acceptance", target).random(len(items)) < self.chances(aggregates)
         is_accepted[rows[rows >= 0]] = False
-        return WonLabels(rows[is_yes & (rows >= 0)], rows[~is_yes & (rows >= 0)], hidden[is_accepted[hidden]])
+        return AcquiredLabels(rows[is_yes & (rows >= 0)], rows[~is_yes & (rows >= 0)], hidden[is_accepted[hidden]])
 
     def chances(self, aggregates: Iterable[AggregatedAnswer]) -> Floats:
         """Each item's chance of acceptance, from the most precise rule that covers it."""

@@ -1,4 +1,4 @@
-"""From the labels that a method has won to a classifier and probabilities. Every method shares this."""
+"""Training a classifier on the labels that a method has acquired. Every method uses this."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,12 +29,12 @@ _MOST_KNOWN = 30_000  # items that pre-training reads
 
 
 @dataclass(frozen=True, eq=False)
-class WonLabels:
-    """What questions have yielded for one target."""
+class AcquiredLabels:
+    """The rows that questions have labelled for one target."""
 
     yes: Rows = field(default_factory=NOTHING.copy)
     no: Rows = field(default_factory=NOTHING.copy)
-    accepted: Rows = field(default_factory=NOTHING.copy)  # on the strength of a rule
+    accepted: Rows = field(default_factory=NOTHING.copy)  # because a rule covers them
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class NetworkTrainer:
             return body
         return without_head(train(with_head(body, len(self.items.known)), self.known, self.training, random))
 
-    def fit(self, labels: Mapping[str, WonLabels]) -> Fit:
+    def fit(self, labels: Mapping[str, AcquiredLabels]) -> Fit:
         """Examples and answered objects keep their labels; the rest of the pool gets the classifier's."""
         classifier = self.classifier(labels)
         pool = np.flatnonzero(self.items.pool)
@@ -80,8 +80,8 @@ class NetworkTrainer:
             row[labels[target.name].yes] = row[target.examples] = 1
         return Fit(dict(zip(classifier.classes, chances, strict=True)), classifier)
 
-    def classifier(self, labels: Mapping[str, WonLabels]) -> PaperClassifier:
-        """Train on the positives and the refusals, with as many background items as positives."""
+    def classifier(self, labels: Mapping[str, AcquiredLabels]) -> PaperClassifier:
+        """Train on the positives and the negatives, with as many background items as positives."""
         random = generator(self.seed, "training")
         own = [labels[target.name] for target in self.targets]
         members = [
@@ -93,7 +93,7 @@ class NetworkTrainer:
             self.labelled([*members, self._background(np.concatenate(members), random)]),
             self.training,
             random,
-            refused=self.labelled([its.no for its in own]),
+            negatives=self.labelled([its.no for its in own]),
             validation=self.labelled(self.validation),
         )
         return PaperClassifier(tuple(target.name for target in self.targets), self.inputs, weights)

@@ -73,36 +73,40 @@ class Objective:
     def start(self, random: np.random.Generator) -> MarginEmbedding:
         """The reference's projection, or a random one, with each prototype at its class's mean."""
         size = self.samples.vectors.shape[1]
-        projection = self._rest if self.reference else random.normal(0, DIMENSIONS**-0.5, (size, DIMENSIONS))
+        projection = (
+            self._prior_projection if self.reference else random.normal(0, DIMENSIONS**-0.5, (size, DIMENSIONS))
+        )
         return MarginEmbedding(projection, class_means(self.samples.vectors, self.samples.labels) @ projection)
 
     def solve(self, start: MarginEmbedding, triplets: Rows = NO_TRIPLETS, steps: int = 60) -> MarginEmbedding:
-        """Descend from `start`. W leaves its resting place only within the span of the samples, so work there."""
+        """L-BFGS from `start`. W differs from `_prior_projection` only within the samples' span, so solve there."""
         penalties, basis = self.penalties, self._basis
-        stiffness = penalties.projection + penalties.transfer
-        scale = (stiffness + 1) ** -0.5  # evens out the curvature between W and U
-        inputs, resting = self.samples.vectors @ basis * scale, self.samples.vectors @ self._rest
+        ridge = penalties.projection + penalties.transfer
+        scale = (ridge + 1) ** -0.5  # evens out the curvature between W and U
+        inputs, projected = self.samples.vectors @ basis * scale, self.samples.vectors @ self._prior_projection
         slopes, intercepts, weights = self.triplet_terms(triplets)
         of_target = np.eye(len(start.prototypes))[:, triplets[:, 0]]
 
         def value_and_gradient(flat: Floats) -> tuple[float, Floats]:
             change, prototypes = np.split(flat.reshape(-1, DIMENSIONS), [basis.shape[1]])
-            scores = 2 * (inputs @ (change @ prototypes.T) + resting @ prototypes.T) - (prototypes**2).sum(axis=1)
-            losses, pulls = hinge(margins(scores, self.samples.labels))
-            pulls[np.arange(len(pulls)), self.samples.labels] = -pulls.sum(axis=1)
-            breaches, pushes = hinge((slopes * prototypes[triplets[:, 0]]).sum(axis=1) + intercepts)
-            value = losses.sum() + weights @ breaches
-            value += stiffness * scale**2 * (change**2).sum() + penalties.prototypes * (prototypes**2).sum()
-            by_class = pulls.T @ inputs
-            of_change = 2 * by_class.T @ prototypes + 2 * stiffness * scale**2 * change
-            of_prototypes = 2 * (by_class @ change + pulls.T @ resting) + (of_target * weights * pushes) @ slopes
-            of_prototypes += 2 * (penalties.prototypes - pulls.sum(axis=0))[:, None] * prototypes
+            scores = 2 * (inputs @ (change @ prototypes.T) + projected @ prototypes.T) - (prototypes**2).sum(axis=1)
+            losses, of_scores = hinge(margins(scores, self.samples.labels))
+            of_scores[np.arange(len(of_scores)), self.samples.labels] = -of_scores.sum(axis=1)
+            violations, of_triplets = hinge((slopes * prototypes[triplets[:, 0]]).sum(axis=1) + intercepts)
+            value = losses.sum() + weights @ violations
+            value += ridge * scale**2 * (change**2).sum() + penalties.prototypes * (prototypes**2).sum()
+            by_class = of_scores.T @ inputs
+            of_change = 2 * by_class.T @ prototypes + 2 * ridge * scale**2 * change
+            of_prototypes = (
+                2 * (by_class @ change + of_scores.T @ projected) + (of_target * weights * of_triplets) @ slopes
+            )
+            of_prototypes += 2 * (penalties.prototypes - of_scores.sum(axis=0))[:, None] * prototypes
             return float(value), np.vstack([of_change, of_prototypes]).ravel()
 
-        flat = np.vstack([basis.T @ (start.projection - self._rest) / scale, start.prototypes]).ravel()
+        flat = np.vstack([basis.T @ (start.projection - self._prior_projection) / scale, start.prototypes]).ravel()
         found = minimize(value_and_gradient, flat, jac=True, method="L-BFGS-B", options={"maxiter": steps, "maxcor": 4})
         change, prototypes = np.split(found.x.reshape(-1, DIMENSIONS), [basis.shape[1]])
-        return MarginEmbedding(self._rest + scale * basis @ change, prototypes)
+        return MarginEmbedding(self._prior_projection + scale * basis @ change, prototypes)
 
     def triplet_terms(self, triplets: Rows) -> tuple[Floats, Floats, Floats]:
         """Eq. 4 is `weight * hinge(slope @ prototype + intercept)`, since the target's squared length cancels."""
@@ -125,25 +129,28 @@ class Objective:
         for target, curvature in enumerate(self._curvatures(embedding, held)):
             own = candidates[:, 0] == target
             steps = weights[own, None] * (slopes[own] @ np.linalg.inv(curvature))
-            breach, relief = slopes[own] @ embedding.prototypes[target] + intercepts[own], (steps * slopes[own]).sum(1)
-            moved[own] -= np.clip((breach + SMOOTHING) / (relief + 2 * SMOOTHING), 0, 1)[:, None] * steps
+            violation, reduction = (
+                slopes[own] @ embedding.prototypes[target] + intercepts[own],
+                (steps * slopes[own]).sum(1),
+            )
+            moved[own] -= np.clip((violation + SMOOTHING) / (reduction + 2 * SMOOTHING), 0, 1)[:, None] * steps
         return moved
 
     def _curvatures(self, embedding: MarginEmbedding, held: Rows) -> list[Floats]:
         """The Gauss-Newton Hessian of the objective in each prototype."""
         points, labels = self.samples.vectors @ embedding.projection, self.samples.labels
-        bends = _bend(margins(embedding.scores(self.samples.vectors), labels))
-        bends[np.arange(len(bends)), labels] = bends.sum(axis=1)
+        curvature_terms = _hinge_curvature(margins(embedding.scores(self.samples.vectors), labels))
+        curvature_terms[np.arange(len(curvature_terms)), labels] = curvature_terms.sum(axis=1)
         slopes, intercepts, weights = self.triplet_terms(held)
-        held_bends = weights * _bend((slopes * embedding.prototypes[held[:, 0]]).sum(axis=1) + intercepts)
+        held_terms = weights * _hinge_curvature((slopes * embedding.prototypes[held[:, 0]]).sum(axis=1) + intercepts)
         curvatures = []
         for target, prototype in enumerate(embedding.prototypes):
             own = held[:, 0] == target
-            rows, bend = (
+            rows, terms = (
                 np.vstack([2 * (points - prototype), slopes[own]]),
-                np.append(bends[:, target], held_bends[own]),
+                np.append(curvature_terms[:, target], held_terms[own]),
             )
-            curvatures.append((rows.T * bend) @ rows + 2 * self.penalties.prototypes * np.eye(DIMENSIONS))
+            curvatures.append((rows.T * terms) @ rows + 2 * self.penalties.prototypes * np.eye(DIMENSIONS))
         return curvatures
 
     @cached_property
@@ -151,8 +158,8 @@ class Objective:
         return np.asarray(np.linalg.qr(self.samples.vectors.T.astype(np.float64))[0])
 
     @cached_property
-    def _rest(self) -> Floats:
-        """Where the two penalties on W alone would put it."""
+    def _prior_projection(self) -> Floats:
+        """The W that minimises its two penalties alone, shaped (features, DIMENSIONS)."""
         if self.reference is None:
             return np.zeros((self.samples.vectors.shape[1], DIMENSIONS))
         pull = self.penalties.transfer / (self.penalties.transfer + self.penalties.projection)
@@ -162,9 +169,9 @@ class Objective:
 def margins(scores: Floats, labels: Rows) -> Floats:
     """By how much each wrong class comes within a margin of 1 of the right one."""
     own = np.arange(len(labels)), labels
-    breaches = 1 + scores - scores[own][:, None]
-    breaches[own] = -1  # where the hinge is flat
-    return np.asarray(breaches)
+    violations = 1 + scores - scores[own][:, None]
+    violations[own] = -1  # where the hinge is flat
+    return np.asarray(violations)
 
 
 def hinge(values: Floats) -> tuple[Floats, Floats]:
@@ -173,5 +180,5 @@ def hinge(values: Floats) -> tuple[Floats, Floats]:
     return slopes * (values + SMOOTHING - SMOOTHING * slopes), slopes
 
 
-def _bend(values: Floats) -> Floats:
+def _hinge_curvature(values: Floats) -> Floats:
     return np.asarray((np.abs(values) < SMOOTHING) / (2 * SMOOTHING))

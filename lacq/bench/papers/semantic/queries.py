@@ -25,8 +25,8 @@ class TargetModel:
     def mine(self, count: int, asked: Rows) -> tuple[Rows, Floats]:
         """For each target, the `count` triplets not yet asked that Eq. 6 scores highest, and their scores."""
         of_targets, of_anchors = self._entropies()
-        surest = np.argsort(of_anchors, kind="stable")[: count + len(asked) + 1]
-        near, far = (surest[side] for side in np.nonzero(~np.eye(len(surest), dtype=bool)))
+        least_confused = np.argsort(of_anchors, kind="stable")[: count + len(asked) + 1]
+        near, far = (least_confused[side] for side in np.nonzero(~np.eye(len(least_confused), dtype=bool)))
         pairs = np.column_stack([near, far])[np.argsort(of_anchors[near] + of_anchors[far], kind="stable")]
         codes = [len(of_anchors), 1]
         pools = []
@@ -44,12 +44,12 @@ class TargetModel:
         right = np.zeros(len(candidates))
         for target in np.unique(candidates[:, 0]):
             own = candidates[:, 0] == target
-            rivals = np.where(np.arange(scores.shape[1]) == target, -np.inf, scores)
-            otherwise_right = rivals.argmax(axis=1) == judged_on.labels
-            stake = (judged_on.labels == target).astype(np.float32) - otherwise_right  # in this target's winning
-            matters = stake != 0
+            other_scores = np.where(np.arange(scores.shape[1]) == target, -np.inf, scores)
+            otherwise_right = other_scores.argmax(axis=1) == judged_on.labels
+            change = (judged_on.labels == target).astype(np.float32) - otherwise_right  # if this target wins
+            matters = change != 0
             new_scores = 2 * moved[own] @ points[matters].T - (moved[own] ** 2).sum(axis=1, keepdims=True)
-            right[own] = otherwise_right.sum() + (new_scores > rivals[matters].max(axis=1)) @ stake[matters]
+            right[own] = otherwise_right.sum() + (new_scores > other_scores[matters].max(axis=1)) @ change[matters]
         return right / len(points)
 
     def predicted_accuracies(self, candidates: Rows, judged_on: Samples, random: np.random.Generator) -> Floats:
@@ -58,9 +58,11 @@ class TargetModel:
         target, near, far = candidates.T
         own, anchors = self.embedding.prototypes[target], self.reference.embedding.prototypes
         to_near, to_far = ((own - anchors[near]) ** 2).sum(axis=1), ((own - anchors[far]) ** 2).sum(axis=1)
-        apart, breach = ((anchors[near] - anchors[far]) ** 2).sum(axis=1), np.maximum(to_near - to_far, 0)
+        apart, violation = ((anchors[near] - anchors[far]) ** 2).sum(axis=1), np.maximum(to_near - to_far, 0)
         entropies = of_targets[target], of_anchors[near], of_anchors[far]
-        table = np.column_stack([np.ones(len(own)), *entropies, to_near, to_far, apart, breach, breach**2, breach > 0])
+        table = np.column_stack(
+            [np.ones(len(own)), *entropies, to_near, to_far, apart, violation, violation**2, violation > 0]
+        )
         measured = random.permutation(len(candidates))[: int(REGRESSION_SHARE * len(candidates)) + 1]
         return np.asarray(table @ np.linalg.lstsq(table[measured], self.accuracies(candidates[measured], judged_on))[0])
 

@@ -11,7 +11,7 @@ from lacq.bench.papers.commonsense.network import (
     train,
     with_head,
 )
-from lacq.bench.papers.commonsense.trainer import NetworkTrainer, WonLabels
+from lacq.bench.papers.commonsense.trainer import AcquiredLabels, NetworkTrainer
 from lacq.bench.trial import Trial
 from tests.lacq.bench.planted import planted_corpus
 
@@ -32,7 +32,7 @@ def clusters(classes, count, random):
 
 def test_the_gcn_gains_from_the_graph():
     trial = Trial.of(planted_corpus(), 0)
-    targets, labels = trial.targets(10), dict.fromkeys(trial.names, WonLabels())
+    targets, labels = trial.targets(10), dict.fromkeys(trial.names, AcquiredLabels())
     mlp, gcn = (
         trial.score(NetworkTrainer(trial.items, targets, 0, kind).fit(labels), targets) for kind in ("MLP", "GCN")
     )
@@ -49,7 +49,7 @@ def test_a_refusal_lowers_the_probability_of_its_class():
         weights = train(start, members, QUICK, seeded(), **more)
         return logits(weights, torch.from_numpy(doubted.inputs)).softmax(dim=1)[:, 0].mean()
 
-    assert chance(refused=doubted) < 0.5 < chance()
+    assert chance(negatives=doubted) < 0.5 < chance()
 
 
 def test_the_validation_set_chooses_the_weights():

@@ -8,7 +8,7 @@ from kgstore.rules.parser import parse_rule
 from lacq.bench.papers.commonsense.classifier import PaperClassifier
 from lacq.bench.papers.commonsense.network import NetworkSettings
 from lacq.bench.papers.commonsense.recipe import PaperLearner, acceptance
-from lacq.bench.papers.commonsense.trainer import NetworkTrainer, WonLabels
+from lacq.bench.papers.commonsense.trainer import AcquiredLabels, NetworkTrainer
 from lacq.bench.trial import Trial
 from lacq.core.query import AggregatedAnswer
 from lacq.core.strategy import Problem
@@ -92,7 +92,7 @@ def test_a_class_with_no_example_and_no_answer_labels_nothing():
 def test_a_saved_classifier_predicts_the_same_on_other_scenes(tmp_path, learner, features):
     trial = Trial.of(planted_corpus(features=features), 0)
     trainer = NetworkTrainer(trial.items, trial.targets(5), 0, learner, training=NetworkSettings(steps=20))
-    classifier = trainer.classifier(dict.fromkeys(trial.names, WonLabels()))
+    classifier = trainer.classifier(dict.fromkeys(trial.names, AcquiredLabels()))
     classifier.save(tmp_path)
     loaded = PaperClassifier.load(tmp_path)
     assert json.loads((tmp_path / "model.json").read_text())["kind"] == "paper"
