@@ -35,6 +35,20 @@ def positions(ids: Sequence[str] | pa.Array, among: pa.Array) -> Rows:
 
 
 @dataclass(frozen=True, eq=False)
+class Looks:
+    """The phrases, such as "have wings", that each object's features suggest."""
+
+    phrases: tuple[str, ...]
+    bits: NDArray[np.uint8]  # (objects, bytes): a bit for each phrase, as `np.packbits` lays them out
+
+    def rows_with(self, phrase: str) -> Rows:
+        if phrase not in self.phrases:
+            return np.empty(0, dtype=np.intp)
+        byte, bit = divmod(self.phrases.index(phrase), 8)
+        return np.flatnonzero(self.bits[:, byte] & (128 >> bit))
+
+
+@dataclass(frozen=True, eq=False)
 class Graph:
     """What a learner may see. It holds no withheld name.
 
@@ -54,6 +68,7 @@ class Graph:
     bearers: sparse.csc_array  # (objects, attributes)
     relations: tuple[str, ...]
     edges: Rows  # (edges, 3): subject, relation, object; sorted by relation
+    looks: Looks | None = None  # only with the features of an image-text model
 
     def __len__(self) -> int:
         return len(self.image_of)
@@ -72,6 +87,9 @@ class Graph:
 
     def with_attribute(self, name: str) -> Rows:
         return _column(self.bearers, self.attributes, name)
+
+    def with_look(self, phrase: str) -> Rows:
+        return self.looks.rows_with(phrase) if self.looks else np.empty(0, dtype=np.intp)
 
     def pairs(self, relation: str) -> tuple[Rows, Rows]:
         """The subjects and the objects of one relation's edges."""
@@ -100,6 +118,7 @@ class Graph:
             members=self.members[rows],
             bearers=self.bearers[rows],
             edges=np.column_stack([new_row[edges[:, 0]], edges[:, 1], new_row[edges[:, 2]]]),
+            looks=self.looks and Looks(self.looks.phrases, self.looks.bits[rows]),
         )
         return part, rows
 

@@ -78,3 +78,11 @@ class Publication:
     rules: tuple[RuleRecord, ...] = ()
     labels: pa.Table = field(default_factory=LABELS.empty_table)
     resembles: tuple[tuple[str, float], ...] = ()  # known classes and their similarity, nearest first
+
+
+@dataclass(frozen=True)
+class LookMembers:
+    """The objects that one `seems_to` phrase holds for."""
+
+    version: str  # changes whenever they do, or an ingest replaces any
+    ids: pa.Array

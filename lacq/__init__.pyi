@@ -29,6 +29,7 @@ from .api.survey import write_survey as write_survey
 from .bench.awa import bench_awa as bench_awa
 from .bench.gqa import bench_gqa as bench_gqa
 from .bench.labels import bench_labels as bench_labels
+from .bench.questions import bench_questions as bench_questions
 from .session.program_oracle import ProgramOracle as ProgramOracle
 from .session.session import Respondent as Respondent
 from .workspace.embedding.run import embed as embed

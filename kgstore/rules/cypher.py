@@ -11,6 +11,7 @@ from kgstore.rules.geometry import BOX_PREDICATES, Box
 from kgstore.rules.rule import VARIABLES, Atom, Kind, Rule
 
 _OWN_TYPES = ("IN_IMAGE", "DEFINES", "USES", "ANSWERS", "ABOUT", "LABELLED", "RESEMBLES", "LEARNED")
+SEEMS_TO = "_SEEMS_TO"  # no relation of a dataset gets a type that starts with an underscore
 _PLAIN_WORDS = re.compile(r"[a-z0-9]+( [a-z0-9]+)*")
 _IMAGE_PROPERTY = re.compile(r"\bi\.")
 _UNSAFE_IN_TYPE = re.compile(r"[`\\%\x00-\x1f]")
@@ -171,6 +172,8 @@ class Matcher:
         name = self.bind(atom.name)
         if atom.kind is Kind.ATTRIBUTE:
             return f"{name} IN {nodes[0]}.attributes"
+        if atom.kind is Kind.LOOK:
+            return f"EXISTS {{ MATCH ({nodes[0]})-[:{SEEMS_TO}]->(:Look {{name: {name}}}) }}"
         if atom.kind is Kind.CLASS:
             given = f"{nodes[0]}.name = {name}"
             learned = f"EXISTS {{ MATCH ({nodes[0]})-[:LABELLED]->(:Class {{name: {name}}}) }}"

@@ -26,7 +26,10 @@ def recall_question(rule: Rule) -> str:
     telling = _Telling(rule)
     if rule.arity == 1:
         head = Noun(rule.head)
-        return f"How often {_Clause(_Mention(head.some(), head.plural), telling.facts(0, head.plural)).asked()}?"
+        facts = telling.facts(0, head.plural)
+        if [atom.kind for atom in rule.body] == [Kind.LOOK]:  # asked about the thing, and not about how it seems
+            facts = [Phrase(*rule.body[0].name.split(" ", 1))]
+        return f"How often {_Clause(_Mention(head.some(), head.plural), facts).asked()}?"
     condition = _relating(rule.head, _Mention("one thing"), _Mention("another"))
     telling.call_the_pair_by_order()
     clauses = telling.pair_clauses()

@@ -134,6 +134,8 @@ def _narrow(graph: Graph, atom: Atom, allowed: dict[int, Mask]) -> None:
         first &= _mask(graph, graph.of_class(atom.name))
     elif atom.kind is Kind.ATTRIBUTE:
         first &= _mask(graph, graph.with_attribute(atom.name))
+    elif atom.kind is Kind.LOOK:
+        first &= _mask(graph, graph.with_look(atom.name))
     elif atom.kind is Kind.RELATION:
         for variable, ends in zip(atom.variables, graph.pairs(atom.name), strict=True):
             if not _is_dense(ends, len(graph)):  # or it would take long, and strike out few

@@ -65,7 +65,13 @@ class _Parser:
         predicate = self._ahead[-1]
         name = self._name()
         self._take("(", "'(' (a name with spaces goes in double quotes)")
-        if predicate.text == "attr":
+        # A class or a relation may be called seems_to as well. Then no value follows its variable.
+        is_look = predicate.text == "seems_to" and [token.kind for token in self._ahead[-2:-1]] == [","]
+        if is_look and not self._ahead[-3].is_variable:
+            variable = self._variable()
+            self._ahead.pop()
+            atom = Atom(Kind.LOOK, self._value(), (variable,))
+        elif predicate.text == "attr":
             variable = self._variable()
             self._take(",", "',' and a value, as in attr(X, red)")
             atom = Atom(Kind.ATTRIBUTE, self._value(), (variable,))

@@ -113,6 +113,8 @@ def quality(atom: Atom) -> Phrase:
         return Phrase("be", _SHAPES[atom.name])
     if atom.kind is Kind.CLASS:
         return Phrase("be", Noun(atom.name).one())
+    if atom.kind is Kind.LOOK:
+        return Phrase("seem", f"to {atom.name}")
     word = spaced(atom.name)
     if word in _MATERIALS:
         return Phrase("be", f"made of {word}")

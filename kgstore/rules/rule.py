@@ -22,6 +22,11 @@ class Kind(IntEnum):
     BOX = 1
     CLASS = 2
     ATTRIBUTE = 3
+    LOOK = 4
+
+
+WITH_A_VALUE = {Kind.ATTRIBUTE: "attr", Kind.LOOK: "seems_to"}
+"""The predicates that are written with a variable and a value."""
 
 
 @dataclass(frozen=True, order=True)
@@ -34,8 +39,8 @@ class Atom:
 
     def __str__(self) -> str:
         letters = ",".join(VARIABLES[variable] for variable in self.variables)
-        if self.kind is Kind.ATTRIBUTE:
-            return f"attr({letters}, {_quoted(self.name)})"
+        if self.kind in WITH_A_VALUE:
+            return f"{WITH_A_VALUE[self.kind]}({letters}, {_quoted(self.name)})"
         return f"{self.name if self.kind is Kind.BOX else _quoted(self.name)}({letters})"
 
 

@@ -17,6 +17,7 @@ def copy_store(source: Store, destination: Store, progress: Progress = silent) -
     """Copy everything, with the version and the answers' numbers. Returns the answers that were copied."""
     progress("Reading the store", 0, None)
     destination.database.clear()
+    destination.look_members = source.look_members
     version, known = source.version(), source.known()
     destination.load(source.scenes(), known=known, progress=progress, version=version)
     answers = source.answers()
@@ -48,6 +49,7 @@ def copy_sample(source: Store, destination: Store, names: Collection[str], label
     ]
     labelled = [object_id for publication in publications for object_id in publication.labels["id"].to_pylist()]
     destination.database.clear()
+    destination.look_members = source.look_members
     destination.load(_images_with(source.scenes(), labelled) if labelled else Scenes.empty(), known=names)
     destination.put_class_specs([spec for spec in source.class_specs() if spec.name in names])
     answers = [answer for answer in source.answers() if answer.target in names and not answer.withdrawn]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kgstore.rules.cypher import Clauses, Matcher, node_of
+from kgstore.rules.cypher import SEEMS_TO, Clauses, Matcher, node_of
 from kgstore.rules.rule import TOGETHER, Atom, Kind, Rule
 from kgstore.stores.queries import VISIBLE
 from kgstore.stores.tallies import SHAPES, token
@@ -15,7 +15,7 @@ _ANYTHING = "i.objects", "true"
 def is_slow(rule: Rule) -> bool:
     """Whether a count compares the boxes in each image, or has no class or relation to start from."""
     compares = any(a.kind is Kind.BOX and len(a.variables) == 2 and a.name != TOGETHER.name for a in rule.body)
-    return compares or (len(rule.body) > 1 and not rule.names(Kind.CLASS) and not rule.names(Kind.RELATION))
+    return compares or (len(rule.body) > 1 and not any(map(rule.names, (Kind.CLASS, Kind.RELATION, Kind.LOOK))))
 
 
 class CountingMatcher(Matcher):
@@ -54,6 +54,12 @@ RETURN sum(CASE WHEN ys = 1 THEN xs - is_x ELSE xs END)"""
 
     def start(self, variable: int, atoms: Sequence[Atom]) -> Clauses:
         node = node_of(variable)
+        looks = [atom for atom in atoms if atom.kind is Kind.LOOK]
+        if looks and not any(atom.kind is Kind.CLASS for atom in atoms):
+            key = f"{self.bind(self.workspace)} + ':' + {self.bind(looks[0].name)}"
+            return Clauses(
+                [f"MATCH ({node}:Object)-[:{SEEMS_TO}]->(k:Look {{lacq_key: {key}}})"], [node, "k"], looks[:1]
+            )
         classes = [atom for atom in atoms if atom.kind is Kind.CLASS]
         attributes = [f"i.tokens CONTAINS {self.bind(token(a.name))}" for a in atoms if a.kind is Kind.ATTRIBUTE]
         if classes and all(map(self.is_learned, classes)) and VISIBLE not in self.image_conditions:  # ids are unique

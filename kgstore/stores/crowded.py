@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kgstore.graph import Graph, incidence
+from kgstore.graph import Graph, Looks, incidence
 from kgstore.matrices import snapshot_of
 from kgstore.rules import join
 from kgstore.rules.cypher import Matcher
@@ -42,7 +42,14 @@ def count_crowded(rule: Rule, matcher: Matcher, read: Read) -> int:
     )
     tests = {name: matcher.condition(Atom(Kind.CLASS, name, (0,))) for name in rule.names(Kind.CLASS)}
     members = {name: [x for (x,) in read(f"{objects} WITH x WHERE {test} RETURN x.id")] for name, test in tests.items()}
-    return join.coverage(_with_classes(snapshot_of(scenes).nameless, members), rule)
+    graph = _with_classes(snapshot_of(scenes).nameless, members)
+    if phrases := rule.names(Kind.LOOK):
+        holds = np.zeros((len(graph), len(phrases)), dtype=bool)
+        for column, phrase in enumerate(phrases):
+            test = matcher.condition(Atom(Kind.LOOK, phrase, (0,)))
+            holds[graph.rows_of([x for (x,) in read(f"{objects} WITH x WHERE {test} RETURN x.id")]), column] = True
+        graph = replace(graph, looks=Looks(phrases, np.packbits(holds, axis=1)))
+    return join.coverage(graph, rule)
 
 
 def _edge_patterns(matcher: Matcher, name: str) -> list[str]:

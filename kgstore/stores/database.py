@@ -41,6 +41,9 @@ class Database(Protocol):
     def label(self, run: Run, name: str, labels: pa.Table) -> int:
         """Add a class's LABELLED edges, or a relation's LEARNED edges, within a transaction. Returns how many."""
 
+    def add_look(self, run: Run, name: str, ids: pa.Array) -> None:
+        """Link these objects to a Look node, within a transaction."""
+
     def set_tallies(self, run: Run, images: pa.Table) -> None:
         """Set `shapes` and `tokens` on the image with each `id`, within a transaction."""
 

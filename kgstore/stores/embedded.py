@@ -13,10 +13,12 @@ import pyarrow.compute as pc
 
 from kgstore.errors import StoreError
 from kgstore.progress import Progress
+from kgstore.rules.cypher import SEEMS_TO
 from kgstore.scenes import EDGES, IMAGES, OBJECTS, Scenes
 from kgstore.stores.database import Run
 from kgstore.stores.embedded_files import Files, take_lock
 from kgstore.stores.embedded_opening import open_database
+from kgstore.stores.queries import MATCH_LOOK
 from kgstore.stores.tallies import images_of, with_tallies
 
 T = TypeVar("T")
@@ -36,6 +38,8 @@ CREATE NODE TABLE Answer({_KEYED}, title STRING, target STRING, kind STRING, sub
     value STRING, low DOUBLE, high DOUBLE, `by` STRING, source STRING, `at` STRING, seconds DOUBLE, number INT64,
     withdrawn BOOL);
 CREATE NODE TABLE RelationName(name STRING PRIMARY KEY, code INT32);
+CREATE NODE TABLE Look({_KEYED}, name STRING, version STRING);
+CREATE REL TABLE {SEEMS_TO}(FROM Object TO Look);
 CREATE REL TABLE IN_IMAGE(FROM Object TO Image);
 CREATE REL TABLE RELATION(FROM Object TO Object, code INT32);
 CREATE REL TABLE LEARNED(FROM Object TO Object, probability DOUBLE, source STRING, name STRING);
@@ -56,6 +60,7 @@ _LABEL_OBJECTS = f"""{_LABELLED} MATCH (c:Class {{lacq_key: $workspace + ':' + $
 CREATE (o)-[:LABELLED {{probability: probability, source: source}}]->(c) RETURN count(*)"""
 _LABEL_PAIRS = f"""{_LABELLED} MATCH (other:Object {{id: other_id}})
 CREATE (o)-[:LEARNED {{probability: probability, source: source, name: $name}}]->(other) RETURN count(*)"""
+_ADD_LOOK = f"{_LABELLED} {MATCH_LOOK} CREATE (o)-[:{SEEMS_TO}]->(k)"
 _CODED_EDGES = EDGES.set(1, pa.field("relation", pa.int32()))
 _EXPORTS = (
     ("MATCH (i:Image) RETURN i.id, i.width, i.height, i.file", IMAGES),
@@ -142,6 +147,10 @@ class Embedded:
         query = _LABEL_OBJECTS if labels["other_id"].null_count else _LABEL_PAIRS
         return int(run(query, rows=_without_empty_chunks(labels), name=name)[0][0])
 
+    def add_look(self, run: Run, name: str, ids: pa.Array) -> None:
+        self._files.require_room(ids.nbytes)
+        run(_ADD_LOOK, rows=_without_empty_chunks(pa.table({"id": ids})), name=name)
+
     def set_tallies(self, run: Run, images: pa.Table) -> None:
         self._files.require_room(images.nbytes)
         query = "LOAD FROM $rows MATCH (i:Image {id: id}) SET i.shapes = shapes, i.tokens = tokens"
@@ -183,8 +192,9 @@ class Embedded:
         with self._errors():
             self._database = open_database(self._files)
             self._connection = ladybug.Connection(self._database)
-        if not self.read("CALL show_tables() RETURN name"):
-            self.write(lambda run: [run(statement) for statement in _SCHEMA.split(";")])
+        tables = {name for (name,) in self.read("CALL show_tables() RETURN name")}
+        if missing := [table for table in _SCHEMA.split(";") if table.partition("(")[0].split()[-1] not in tables]:
+            self.write(lambda run: [run(statement) for statement in missing])
         if additions := [
             f"ALTER TABLE {table} ADD {column}"
             for table, columns in _LATER_COLUMNS.items()

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from kgstore.errors import StoreError
 from kgstore.progress import Progress
-from kgstore.rules.cypher import typed_edge
+from kgstore.rules.cypher import SEEMS_TO, typed_edge
 from kgstore.scenes import Scenes
 from kgstore.stores import neo4j_bulk, neo4j_packs, queries
 from kgstore.stores.database import Run
@@ -32,6 +32,9 @@ _DELETE = """
 UNWIND $images AS image MATCH (i:Image {workspace: $workspace}) WHERE elementId(i) = image
 OPTIONAL MATCH (o:Object {workspace: $workspace})-[:IN_IMAGE]->(i)
 DETACH DELETE o, i"""
+_ADD_LOOK = f"""
+{queries.MATCH_LOOK} UNWIND $ids AS id MATCH (o:Object {{workspace: $workspace, id: id}})
+CREATE (o)-[:{SEEMS_TO}]->(k)"""
 _LABELLED = f"""
 {_WORKSPACE} MATCH (c:Class {{lacq_key: $workspace + ':' + $name}})
 WITH c, w.loads AS loads
@@ -87,6 +90,9 @@ class Neo4j(Neo4jConnection):
         query = _LABEL_OBJECTS if labels["other_id"].null_count else _LABEL_PAIRS
         return int(run(query, name=name, rows=list(zip(*labels.to_pydict().values(), strict=True)))[0][0])
 
+    def add_look(self, run: Run, name: str, ids: pa.Array) -> None:
+        run(_ADD_LOOK, name=name, ids=ids.to_pylist())
+
     def set_tallies(self, run: Run, images: pa.Table) -> None:
         run(_SET_TALLIES, by_id={image["id"]: image for image in images.to_pylist()})
 
@@ -95,7 +101,8 @@ class Neo4j(Neo4jConnection):
             for kind in ("Workspace", "Answer", "Rule"):
                 self.execute(f"MATCH (n:{kind} {{workspace: $workspace}}) DETACH DELETE n")
             self._delete_images("true", 0)
-            self.execute("MATCH (n:Class {workspace: $workspace}) DETACH DELETE n")
+            for kind in ("Class", "Look"):
+                self.execute(f"MATCH (n:{kind} {{workspace: $workspace}}) DETACH DELETE n")
 
     def _create_indexes(self) -> None:
         """Building them after a server's first load is quicker than maintaining them during it."""

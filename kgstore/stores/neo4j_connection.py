@@ -26,7 +26,7 @@ _RETRY_SECONDS = 3.7  # outlasts a short outage, and a server that has stopped i
 _RETRY_PAUSE = 0.25
 
 # A constraint binds only nodes that have its property, and `lacq_key` is lacq's alone.
-_KEYED = ("Workspace", "Class", "Rule", "Answer", "Load", "Pack")
+_KEYED = ("Workspace", "Class", "Rule", "Answer", "Look", "Load", "Pack")
 _CONSTRAINTS = {f"lacq_{label.lower()}": f"FOR (n:{label}) REQUIRE n.lacq_key IS UNIQUE" for label in _KEYED}
 
 

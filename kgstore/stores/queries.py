@@ -1,5 +1,7 @@
 """The Cypher that both stores run. Rules are rendered in `kgstore.rules.cypher` and `counting`."""
 
+from kgstore.rules.cypher import SEEMS_TO
+
 FORMAT = 2
 """Of the nodes in a store. Format 1 records no number, and `migration` converts it."""
 
@@ -109,3 +111,10 @@ RESEMBLES = f"{_CLASS} MATCH (c)-[s:RESEMBLES]->(other:Class) RETURN other.name,
 DELETE_RESEMBLES = f"{_CLASS} MATCH (c)-[s:RESEMBLES]->(:Class) DELETE s"
 ADD_RESEMBLES = f"""{_CLASS} MATCH (other:Class {{lacq_key: $workspace + ':' + $other}})
 CREATE (c)-[:RESEMBLES {{similarity: $similarity, rank: $rank}}]->(other)"""
+
+# A look is stored once a rule mentions it.
+_LOOK = "(k:Look {lacq_key: $workspace + ':' + $name})"
+MATCH_LOOK = f"MATCH {_LOOK}"
+LOOK_VERSION = f"{MATCH_LOOK} RETURN k.version"
+PUT_LOOK = f"MERGE {_LOOK} SET k.workspace = $workspace, k.name = $name, k.version = $version"
+CLEAR_LOOK = f"MATCH (:Object)-[s:{SEEMS_TO}]->{_LOOK} DELETE s"

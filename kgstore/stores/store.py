@@ -1,7 +1,7 @@
 """A workspace's scenes, classes, answers and labels in any database that speaks Cypher."""
 
 import uuid
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from kgstore.errors import StoreError
 from kgstore.progress import Progress, silent
-from kgstore.records import LABELS, Answer, ClassSpec, Moves, Publication, RuleRecord
+from kgstore.records import LABELS, Answer, ClassSpec, LookMembers, Moves, Publication, RuleRecord
 from kgstore.rules.box_index import CROWDED
 from kgstore.rules.cypher import Parameters
 from kgstore.rules.rule import Kind, Rule
@@ -37,6 +37,7 @@ class Store:
 
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.look_members: Callable[[str], LookMembers] | None = None  # set by whoever has the features
         self._largest: dict[_State, int] = {}
         self._answers: tuple[object, list[Answer]] = None, []
 
@@ -102,6 +103,7 @@ class Store:
         A class atom holds for objects with that name or that published label. For a simulated class, only its
         labels match. Relations work in the same way.
         """
+        self.update_looks([rule])
         published = [row for row in self.database.read(queries.PUBLISHED) if row[2]]
         is_simulated = {(Kind.CLASS if arity == 1 else Kind.RELATION, name): on for name, _, arity, on in published}
         withheld = [predicate for predicate in is_simulated if is_simulated[predicate]]
@@ -124,6 +126,20 @@ class Store:
                 return total + sum(int(rows[0][0] or 0) for rows in parts)
 
         return self._read_consistently(count)
+
+    def update_looks(self, rules: Iterable[Rule]) -> None:
+        """Store the looks that these rules mention, unless they are stored as `look_members` gives them now."""
+
+        def put(name: str, members: LookMembers, run: Run) -> None:
+            run(queries.PUT_LOOK, name=name, version=members.version)
+            run(queries.CLEAR_LOOK, name=name)
+            if len(members.ids):
+                self.database.add_look(run, name, members.ids)
+
+        for name in sorted({name for rule in rules for name in rule.names(Kind.LOOK)}):
+            members = self.look_members and self.look_members(name)
+            if members and self.database.read(queries.LOOK_VERSION, name=name) != [[members.version]]:
+                self._write(partial(put, name, members))
 
     def class_specs(self) -> list[ClassSpec]:
         return sorted(steps.read_class_specs(self.database.read), key=lambda spec: (spec.order, spec.name))
@@ -216,6 +232,7 @@ class Store:
 
     def publish(self, publication: Publication) -> None:
         """Replace a class's rules, labels and similar classes."""
+        self.update_looks(record.rule for record in publication.rules)
         name, labels = publication.name, publication.labels
         arity = None if not len(labels) else 1 if labels["other_id"].null_count else 2
 

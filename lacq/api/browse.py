@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from kgstore.errors import InputError, did_you_mean
 from kgstore.progress import Progress, silent
-from kgstore.rules.cypher import literal
+from kgstore.rules.cypher import SEEMS_TO, literal
 from kgstore.server.local import USER
 from kgstore.stores import EMBEDDED, LOCAL, open_store, user_name
 from kgstore.stores.copying import copy_sample
@@ -26,6 +26,8 @@ _AROUND = """RETURN c,
   COLLECT { MATCH p = (c)-[:ABOUT|RESEMBLES]-(n) WHERE NOT coalesce(n.withdrawn, false) RETURN p } AS others"""
 _LABELS = f""",
   COLLECT {{ MATCH p = (c)<-[l:LABELLED]-() RETURN p ORDER BY l.probability DESC LIMIT {SAMPLE} }} AS labels,
+  COLLECT {{ MATCH (c)<-[l:LABELLED]-(o) WITH o ORDER BY l.probability DESC LIMIT {SAMPLE}
+    MATCH p = (o)-[:{SEEMS_TO}]->() RETURN p }} AS looks,
   COLLECT {{ MATCH p = (:Object {{workspace: c.workspace}})-[l:LEARNED {{name: c.name}}]->() WHERE c.arity = 2
     RETURN p ORDER BY l.probability DESC LIMIT {SAMPLE} }} AS pairs"""
 

@@ -16,7 +16,7 @@ from lacq.core.ground_truth import bearing
 from lacq.core.pairs import check_size
 from lacq.core.strategies import DEFAULT, WITHOUT_SCENES, check_strategy
 from lacq.session.answer_log import in_force
-from lacq.training.appearance import load_appearance
+from lacq.workspace.appearance import load_appearance
 from lacq.workspace.embedding.text import text_model_of
 from lacq.workspace.synonyms import load_synonyms
 from lacq.workspace.workspace import Workspace

@@ -23,7 +23,9 @@ from lacq.session.session import Session
 from lacq.session.terminal import NoInputError, TerminalOracle
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
+from lacq.workspace.embedding.text import text_model_of
 from lacq.workspace.features import features_version, load_descriptions
+from lacq.workspace.looks import snapshot_with_looks
 from lacq.workspace.workspace import Workspace
 from rulelearn.learn import NO_RULES
 
@@ -114,8 +116,9 @@ def learn_relation(workspace: Workspace, *names: str, **options: Any) -> list[Cl
 
 def kinds_for(workspace: Workspace, mix: str | None, arity: int = 1) -> Kinds:
     """The kinds of question that a value of `--questions` stands for."""
-    can_have_rules = has_scenes(workspace.snapshot())
-    mix = mix or ("rules" if can_have_rules else "similarity")
+    with_scenes = has_scenes(workspace.snapshot())
+    can_have_rules = with_scenes or text_model_of(workspace) is not None  # then they are about looks
+    mix = mix or ("rules" if with_scenes or (can_have_rules and len(workspace.known()) < 2) else "similarity")
     if mix not in MIXES:
         raise InputError(f"there are no {mix!r} questions; choose from {', '.join(MIXES)}")
     if mix == "rules" and not can_have_rules:
@@ -133,7 +136,7 @@ def kinds_for(workspace: Workspace, mix: str | None, arity: int = 1) -> Kinds:
 
 def ground_truth_for(workspace: Workspace, seed: int) -> GroundTruth:
     """What the synthetic oracle knows under this seed."""
-    snapshot = workspace.snapshot()
+    snapshot = snapshot_with_looks(workspace)
     labelled = part_of(snapshot, oracle_images(snapshot, seed))
     return GroundTruth(labelled, snapshot, Trainer(workspace).scope().known, load_descriptions(workspace))
 

@@ -14,6 +14,7 @@ from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind, Rule
+from lacq.core.looks import everyday_nouns
 from lacq.questions import query_of
 from lacq.questions.rules import PrecisionQuery, RuleQuery
 from lacq.session.answer_log import aggregate_answers, in_force
@@ -22,6 +23,7 @@ from lacq.training.coverage import count_coverage, rules_in_force, withheld_in
 from lacq.training.dependencies import uses
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
+from lacq.workspace.embedding.text import text_model_of
 from lacq.workspace.workspace import Workspace
 
 
@@ -109,6 +111,7 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
         Kind.CLASS: ("known class", shown),
         Kind.RELATION: ("relation", (*snapshot.nameless.relations, *learned)),
         Kind.ATTRIBUTE: ("attribute", snapshot.nameless.attributes),
+        Kind.LOOK: ("look", everyday_nouns()[1].phrases),
     }
     absent = tuple(
         f"there is no {noun} {name!r}{did_you_mean(name, words)}"
@@ -120,6 +123,8 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
     coverage = count_coverage(rule, workspace, fits)
     if not coverage:
         absent += _unmeasured(rule, snapshot.nameless)
+        if rule.names(Kind.LOOK) and not text_model_of(workspace):
+            absent += ("seems_to needs the features of an image-text model; `lacq embed` makes them",)
     return RuleCheck(str(rule), english.precision_question(rule), cypher, coverage, absent)
 
 

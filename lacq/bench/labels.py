@@ -11,15 +11,13 @@ import joblib  # type: ignore[import-untyped]
 
 from kgstore.errors import InputError, did_you_mean
 from kgstore.progress import Progress, silent
-from kgstore.readers import read_dataset
 from lacq.bench.jobs import run_all
 from lacq.bench.labels_clutter import cluttered
-from lacq.bench.labels_data import LabelledData, labelled_data, meaningless_name
+from lacq.bench.labels_data import LabelledData, meaningless_name, read_labelled
 from lacq.bench.labels_methods import LabelsTrial
 from lacq.bench.results import ResultCache, Row, markdown, summarise, write_json, write_text
 from lacq.model.settings import PARTS, Settings
 from lacq.workspace.embedding.recipe import DINOV2
-from lacq.workspace.embedding.run import photograph_folders
 from lacq.workspace.workspace import Location
 
 BUDGETS = (0, 5, 11, 25, 50)
@@ -79,14 +77,10 @@ def bench_labels(
     for part in set(without).difference(PARTS):
         hint = did_you_mean(part, PARTS) or f"; choose from {', '.join(PARTS)}"
         raise InputError(f"the model has no part {part!r}{hint}")
-    folder, dataset = Path(output), read_dataset(path, images=images, progress=progress)
-    beside = Path(path) if Path(path).is_dir() else Path(path).parent
-    found = dataset.photographs or next((each for each in [beside / "images"] if each.is_dir()), None)
-    photographs = photograph_folders(images or found) if images or found else ()
-    stored = None if name_vectors is None else Path(name_vectors)
-    data = labelled_data(dataset, beside, photographs, stored, folder / "vectors", progress)
+    folder = Path(output)
+    data, scenes, photographs = read_labelled(path, images, name_vectors, folder / "vectors", progress)
     if clutter:
-        data = cluttered(data, dataset.scenes, photographs, clutter, folder / "vectors", progress)
+        data = cluttered(data, scenes, photographs, clutter, folder / "vectors", progress)
     methods = list(_METHODS)[: None if variants else 3]
     if meaningless_name(0) not in data.text.names:
         methods = [method for method in methods if "meaningless" not in method]

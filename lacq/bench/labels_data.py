@@ -12,17 +12,19 @@ from kgstore.features import Features
 from kgstore.graph import Floats, Graph, Snapshot
 from kgstore.matrices import snapshot_of
 from kgstore.progress import Progress
-from kgstore.readers import Dataset, read_features
+from kgstore.readers import read_dataset, read_features
 from kgstore.readers.name_lists import read_names
 from kgstore.readers.source import existing_file
 from kgstore.scenes import Scenes
 from lacq.bench.results import digest
 from lacq.core.array_cache import kept_array
 from lacq.core.items import Appearance
+from lacq.core.looks import everyday_nouns
 from lacq.core.strategy import TextVectors
 from lacq.workspace.embedding.recipe import DINOV2, TEXT_MODEL, joined_vectors, recipe_for
-from lacq.workspace.embedding.run import embed_scenes
-from lacq.workspace.embedding.text import NOUNS, encode_texts, prompt_for
+from lacq.workspace.embedding.run import embed_scenes, photograph_folders
+from lacq.workspace.embedding.text import encode_texts, prompt_for
+from lacq.workspace.workspace import Location
 
 MIN_BOXES = 30
 FEATURE_FILES = {TEXT_MODEL: "siglip2.npz", DINOV2: "dinov2.npz"}
@@ -48,6 +50,13 @@ class LabelledData:
 
     def appearance(self, vectors: Floats) -> Appearance:
         return Appearance(vectors, np.where(vectors.any(axis=1), np.arange(len(vectors)), -1))
+
+    def with_looks(self) -> "LabelledData":
+        if not self.text.looks:
+            return self
+        appearance, vocabulary = self.appearance(self.vectors[TEXT_MODEL]), self.text.vocabulary * self.text.temperature
+        graph = self.text.looks.added_to(self.snapshot.nameless, appearance, vocabulary)
+        return replace(self, snapshot=replace(self.snapshot, nameless=graph))
 
     def with_meaningless_names(self) -> TextVectors:
         names = {name: self.text.names[meaningless_name(at)] for at, name in enumerate(self.targets)}
@@ -109,7 +118,8 @@ def text_for(
             prompts = [*map(prompt_for, texts)]
             return kept_array(kept, digest(prompts), lambda: encode_texts(recipe_for(TEXT_MODEL), prompts, progress))
 
-        return TextVectors.of(dict(zip(words, encoded(words), strict=True)), encoded(NOUNS))
+        nouns, looks = everyday_nouns()
+        return TextVectors.of(dict(zip(words, encoded(words), strict=True)), encoded(nouns), looks)
     try:
         with np.load(stored) as content:
             by_name = dict(
@@ -123,16 +133,25 @@ def text_for(
     return TextVectors.of({name: by_name[name] for name in words if name in by_name}, np.array(vocabulary))
 
 
-def labelled_data(
-    dataset: Dataset, folder: Path, photographs: tuple[str, ...], names: Path | None, kept: Path, progress: Progress
-) -> LabelledData:
-    scenes, snapshot = dataset.scenes, snapshot_of(dataset.scenes)
+def read_labelled(
+    path: Location, images: Location | None, name_vectors: Location | None, kept: Path, progress: Progress
+) -> tuple[LabelledData, Scenes, tuple[str, ...]]:
+    """Also the scenes as they were read, and the folders of photographs. Vectors are kept in `kept`."""
+    dataset = read_dataset(path, images=images, progress=progress)
+    folder = Path(path) if Path(path).is_dir() else Path(path).parent
+    found = images or dataset.photographs or next((each for each in [folder / "images"] if each.is_dir()), None)
+    scenes, snapshot, photographs = (
+        dataset.scenes,
+        snapshot_of(dataset.scenes),
+        photograph_folders(found) if found else (),
+    )
     if snapshot.has_unnamed:
         raise InputError(f"{folder}: some boxes have no name, and the benchmark needs the truth about every one")
     known, targets = names_of(folder, snapshot)
     vectors = vectors_for(scenes, snapshot.nameless, folder, photographs, kept, progress)
-    order = snapshot.nameless.rows_of(scenes.objects["id"])
-    return LabelledData(snapshot, known, targets, order, vectors, text_for(targets, snapshot, names, kept, progress))
+    text = text_for(targets, snapshot, None if name_vectors is None else Path(name_vectors), kept, progress)
+    data = LabelledData(snapshot, known, targets, snapshot.nameless.rows_of(scenes.objects["id"]), vectors, text)
+    return data.with_looks(), scenes, photographs
 
 
 def _listed(path: Path, counts: Mapping[str, int]) -> list[str] | None:

@@ -54,34 +54,34 @@ class LabelsTrial:
     settings: Settings
 
     def lacq(self, text: TextVectors | None, *, examples: int = 1, wrong_share: float = 0.0) -> Iterator[Row]:
-        items, snapshot = self._items, self.data.snapshot
+        items, snapshot = self.items, self.data.snapshot
         oracle = _SlippingOracle(
             GroundTruth(snapshot, snapshot, self.data.known), seed=self.seed, wrong_share=wrong_share
         )
         for name in self.data.targets:
-            target = Target(name, np.array([self._example(name)][:examples], int))
-            learner = Learner(Problem(items, (target,), {}, self.seed, text=text), sample=self._sample)
+            target = Target(name, np.array([self.example(name)][:examples], int))
+            learner = Learner(Problem(items, (target,), {}, self.seed, text=text), sample=self.sample)
             answer_log, qualities, estimates = MemoryAnswerLog(items.graph), {}, {}
             for budget in self.budgets:
                 left = Budget(budget - len(answer_log.answers()))
                 run_session(Session({name: learner}, answer_log, oracle.respondent, (ObjectQuery,), left), oracle)
                 aggregates = aggregate_answers(answer_log.answers())
                 fit = learner.fit(aggregates)
-                qualities[budget] = self._quality(name, fit.probabilities[name], target.examples)
+                qualities[budget] = self.quality(name, fit.probabilities[name], target.examples)
                 labels = Labels.of(items, target, fit.probabilities[name], aggregates)
                 estimates[budget] = estimate_labels(labels, fit.deviations[name])
             for budget, quality in qualities.items():
                 checks = _checks(estimates[budget], quality, qualities.get(budget + MORE_ANSWERS))
-                yield _row(name, budget, quality) | checks
+                yield scored_row(name, budget, quality) | checks
 
     def regression(self, vectors: Floats, *, wrong_share: float = 0.0) -> Iterator[Row]:
         """Logistic regression that asks about its least certain box. Sixty known boxes start it off as negatives."""
-        pool, order, vectors = self._items.pool, self.data.order, unit(single(vectors))
+        pool, order, vectors = self.items.pool, self.data.order, unit(single(vectors))
         vectors = unit(vectors - vectors.mean(axis=0))
         is_negative = ~pool[order] | pool.all()
         assumed = order[np.random.default_rng(self.seed).permutation(np.flatnonzero(is_negative))[:60]].tolist()
         for name in self.data.targets:
-            truth, yes, no = self.data.snapshot.named(name), [self._example(name)], list[int]()
+            truth, yes, no = self.data.snapshot.named(name), [self.example(name)], list[int]()
             for asked in range(self.budgets[-1] + 1):
                 sizes = [len(yes), len(no), len(assumed)]
                 weights = np.repeat([(len(no) + 20) / len(yes), 1, 20 / len(assumed)], sizes)
@@ -90,36 +90,36 @@ class LabelsTrial:
                 chances = expit(vectors @ single(model.coef_[0]) + model.intercept_[0])
                 chances[yes], chances[no] = 1.001, -0.001
                 if asked in self.budgets:
-                    yield _row(name, asked, self._quality(name, chances, yes[:1]))
+                    yield scored_row(name, asked, self.quality(name, chances, yes[:1]))
                 row = int(np.where(pool, np.abs(chances - 0.5), 1).argmin())
-                (yes if truth[row] != _is_wrong(self.seed, name, self._items.ids(row), wrong_share) else no).append(row)
+                (yes if truth[row] != _is_wrong(self.seed, name, self.items.ids(row), wrong_share) else no).append(row)
 
     def name_alone(self) -> Iterator[Row]:
         """The image-text model's softmax over the name and the vocabulary."""
-        items = replace(self._items, appearance=self.data.appearance(self.data.vectors[TEXT_MODEL]))
+        items = replace(self.items, appearance=self.data.appearance(self.data.vectors[TEXT_MODEL]))
         evidence = NameEvidence.of(self.data.text, self.data.targets, Settings())
         for name, log_odds in zip(self.data.targets, evidence.log_odds(items, np.arange(len(items))).T, strict=True):
-            yield _row(name, 0, self._quality(name, np.nan_to_num(expit(log_odds.astype(float))), []))
+            yield scored_row(name, 0, self.quality(name, np.nan_to_num(expit(log_odds.astype(float))), []))
 
-    def _example(self, name: str) -> int:
-        assert self._items.appearance
-        eligible = (self.data.snapshot.named(name) & self._items.appearance.present)[self.data.order]
+    def example(self, name: str) -> int:
+        assert self.items.appearance
+        eligible = (self.data.snapshot.named(name) & self.items.appearance.present)[self.data.order]
         random = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
         return int(self.data.order[random.choice(np.flatnonzero(eligible))])
 
-    def _quality(self, name: str, chances: Floats, examples: Sequence[int] | np.ndarray) -> Quality:
-        is_scored: Mask = self._items.pool.copy()
+    def quality(self, name: str, chances: Floats, examples: Sequence[int] | np.ndarray) -> Quality:
+        is_scored: Mask = self.items.pool.copy()
         is_scored[examples] = False
         return quality_of(chances[is_scored], self.data.snapshot.named(name)[is_scored])
 
     @cached_property
-    def _items(self) -> Items:
+    def items(self) -> Items:
         graph = self.data.snapshot.showing(self.data.known)
         return object_items(graph, object_patterns(graph), self.data.appearance(self.data.joined))
 
     @cached_property
-    def _sample(self) -> PoolSample:
-        return sample_of(self._items, self.settings, self.seed)
+    def sample(self) -> PoolSample:
+        return sample_of(self.items, self.settings, self.seed)
 
 
 def _is_wrong(seed: int, name: str, ids: tuple[str, ...], share: float) -> bool:
@@ -127,7 +127,7 @@ def _is_wrong(seed: int, name: str, ids: tuple[str, ...], share: float) -> bool:
     return generator(seed, "wrong", name, *ids).random() < share
 
 
-def _row(name: str, budget: int, quality: Quality) -> Row:
+def scored_row(name: str, budget: int, quality: Quality) -> Row:
     return {"target": name, "budget": budget, "f1": _f1(quality), "ap": quality.average_precision}
 
 

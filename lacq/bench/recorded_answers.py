@@ -26,10 +26,7 @@ class RecordedOracle:
 
     def text_of(self, query: Query) -> str:
         """The question as whoever answered saw it, with the class's true name."""
-        name = self.true_names.get(query.target, query.target)
-        if isinstance(query, RuleQuery):
-            query = replace(query, rule=replace(query.rule, head=name))
-        return replace(query, target=name).text
+        return renamed(query, self.true_names.get(query.target, query.target)).text
 
     def ask(self, question: Question) -> str:
         text = self.text_of(question.query)
@@ -40,6 +37,13 @@ class RecordedOracle:
         if key is None:
             raise InputError(f"the recorded reply {reply!r} is not an answer to {text!r}")
         return key
+
+
+def renamed(query: Query, name: str) -> Query:
+    """The same question about a class of another name."""
+    if isinstance(query, RuleQuery):
+        query = replace(query, rule=replace(query.rule, head=name))
+    return replace(query, target=name)
 
 
 def read_answers(path: str | PathLike[str]) -> dict[str, str]:

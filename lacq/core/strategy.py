@@ -10,6 +10,7 @@ import numpy as np
 from kgstore.graph import Floats, Rows
 from lacq.core.items import Items
 from lacq.core.labels import Labels
+from lacq.core.looks import LookTable
 from lacq.core.maths import unit
 from lacq.core.query import AggregatedAnswer, Kinds, Query
 from rulelearn.task import Candidate, Target
@@ -22,12 +23,13 @@ class TextVectors:
     names: Mapping[str, Floats]  # per target: of its description, or else its name
     vocabulary: Floats  # (words, dimensions): everyday nouns, which a name must beat
     temperature: float  # the model's factor from a cosine to a logit
+    looks: LookTable | None = None  # of the vocabulary's words
 
     @classmethod
-    def of(cls, names: Mapping[str, Floats], vocabulary: Floats) -> "TextVectors":
+    def of(cls, names: Mapping[str, Floats], vocabulary: Floats, looks: LookTable | None = None) -> "TextVectors":
         """From vectors whose length is the temperature."""
         temperature = float(np.linalg.norm(vocabulary[0]))
-        return cls({name: unit(vector) for name, vector in names.items()}, unit(vocabulary), temperature)
+        return cls({name: unit(vector) for name, vector in names.items()}, unit(vocabulary), temperature, looks)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence, Sized
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -18,9 +18,11 @@ from kgstore.graph import Floats, Rows
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Body, Rule
 from lacq.core.items import Items
+from lacq.core.looks import LookTable, noun_probabilities
 from lacq.core.maths import exclusive_probabilities, single
 from lacq.model.example_scenes import ExampleScenes
 from lacq.model.names import NameEvidence
+from lacq.model.nouns import NounEvidence
 from lacq.model.pool_model import PoolModel, arrays_of, fields_of
 from lacq.model.scorer import Scorer
 from rulelearn.threads import in_order, thread_count
@@ -35,6 +37,7 @@ class _About(msgspec.Struct):
     arity: int
     patterns: tuple[str, ...]
     rules: tuple[tuple[str, float], ...]
+    looks: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,8 @@ class PoolClassifier:
     scorer: Scorer  # a pair of rows per class
     names: NameEvidence
     scenes: ExampleScenes
+    nouns: NounEvidence
+    looks: LookTable  # those that `rules` mention
     rules: tuple[tuple[Rule, float], ...]  # each adds to the log-odds of its head, for the items that it covers
     appearance: Floats  # (appearance dimensions + 1, classes): a linear classifier, with its biases in the last row
 
@@ -55,6 +60,8 @@ class PoolClassifier:
 
     def concluded(self, items: Items, rows: Rows, log_odds: Floats) -> Floats:
         """Turn `log_odds_of` into probabilities, in place. Only this step reads what earlier classes labelled."""
+        if self.looks.phrases and items.appearance and items.graph.looks is None:
+            items = replace(items, graph=self.looks.added_to(items.graph, items.appearance, self.names.vocabulary))
         for rule, shift in self.rules:
             log_odds[np.isin(rows, items.covered(rule), kind="table"), self.classes.index(rule.head)] += shift
         for some in _chunks(rows):
@@ -71,11 +78,13 @@ class PoolClassifier:
         rules = tuple((str(rule), shift) for rule, shift in self.rules)
         arrays = self.model.arrays() | arrays_of("scorer", self.scorer)
         arrays |= arrays_of("names", self.names) | arrays_of("scenes", self.scenes)
+        arrays |= arrays_of("nouns", self.nouns) | arrays_of("looks", self.looks)
         folder.mkdir(parents=True, exist_ok=True)
         with atomic_write(folder / "model.safetensors") as stream:
             stream.write(save(arrays | {"appearance": np.ascontiguousarray(self.appearance)}))
         with atomic_write(folder / "model.json") as stream:
-            stream.write(msgspec.json.encode(_About(self.kind, 2, self.classes, self.arity, patterns, rules)))
+            about = _About(self.kind, 2, self.classes, self.arity, patterns, rules, self.looks.phrases)
+            stream.write(msgspec.json.encode(about))
 
     @classmethod
     def load(cls, folder: Path) -> "PoolClassifier":
@@ -89,14 +98,20 @@ class PoolClassifier:
             Scorer(**fields_of("scorer", arrays)),
             NameEvidence(**fields_of("names", arrays)),
             ExampleScenes(**fields_of("scenes", arrays)),
+            NounEvidence(**fields_of("nouns", arrays)),
+            LookTable(about.looks, arrays["looks.rates"]),
             tuple((parse_rule(text), shift) for text, shift in about.rules),
             arrays["appearance"],
         )
 
 
-def side_scores(names: NameEvidence, scenes: ExampleScenes, items: Items, rows: Rows) -> Floats:
-    """Shaped (rows, classes): the one score that does not come from embeddings. Features decide which it is."""
-    return names.scores(names.log_odds(items, rows)) + scenes.scores(items, rows, len(names.trusts))
+def side_scores(names: NameEvidence, scenes: ExampleScenes, nouns: NounEvidence, items: Items, rows: Rows) -> Floats:
+    """Shaped (rows, classes): the score that does not come from embeddings. Features decide which parts it has."""
+    scores = names.scores(names.log_odds(items, rows)) + scenes.scores(items, rows, len(names.trusts))
+    if items.appearance and nouns.weights.any():
+        probabilities = noun_probabilities(items.appearance, rows, names.vocabulary)
+        scores += nouns.scores(probabilities, items.appearance.present[rows])
+    return scores
 
 
 def log_odds_of(classifiers: Sequence[PoolClassifier], items: Items, rows: Rows) -> list[Floats]:
@@ -106,7 +121,7 @@ def log_odds_of(classifiers: Sequence[PoolClassifier], items: Items, rows: Rows)
     table = np.empty((ends[-1], len(rows)), np.float32).T
 
     def fill(some: slice) -> None:
-        sides = np.hstack([side_scores(each.names, each.scenes, items, rows[some]) for each in classifiers])
+        sides = np.hstack([side_scores(each.names, each.scenes, each.nouns, items, rows[some]) for each in classifiers])
         table[some] = scorer.paired_log_odds(model, model.embed_items(items, rows[some]), sides)
 
     with threadpool_limits(1) if len(rows) > _CHUNK else nullcontext():  # the chunks share the cores instead

@@ -5,10 +5,13 @@ from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
+from scipy.special import expit
 
 from kgstore.errors import InputError
 from kgstore.graph import Floats, Rows
+from kgstore.rules.rule import Kind
 from lacq.core.labels import Labels, override
+from lacq.core.looks import NO_LOOKS
 from lacq.core.maths import exclusive_probabilities, single, unit
 from lacq.core.query import AggregatedAnswer, Kinds, Query
 from lacq.core.strategies import DEFAULT, WITHOUT_SCENES
@@ -19,6 +22,7 @@ from lacq.model.classifier import PoolClassifier, side_scores
 from lacq.model.example_scenes import ExampleScenes
 from lacq.model.known_classes import KnownClasses
 from lacq.model.names import NameEvidence
+from lacq.model.nouns import NounEvidence, NounPosterior, SampleNouns, look_asked
 from lacq.model.pool_model import APPEARANCE
 from lacq.model.posterior import ClassPosterior, ItemAnswers, Location
 from lacq.model.prior import ClassPrior
@@ -27,6 +31,7 @@ from lacq.model.sample import PoolSample, sample_of
 from lacq.model.scorer import Scorer
 from lacq.model.settings import Settings
 from lacq.questions.objects import ObjectQuery
+from lacq.questions.rules import RecallQuery
 from lacq.questions.similarity import SimilarityQuery
 from rulelearn.task import Target
 
@@ -49,12 +54,15 @@ class Learner:
         self._calibration = EpisodicCalibration(sample, self._known)
         self._names = NameEvidence.of(problem.text, list(self._examples), sample.settings)
         self._name_log_odds = self._names.log_odds(self._items, sample.rows)
+        looks = problem.text.looks if problem.text and self._items.appearance else None
+        self._nouns = looks and SampleNouns(sample, self._names.vocabulary, looks)
         kept = lru_cache(maxsize=2 * len(self._examples) + 16)
         self._rules, self._prior, self._posterior = (
             cache(self._rules_of),
             kept(self._prior_of),
             kept(self._posterior_of),
         )
+        self._noun_posterior = kept(self._noun_posterior_of)
         self._side_evidence = lru_cache(maxsize=2)(self._side_evidence_of)
         self._batches: dict[str, tuple[object, Aggregates, ClassPosterior]] = {}  # each class's latest full ones
 
@@ -68,7 +76,9 @@ class Learner:
             )
         posterior = self.posterior(target, aggregates)
         skipped = set(asked).difference(aggregate.query for aggregate in aggregates) if SimilarityQuery in kinds else ()
-        offers = (PROPOSALS[kind](posterior, skipped) for kind in kinds)
+        offers = [PROPOSALS[kind](posterior, skipped) for kind in kinds]
+        if RecallQuery in kinds and self._nouns:
+            offers.append(self._nouns_of(target, posterior, aggregates).proposals(target, len(posterior.answered)))
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
         return max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
 
@@ -90,6 +100,13 @@ class Learner:
                 for pair in self._refuted(name, each.location.prior.example_rows)
             )
         )
+        rules = tuple(
+            (self._rules(name).rule(body), shift)
+            for name, each in posteriors.items()
+            for body, shift in each.shifts.items()
+            if shift
+        )
+        looks = self._nouns.table if self._nouns else NO_LOOKS
         classifier = PoolClassifier(
             kind=self.kind,
             classes=tuple(posteriors),
@@ -98,12 +115,9 @@ class Learner:
             scorer=Scorer.stacked([each.scorer for each in posteriors.values()]),
             names=names,
             scenes=scenes,
-            rules=tuple(
-                (self._rules(name).rule(body), shift)
-                for name, each in posteriors.items()
-                for body, shift in each.shifts.items()
-                if shift
-            ),
+            nouns=NounEvidence.stacked([each.location.prior.nouns for each in posteriors.values()]),
+            looks=looks.of_phrases(sorted({phrase for rule, _ in rules for phrase in rule.names(Kind.LOOK)})),
+            rules=rules,
             appearance=self._appearance_classifier(posteriors),
         )
         probabilities = {name: np.zeros(len(self._items), np.float32) for name in posteriors}
@@ -116,7 +130,7 @@ class Learner:
         return Fit(probabilities, classifier, resembles, {name: each.deviation for name, each in posteriors.items()})
 
     def posterior(self, target: str, aggregates: Sequence[AggregatedAnswer]) -> ClassPosterior:
-        """`verdicts` are about this target. An answer that people split evenly on says nothing."""
+        """`aggregates` are about this target. An answer that people split evenly on says nothing."""
         of_items = tuple(v for v in aggregates if isinstance(v.query, ObjectQuery) and v.low != 0.5)
         others = tuple(v for v in aggregates if not isinstance(v.query, ObjectQuery))
         refuted = {v.query.subject for v in of_items if v.low < 0.5} & self._example_ids[target].keys()
@@ -151,7 +165,9 @@ class Learner:
         self, target: str, examples: tuple[int, ...], others: Aggregates, of_items: Aggregates
     ) -> ClassPosterior:
         answers = self._item_answers(examples, of_items)
-        location = Location(self._prior(target, examples), self._rules(target), others, answers)
+        of_looks = tuple(each for each in others if look_asked(each.query))
+        rest = [each for each in others if each not in of_looks]
+        location = Location(self._prior(target, examples, of_looks), self._rules(target), rest, answers)
         given, is_member = location.prior.given_labels
         is_unasked = ~np.isin(given, answers.rows)
         rows, is_yes = np.append(given[is_unasked], answers.rows), np.append(is_member[is_unasked], answers.is_yes)
@@ -164,16 +180,36 @@ class Learner:
         is_yes = np.array([aggregate.low > 0.5 for aggregate in aggregates], bool)
         return ItemAnswers(rows[is_new], is_yes[is_new], self.sample.embed(rows[is_new]))
 
-    def _prior_of(self, target: str, examples: tuple[int, ...]) -> ClassPrior:
+    def _prior_of(self, target: str, examples: tuple[int, ...], of_looks: Aggregates) -> ClassPrior:
         rows, column = np.array(examples, int), list(self._examples).index(target)
         names, scenes, of_sample = self._side_evidence(frozenset(self._refuted(target, rows)))
+        nouns, of_sample = NounEvidence.none(len(names.vocabulary)), of_sample[:, [column]]
+        if self._nouns and of_looks:
+            nouns = self._noun_posterior(target, examples, of_looks).evidence
+            of_sample += nouns.scores(self._nouns.of_sample, self.sample.embeddings.has_appearance)
 
         def sides(rows: Rows) -> Floats:
-            at = self.sample.positions(rows)
-            table = of_sample[at] if len(at) == len(rows) else side_scores(names, scenes, self._items, rows)
-            return table[:, [column]]
+            if len(at := self.sample.positions(rows)) == len(rows):
+                return of_sample[at]
+            return side_scores(names, scenes, nouns, self._items, rows)[:, [column]]
 
-        return ClassPrior(self.sample, self._known, self._calibration, rows, sides)
+        return ClassPrior(self.sample, self._known, self._calibration, rows, sides, nouns)
+
+    def _nouns_of(
+        self, target: str, posterior: ClassPosterior, aggregates: Sequence[AggregatedAnswer]
+    ) -> NounPosterior:
+        examples = tuple(posterior.location.prior.example_rows.tolist())
+        return self._noun_posterior(target, examples, tuple(each for each in aggregates if look_asked(each.query)))
+
+    def _noun_posterior_of(self, target: str, examples: tuple[int, ...], of_looks: Aggregates) -> NounPosterior:
+        assert self._nouns and self._problem.text
+        rows, unasked = np.array(examples, int), self._first_posterior(target, examples, (), ())
+        names, *_ = self._side_evidence(frozenset(self._refuted(target, rows)))
+        members, trust = (
+            expit(unasked.sample_log_odds) * unasked.is_open,
+            names.trusts[list(self._examples).index(target)],
+        )
+        return NounPosterior(self._nouns, rows, members, self._problem.text.names[target], float(trust), of_looks)
 
     def _refuted(self, target: str, standing: Rows) -> list[tuple[str, int]]:
         return [(target, row) for row in np.setdiff1d(self._examples[target], standing).tolist()]
@@ -219,7 +255,7 @@ class Learner:
 
 
 class AppearanceLearner(Learner):
-    """The same model without the graph, for data that has features and no scenes. It asks no rules."""
+    """The same model without the graph, for data that has features and no scenes. Its only rules are looks."""
 
     kind = WITHOUT_SCENES
 

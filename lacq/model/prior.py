@@ -12,6 +12,7 @@ from lacq.core.maths import TINY, single
 from lacq.model.calibration import FINAL, INITIAL, WITHOUT_FEATURES, EpisodicCalibration
 from lacq.model.known_classes import KnownClasses
 from lacq.model.likelihoods import size_correction
+from lacq.model.nouns import NounEvidence
 from lacq.model.pool_model import CONTEXT, Embeddings
 from lacq.model.prototypes import ClassPrototypes
 from lacq.model.regions import region_prior
@@ -24,7 +25,7 @@ _GIVEN = 64  # labels of each kind
 
 
 class ClassPrior:
-    """Holds what depends on a class's examples and name, but on no answer."""
+    """Holds what depends on a class's examples, its name and its answers about looks."""
 
     def __init__(
         self,
@@ -33,7 +34,9 @@ class ClassPrior:
         calibration: EpisodicCalibration,
         examples: Rows,
         side_scores: Callable[[Rows], Floats],  # of any items, shaped (items, 1)
+        nouns: NounEvidence,  # the part of them that comes from answers about looks
     ) -> None:
+        self.nouns = nouns
         self.sample, self.known, self.calibration = sample, known, calibration
         self.side_scores, self.sample_side_scores = side_scores, side_scores(sample.rows)
         self.example_rows, self.examples = examples, sample.embed(examples)

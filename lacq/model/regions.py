@@ -31,9 +31,13 @@ def expected_moves(sample: PoolSample, chances: Floats, replies: Callable[[Rows]
     for mixture in sample.model.mixtures:
         regions = mixture.start + np.argsort(-chances[mixture], kind="stable")[:top]
         if len(regions):
-            weights, centres, said = chances[regions], sample.region_centres[regions], replies(regions)
-            weights = weights / weights.sum()
-            pulls = (centres - weights @ centres) * weights[:, None]
-            moved = ((pulls @ pulls.T @ said) * said).sum(axis=1) / (weights @ said)
-            moves.append(moved.sum(axis=0) / (weights @ (centres**2).sum(axis=1) + TINY))
+            moves.append(centre_moves(chances[regions], sample.region_centres[regions], replies(regions)))
     return single(np.mean(moves, axis=0))
+
+
+def centre_moves(chances: Floats, centres: Floats, replies: Floats) -> Floats:
+    """`expected_moves` among any hypotheses, with `replies` shaped (replies, hypotheses, questions)."""
+    weights = chances / chances.sum()
+    pulls = (centres - weights @ centres) * weights[:, None]
+    moved = ((pulls @ pulls.T @ replies) * replies).sum(axis=1) / (weights @ replies)
+    return single(moved.sum(axis=0) / (weights @ (centres**2).sum(axis=1) + TINY))

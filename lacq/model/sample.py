@@ -112,7 +112,9 @@ class PoolSample:
 
     def kept(self, name: str, compute: Callable[[], Floats]) -> Floats:
         """For what depends on the sample alone."""
-        return kept_array(self.cache, name, compute)
+        if name not in self._arrays:
+            self._arrays[name] = kept_array(self.cache, name, compute)
+        return self._arrays[name]
 
     def positions(self, rows: Rows) -> Rows:
         """Where some items stand in the sample, leaving out those that are not in it."""
@@ -122,6 +124,10 @@ class PoolSample:
         """Any items, in the sample or not."""
         at = self.positions(rows)
         return self.embeddings[at] if len(at) == len(rows) else self.model.embed_items(self.items, rows)
+
+    @cached_property
+    def _arrays(self) -> dict[str, Floats]:
+        return {}
 
     @cached_property
     def _position(self) -> Rows:

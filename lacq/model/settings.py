@@ -40,6 +40,17 @@ class PriorDeviations(NamedTuple):
     constant: float = 1.0
 
 
+class NounSettings(NamedTuple):
+    """Of the posterior over everyday nouns, which answers about looks narrow down."""
+
+    members: float = 0.3  # the weight of the likely members in the prior, beside the examples
+    unrecognised: float = 0.3  # the prior chance that the encoder takes the class for none of the nouns
+    name_sharpness: float = 40  # times a noun's cosine to the name
+    as_encoded: float = 0.3  # the chance that a reply follows the encoder's rates and not the table's
+    example_power: float = 0.25  # the score's weight falls with this power of the number of examples
+    gain: float = 4.0  # the worth of an answer, as in `Settings.gains`
+
+
 _INITIAL = ScoreWeights(
     example_appearance=0.5, similarity=1.0, example_patterns=0.1, neighbourhood_density=1.15, constant=-6.5
 )
@@ -89,6 +100,7 @@ class Settings:
     precision_noise: float = 1.8  # in the log of a share
     unannotated: float = 0.25  # the chance that a recall answer is about more than what is annotated
     rule_deviation: float = 0.4  # in log-odds: how far a class's rate under a rule is from its region's
+    nouns: NounSettings = field(default_factory=NounSettings)
     similarity: SimilaritySettings = field(default_factory=SimilaritySettings)
 
     # Choosing questions: the worth of settling the item itself, of a rule's answer and of a comparison

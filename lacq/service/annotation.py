@@ -17,12 +17,12 @@ from lacq.service.pictures import PictureBuilder
 from lacq.session.answer_log import in_force
 from lacq.session.budget import Budget
 from lacq.session.session import Question, Respondent, Session
-from lacq.training.appearance import load_appearance
 from lacq.training.executor import Executor
 from lacq.training.group import TrainingGroup
 from lacq.training.plan import FitPlan
 from lacq.training.scope import Scope
 from lacq.training.trainer import Trainer
+from lacq.workspace.appearance import load_appearance
 from lacq.workspace.features import features_version
 from lacq.workspace.workspace import Workspace
 

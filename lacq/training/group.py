@@ -18,11 +18,12 @@ from lacq.core.learned_labels import Learned
 from lacq.core.pairs import relation_rules
 from lacq.core.strategies import build_strategy
 from lacq.core.strategy import Problem, Strategy, TextVectors
-from lacq.training.appearance import load_appearance
 from lacq.training.fit_folder import FitFolder
 from lacq.training.rule_jobs import RuleJob, RuleRunner
 from lacq.training.scope import Scope, for_rules, with_labels
+from lacq.workspace.appearance import load_appearance
 from lacq.workspace.embedding.text import text_model_of, text_vectors
+from lacq.workspace.looks import snapshot_with_looks
 from lacq.workspace.workspace import Workspace, digest
 from rulelearn.task import Candidate, Target
 
@@ -73,7 +74,7 @@ class TrainingGroup:
     @cached_property
     def items(self) -> Items:
         with stage(self.progress, "Reading the graph"):
-            snapshot, appearance = self.workspace.snapshot(), load_appearance(self.workspace)
+            snapshot, appearance = snapshot_with_looks(self.workspace, self.progress), load_appearance(self.workspace)
             items = self.inputs.scope.items(snapshot, appearance=appearance, cache=self._cache("views"))
             return with_labels(items, self.learned)
 

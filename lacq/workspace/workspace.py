@@ -17,6 +17,7 @@ from filelock import FileLock
 from kgstore.errors import InputError
 from kgstore.files import atomic_write, sweep
 from kgstore.graph import Snapshot
+from kgstore.records import LookMembers
 from kgstore.snapshots import MATRICES, cached_snapshot
 from kgstore.stores import EMBEDDED, EMBEDDED_FOLDER, SERVER_FOLDER, open_store
 from kgstore.stores.store import Store
@@ -89,6 +90,7 @@ class Workspace:
     @cached_property
     def store(self) -> Store:
         store = open_store(self.manifest.store, workspace_id=self.manifest.id, folder=self.path)
+        store.look_members = self._look_members
         try:
             self._unstage(store)
             self._migrate()
@@ -124,6 +126,11 @@ class Workspace:
             for stale in sorted(derived_folders(folder.parent), key=lambda entry: entry.stat().st_mtime)[:-keep]:
                 shutil.rmtree(stale, ignore_errors=True)
         return folder
+
+    def _look_members(self, phrase: str) -> LookMembers:
+        from lacq.workspace.looks import look_members  # which reads this workspace's features
+
+        return look_members(self, phrase)
 
     @cached_property
     def _lock(self) -> FileLock:

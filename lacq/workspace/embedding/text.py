@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 
 from kgstore.errors import InputError
 from kgstore.features import Features
 from kgstore.graph import Floats
 from kgstore.progress import Progress, stage
 from lacq.core.array_cache import kept_array
+from lacq.core.looks import everyday_nouns
 from lacq.core.strategy import TextVectors
 from lacq.workspace.embedding import provenance
 from lacq.workspace.embedding.recipe import Recipe, recipe_for
 from lacq.workspace.features import features_lock, load_features
 from lacq.workspace.workspace import Workspace, digest
-
-# Everyday things and materials, which a name must beat. The list is general, and comes from no dataset.
-NOUNS = tuple(files(__package__).joinpath("nouns.txt").read_text(encoding="utf-8").split())
 
 
 def prompt_for(words: str) -> str:
@@ -33,13 +30,18 @@ def text_model_of(workspace: Workspace) -> Recipe | None:
 
 def text_vectors(workspace: Workspace, recipe: Recipe, words: Mapping[str, str], progress: Progress) -> TextVectors:
     """`words` are each class's name or description. The model is loaded only for what is not cached."""
-    folder = workspace.cache_folder("text", recipe.checksum)
+    names = {name: _encoded(workspace, recipe, [own], progress)[0] for name, own in words.items()}
+    return TextVectors.of(names, noun_vectors(workspace, recipe, progress), everyday_nouns()[1])
 
-    def encoded(prompts: Sequence[str]) -> Floats:
-        return kept_array(folder, digest(prompts), lambda: encode_texts(recipe, prompts, progress))
 
-    names = {name: encoded([prompt_for(own)]) for name, own in words.items()}
-    return TextVectors.of({name: vector for name, (vector,) in names.items()}, encoded([*map(prompt_for, NOUNS)]))
+def noun_vectors(workspace: Workspace, recipe: Recipe, progress: Progress) -> Floats:
+    """Shaped (everyday nouns, dimensions), times the model's temperature."""
+    return _encoded(workspace, recipe, everyday_nouns()[0], progress)
+
+
+def _encoded(workspace: Workspace, recipe: Recipe, texts: Sequence[str], progress: Progress) -> Floats:
+    folder, prompts = workspace.cache_folder("text", recipe.checksum), [*map(prompt_for, texts)]
+    return kept_array(folder, digest(prompts), lambda: encode_texts(recipe, prompts, progress))
 
 
 def given_recipe(model: str) -> Recipe:
@@ -56,7 +58,7 @@ def record_given(workspace: Workspace, recipe: Recipe, progress: Progress) -> No
         features = load_features(workspace)
         if features is None:
             raise InputError("the workspace has no features whose model could be named; give --features too")
-        _check_dimensions(features, text_vectors(workspace, recipe, {}, progress).vocabulary, recipe)
+        _check_dimensions(features, noun_vectors(workspace, recipe, progress), recipe)
         provenance.record(workspace, recipe, features)
 
 

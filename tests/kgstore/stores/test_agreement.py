@@ -9,9 +9,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from kgstore.graph import incidence
+from kgstore.graph import Looks, incidence
 from kgstore.matrices import snapshot_of
-from kgstore.records import ClassSpec, Publication
+from kgstore.records import ClassSpec, LookMembers, Publication
 from kgstore.rules import join
 from kgstore.rules.box_index import CROWDED
 from kgstore.rules.cypher import rule_as_cypher
@@ -109,6 +109,26 @@ def test_crowded_images_are_counted_as_cypher_would_count_them(store, simulated,
     monkeypatch.setattr("kgstore.stores.store.CROWDED", 10**6)
     assert counts == [store.coverage(rule) for rule in rules]
     assert sum(map(bool, counts)) >= 8
+
+
+@pytest.mark.parametrize("size", [30, CROWDED + 20])
+def test_looks_are_stored_when_a_rule_needs_them_and_again_when_they_change(store, size):
+    scenes, phrases = crowd(size), ("have wings", HOSTILE[0], "be nothing")
+    store.load(scenes, known=None)
+    plain = snapshot_of(scenes).showing(["car"])
+    wings, other = 'seems_to(X, "have wings")', str(Atom(Kind.LOOK, phrases[1], (1,)))
+    bodies = [wings, f"{wings}, box_beside(X,Y), {other}", f"{wings}, car(X)", f"on(X,Y), {other}"]
+    bodies += [f"box_same_image(X,Y), {other}", f"{wings}, box_wide(X)", 'seems_to(X, "be nothing")']
+    rules = [parse_rule(f"t(X) <- {body}") for body in bodies]
+    for version in range(2):
+        holds = np.random.default_rng(version).random((len(plain), 3)) < [0.6, 0.5, 0]
+        graph = replace(plain, looks=Looks(phrases, np.packbits(holds, axis=1)))
+        members = {each: LookMembers(str(version), graph.object_ids.take(graph.with_look(each))) for each in phrases}
+        store.look_members = members.get
+        expected = [join.coverage(graph, rule) for rule in rules]
+        assert [store.coverage(rule) for rule in rules] == expected
+        assert sum(map(bool, expected)) >= 5
+    assert rows_of(store.scenes()) == rows_of(scenes)
 
 
 def test_every_box_predicate(store):

@@ -2,20 +2,23 @@
 
 import json
 import shutil
+from functools import cache
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import lacq
+from lacq.core.looks import everyday_nouns
 from lacq.core.maths import unit
 from lacq.workspace.embedding.encoder import TextEncoder, text_encoder_for
 from lacq.workspace.embedding.recipe import recipe_for
 from lacq.workspace.embedding.text import prompt_for
 from lacq.workspace.features import load_features
+from lacq.workspace.looks import snapshot_with_looks
 from tests.lacq.workspace.embedding.tiny_models import write_image_model, write_text_model
 
-NAMES = ["car", "bus", "horse", "helmet", "dog", "tree"]
+NAMES = ("car", "bus", "horse", "helmet", "dog", "tree")
 BOXES = 360
 
 
@@ -24,13 +27,20 @@ def model(tmp_path_factory):
     return write_text_model(tmp_path_factory.mktemp("model"), dimensions=32)
 
 
+@cache
+def recognised_as(model, names):
+    """A vector for each name that is near that name's text, and as far as may be from the other nouns'."""
+    nouns = [*names, *(noun for noun in everyday_nouns()[0] if noun not in names)]
+    texts = unit(TextEncoder(recipe_for(model))([*map(prompt_for, nouns)]))
+    others = np.unique(texts[len(names) :].round(3), axis=0)
+    wanted = np.vstack([5 * np.eye(len(names)), np.zeros((len(others), len(names)))])
+    return unit(np.linalg.lstsq(np.vstack([5 * texts[: len(names)], others]), wanted, rcond=1e-2)[0].T)
+
+
 @pytest.fixture
 def files(model, tmp_path):
     """Unnamed boxes, each of the class NAMES[id % 6]."""
-    texts = unit(TextEncoder(recipe_for(model))([*map(prompt_for, NAMES)]))
-    centres = np.hstack(
-        [unit(np.linalg.pinv(texts).T), 2 * np.eye(len(NAMES))]
-    )  # each is near its own name and no other
+    centres = np.hstack([recognised_as(model, NAMES), 2 * np.eye(len(NAMES))])
     vectors = centres[np.arange(BOXES) % len(NAMES)] + np.random.default_rng(0).normal(0, 0.03, (BOXES, 38))
     np.savez(tmp_path / "features.npz", ids=np.arange(BOXES).astype(str), features=vectors.astype(np.float32))
     rows = "".join(f"{box},image{box // 3},5,5,20,20\n" for box in range(BOXES))
@@ -141,3 +151,31 @@ def test_two_models_are_joined_and_predict_as_they_trained(command_line, model, 
     saved = lacq.load_model(tmp_path / "saved", embedding_model=both)
     predicted = saved.predict(tmp_path / "a.json", images=tmp_path / "photos", min_probability=0)
     assert predicted["probability"].to_pylist() == pytest.approx(trained, rel=0.01)
+
+
+def test_a_look_is_a_rule_like_any_other(command_line, model, tmp_path, store_location):
+    centres = recognised_as(model, ("horse", "dog", "car", "bus", "tree"))
+    vectors = centres[np.arange(200) % 5] + np.random.default_rng(0).normal(0, 0.002, (200, 32))
+    np.savez(tmp_path / "features.npz", ids=np.arange(200).astype(str), features=vectors.astype(np.float32))
+    (tmp_path / "objects.csv").write_text("object_id,image_id\n" + "".join(f"{box},{box}\n" for box in range(200)))
+    command_line("init", "--store", store_location)
+    command_line("ingest", tmp_path / "objects.csv", "--features", tmp_path / "features.npz")
+    rule = 'thing(X) <- seems_to(X, "have wheels")'
+    assert "image-text model" in command_line.error("rules", "add", rule)
+    command_line("ingest", "--features-model", model)
+    assert "'have wheels'" in command_line.error("rules", "add", rule.replace("wheels", "weels"))
+    coverage = command_line.json("rules", "check", rule)["coverage"]
+    command_line("rules", "add", rule)
+    assert rule in command_line("explain", "2").stdout
+    command_line("export", "--format", "model", "-o", tmp_path / "saved")
+    predicted = lacq.load_model(tmp_path / "saved").predict(
+        tmp_path / "objects.csv", features=tmp_path / "features.npz"
+    )
+    with lacq.Workspace(command_line.path) as workspace:
+        graph, trained = snapshot_with_looks(workspace).nameless, lacq.label_table(workspace)
+    wheeled = graph.object_ids.take(graph.with_look("have wheels")).to_pylist()
+    assert len(wheeled) == coverage
+    assert {"2", "7"} <= set(wheeled) <= set(predicted["object_id"].to_pylist())
+    assert predicted["probability"].to_pylist() == pytest.approx(trained["probability"].to_pylist(), abs=1e-3)
+    (taught,) = command_line.json("learn-class", "part 17", "--examples", "0,", "--budget", 2, keys="33")["classes"]
+    assert [("seems_to" in each["rule"], each["coverage"] > 0) for each in taught["questions"]] == [(True, True)] * 2
