@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from statistics import fmean
 
 import msgspec
 import pyarrow as pa
@@ -15,6 +16,7 @@ from lacq.api.class_specs import plan_class_specs
 from lacq.api.export import label_table
 from lacq.api.predict import load_model
 from lacq.api.saved_model import save_model
+from lacq.api.summary import simulated_quality
 from lacq.training.executor import InProcess
 from lacq.training.scope import Scope
 from lacq.training.trainer import Trainer
@@ -50,7 +52,7 @@ def test_look_alikes_compete_without_retraining_and_every_output_agrees(demo_wor
     lacq.add_rule(demo_workspace, "boat(X) <- in(X,Y), water(Y), box_wide(X)")
     lacq.learn_class(demo_workspace, "car", budget=0, executor=executor)
     assert executor.trained == ["car", "bus"]
-    assert labels(demo_workspace, "car").keys() < alone.keys()
+    assert set() < labels(demo_workspace, "car").keys() < alone.keys()
     exported = labels(demo_workspace)
     assert max(Counter(object_id for _, object_id in exported).values()) == 1
     outcomes = [demo_workspace.store.publication(name) for name in ("car", "bus", "boat")]
@@ -65,6 +67,15 @@ def test_look_alikes_compete_without_retraining_and_every_output_agrees(demo_wor
         {k: p for k, p in each.items() if k[1].split("-")[0] not in told} for each in (guessed, exported)
     )
     assert guessed == pytest.approx(exported, abs=1e-3)
+
+
+def test_competing_does_not_lower_the_mean_average_precision_of_look_alikes(demo_workspace):
+    for name in ("car", "boat", "bird", "kite", "dog", "horse", "chair", "bench"):
+        teach(demo_workspace, name, budget=0)
+    snapshot, fits = demo_workspace.snapshot(), Trainer(demo_workspace).train_and_publish()
+    alone = [simulated_quality(snapshot, fit.spec, fit.folder.labels(name)) for name, fit in fits.items()]
+    together = [simulated_quality(snapshot, fit.spec, fit.labels()) for fit in fits.values()]
+    assert fmean(each.average_precision for each in together) >= fmean(each.average_precision for each in alone)
 
 
 @pytest.mark.parametrize("overlaps", [(), ("bus",)])
@@ -133,7 +144,7 @@ def test_an_earlier_class_gives_away_no_name_that_is_withheld_later(demo_workspa
     assert wheels == other_wheels
 
 
-def test_a_view_sent_as_json_gives_a_worker_the_same_table(demo_workspace, tmp_path):
+def test_a_scope_sent_as_json_gives_a_worker_the_same_table(demo_workspace, tmp_path):
     teach(demo_workspace, "car", budget=0)
     demo_workspace.store.put_class_specs(plan_class_specs(demo_workspace, ["bus"]))
     job = Trainer(demo_workspace).prepare(["bus"])["bus"].rule_job()

@@ -18,6 +18,7 @@ from kgstore.errors import InputError
 from lacq.api.export import label_table
 from lacq.api.predict import load_model
 from lacq.api.saved_model import save_model
+from lacq.core.maths import single, unit
 from lacq.workspace.additions import origin_of, versions_of
 from lacq.workspace.embedding import encoder, jobs, shards
 from lacq.workspace.embedding.recipe import DINOV2, recipe_for
@@ -251,9 +252,15 @@ def test_photographs_and_boxes_are_enough_for_the_whole_job(data, tmp_path):
         lacq.learn_class(workspace, "car", budget=0)
         ranked = [row for row in label_table(workspace, min_probability=0).to_pylist() if row["source"] == "model"]
         save_model(workspace, to=tmp_path / "model")
+        features = load_features(workspace)
     unnamed = {id for own in cars for id in own}.difference(examples)
     is_car = [row["object_id"] in unnamed for row in ranked]
-    assert average_precision_score(is_car, [row["probability"] for row in ranked]) > 3 * np.mean(is_car)
+    precision = average_precision_score(is_car, [row["probability"] for row in ranked])
+    assert precision > 3 * np.mean(is_car)
+    vectors = unit(single(features.vectors))
+    by_id = dict(zip(features.ids.to_pylist(), unit(vectors - vectors.mean(axis=0)), strict=True))
+    centre = np.mean([by_id[id] for id in examples], axis=0)
+    assert precision > average_precision_score(is_car, [by_id[row["object_id"]] @ centre for row in ranked])
 
     shown = {row["image_id"] for row in ranked[:2]}
     coco["annotations"] = [box for box in coco["annotations"] if box["image_id"] in shown]
