@@ -1,4 +1,4 @@
-"""Keeping an array that is slow to work out."""
+"""Caching an array on disk."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""How classes that were fitted apart share the objects that several of them claim. Nothing is retrained."""
+"""Resolving conflicts between classes that were fitted apart and label the same object. Nothing is retrained."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from lacq.core.labels import ANSWER, EXAMPLE, MODEL, Labels
 from lacq.core.learned_labels import Learned
 from lacq.core.metrics import LABEL_THRESHOLD
 
-CLAIM = 0.05  # a class has no say about an object that it finds less likely than this
+CLAIM = 0.05  # a class affects its rivals only on objects that it finds at least this likely
 _TIE = 1.001  # keeps two classes that are equally sure below 0.5, whatever the rounding
-_DOUBT = 1e-6  # the least doubt that a model has
+_DOUBT = 1e-6  # the floor of 1 - p, which keeps odds finite
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,16 @@ def compete(one: ClassSpec | Competitor, other: ClassSpec | Competitor) -> bool:
 
 
 def claims_of(labels: Labels) -> Labels:
+    """The labels that can affect a rival."""
     return labels.at_least(CLAIM)
 
 
 class ConflictResolver:
-    """Each class's odds are weighed against those of its rivals, as in one softmax over them all.
+    """One softmax over all classes and "none", from each class's own probability p.
 
-    Only the likeliest may label an object, and a new class changes only the labels that it claims.
+    With odds o = p / (1 - p), a class gets o / (1 + o + the sum of its rivals' o), so at most one reaches 0.5. Rivals
+    of the same fit are left out of the sum, since their probabilities exclude each other already. An object that a
+    person gave to a rival gets 0.
     """
 
     def __init__(self, claims: Mapping[Competitor, Labels]) -> None:
@@ -58,7 +61,7 @@ class ConflictResolver:
         self._given = _table(own, [self._precedence(e.name, claims[e]) for e in self._classes])
 
     def resolve(self, name: str, labels: Labels) -> Labels:
-        """Any of a class's own labels, after its rivals have had their say. What a person chose outranks any guess."""
+        """The final form of any of a class's own labels."""
         me = self._competitors[name]
         rivals = np.flatnonzero([compete(me, other) for other in self._classes])
         if not len(rivals):
@@ -85,7 +88,7 @@ class ConflictResolver:
         return self.resolve(name, self._claims[name].at_least(LABEL_THRESHOLD)).at_least(LABEL_THRESHOLD)
 
     def learned(self) -> tuple[Learned, ...]:
-        """What a later class builds on."""
+        """Every class's positives, for the rules of later classes."""
         return tuple(Learned.of(name, self.positives(name).objects) for name in self._competitors)
 
     def _precedence(self, name: str, labels: Labels) -> Floats:

@@ -14,7 +14,7 @@ def generator(seed: int, *purpose: str) -> np.random.Generator:
 
 
 def image_lots(snapshot: Snapshot, seed: int) -> np.ndarray:
-    """A lot in [0, 1) for each image, evenly spread; a range of lots is a random share of the images."""
+    """Shaped (images,): a random permutation scaled to [0, 1), so any range of it selects that share of the images."""
     count = len(snapshot.nameless.image_ids)
     return (generator(seed, "images").permutation(count) + 0.5) / count
 

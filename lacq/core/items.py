@@ -1,4 +1,4 @@
-"""Everything that a learner may know about the things that it labels."""
+"""The table that a model is given: features, patterns and known names of the objects, or pairs, that it labels."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -27,7 +27,7 @@ def to_shares(scores: Floats, out: Floats | None = None) -> Floats:
 
 
 def exclusive_probabilities(log_odds: Floats) -> Floats:
-    """Probabilities for classes that exclude each other, from each one's odds against none of them."""
+    """The softmax with "none": exp(l) / (1 + sum(exp(l))) along each row of l, which is shaped (items, classes)."""
     return to_shares(np.pad(log_odds, ((0, 0), (0, 1))))[:, :-1]
 
 
@@ -66,21 +66,24 @@ def main_axes(vectors: Floats, count: int, random: np.random.Generator) -> Float
 
 
 def fit_logistic(
-    inputs: Floats, outcomes: Floats, *, prior: Floats, firmness: Floats | float, weights: Floats | float = 1.0,
+    inputs: Floats, outcomes: Floats, *, prior: Floats, precision: Floats | float, weights: Floats | float = 1.0,
     offsets: Floats | float = 0.0,
 ) -> Floats:  # fmt: skip
-    """Logistic regression by damped Newton steps, under a Gaussian prior with this mean and precision."""
+    """MAP logistic regression by damped Newton steps. `inputs` are shaped (rows, coefficients).
+
+    It minimises sum(weights * log loss of (inputs @ w + offsets)) + sum(precision * (w - prior)²) / 2.
+    """
 
     def loss(coefficients: Floats) -> float:
         scores = inputs @ coefficients + offsets
         misfit = weights * (np.logaddexp(0, scores) - outcomes * scores)
-        return float(misfit.sum(dtype=float) + 0.5 * (firmness * (coefficients - prior) ** 2).sum())
+        return float(misfit.sum(dtype=float) + 0.5 * (precision * (coefficients - prior) ** 2).sum())
 
     best, lowest = single(prior), loss(single(prior))
     for _ in range(20):
         chances = expit(inputs @ best + offsets)
-        slope = inputs.T @ single(weights * (chances - outcomes)) + firmness * (best - prior)
-        curvature = (inputs.T * single(weights * chances * (1 - chances))) @ inputs + firmness * np.eye(len(best))
+        slope = inputs.T @ single(weights * (chances - outcomes)) + precision * (best - prior)
+        curvature = (inputs.T * single(weights * chances * (1 - chances))) @ inputs + precision * np.eye(len(best))
         step = single(np.linalg.solve(curvature, slope))
         while (reached := loss(best - step)) > lowest and np.abs(step).max() > 1e-4:
             step /= 2

@@ -1,4 +1,4 @@
-"""What the loop asks of a way of learning. The default and the papers' recipes all implement it."""
+"""The protocol of a strategy, which chooses questions and fits a classifier, and the values that cross it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -72,7 +72,7 @@ class Predictor(Protocol):
 
 
 class Classifier(Predictor, Protocol):
-    """One that this release trains."""
+    """A predictor that can be saved. Those of format 1 can only be loaded."""
 
     def appearance_scores(self, vectors: Floats) -> Floats:
         """Shaped (vectors, classes), from appearance alone; the highest is the likeliest."""
@@ -83,12 +83,12 @@ class Classifier(Predictor, Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Labels and a classifier, derived from examples and answers."""
+    """What a strategy returns for its targets, before conflicts with other groups are resolved."""
 
-    probabilities: Mapping[str, Floats]  # per target, (items,): 1 for examples, 0 outside the pool
+    probabilities: Mapping[str, Floats]  # per target, (items,): after `override`; otherwise 0 outside the pool
     classifier: Classifier
     resembles: Mapping[str, tuple[tuple[str, float], ...]] = field(default_factory=dict)  # nearest known classes
-    deviations: Mapping[str, float] = field(default_factory=dict)  # how far each target's log-odds may all be off
+    deviations: Mapping[str, float] = field(default_factory=dict)  # of an error that all of a target's log-odds share
 
 
 class Strategy(Protocol):
@@ -97,10 +97,10 @@ class Strategy(Protocol):
     def propose(
         self, target: str, aggregates: Sequence[AggregatedAnswer], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
-        """The query with the most gain per second that is not in `asked`. `verdicts` are those about this target."""
+        """The query with the most gain per second that is not in `asked`. `aggregates` are those about this target."""
 
     def preview(self, target: str, aggregates: Sequence[AggregatedAnswer]) -> Preview:
-        """`verdicts` are those about all targets, which compete."""
+        """`aggregates` are those about all targets, which compete."""
 
     def fit(self, aggregates: Sequence[AggregatedAnswer]) -> Fit:
         """Learn all targets together."""

@@ -113,7 +113,7 @@ class EpisodicCalibration:
         weights /= weights[is_member[at]].mean()
         inputs = np.column_stack([score[at] for score in scores])
         fitted, usual = np.zeros(len(scores), np.float32), self._usual[stage, used]
-        fitted[used] = fit_logistic(inputs[:, used], single(is_member[at]), prior=usual, firmness=10, weights=weights)
+        fitted[used] = fit_logistic(inputs[:, used], single(is_member[at]), prior=usual, precision=10, weights=weights)
         return fitted
 
     @cached_property

@@ -112,5 +112,5 @@ def _fit_sibling_weights(items: Items, named: Rows, projection: Projection, sett
         inputs.append(sibling_likeness(projected, group)[:, first, second].reshape(-1, 3))
         classes = items.known_of[named[group]]
         outcomes.append((classes[:, first] == classes[:, second]).ravel())
-    fitted = fit_logistic(np.vstack(inputs), np.concatenate(outcomes), prior=usual, firmness=1.0)
+    fitted = fit_logistic(np.vstack(inputs), np.concatenate(outcomes), prior=usual, precision=1.0)
     return single(usual + known_class_weight(items.known_of[named], settings) * (fitted - usual))

@@ -1,4 +1,4 @@
-"""Which classes rest on which, and keeping them in an order that has no cycle."""
+"""Which classes depend on which, and keeping them in an order that has no cycle."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ def mentions(query: Query, spec: ClassSpec) -> bool:
 def reordered(rule: Rule, specs: Sequence[ClassSpec], answers: Sequence[Answer]) -> list[ClassSpec]:
     """The classes that must move to the end so that the rule's head comes after all that its body mentions.
 
-    They are the head and whatever has an answer that rests on it. `lessons` come in their order.
+    They are the head and whatever has an answer that rests on it. `specs` come in their order.
     """
     head = next(spec for spec in specs if spec.name == rule.head)
     needed = [spec for spec in specs if uses(rule, spec) and spec.order >= head.order]

@@ -13,7 +13,7 @@ from lacq.training.rule_jobs import RuleJob, RuleRunner, find_rules, save_rules
 
 class Executor(RuleRunner, Protocol):
     def check(self) -> None:
-        """Fail now if there is nobody to learn rules."""
+        """Raise now if no worker is there to learn rules."""
 
     def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], folder: FitFolder) -> None:
         """Fit the group's classes, and complete the folder."""

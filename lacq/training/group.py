@@ -46,7 +46,10 @@ class GroupInputs:
 
 @dataclass(eq=False)
 class TrainingGroup:
-    """Each part is computed on first use, and the slow ones are cached in the workspace."""
+    """Classes of one fit, with their items, candidate rules and strategy.
+
+    Each is computed on first use, and the slow ones are cached in the workspace.
+    """
 
     inputs: GroupInputs
     workspace: Workspace

@@ -20,7 +20,7 @@ from rulelearn.patterns import Patterns, object_patterns
 
 @dataclass(frozen=True)
 class Scope:
-    """The names that are shown as classes. In a simulation, every object with another name joins the pool."""
+    """The names and relations that a fit may see. In a simulation, every object with another name joins the pool."""
 
     known: tuple[str, ...]
     simulated: bool

@@ -34,7 +34,7 @@ def test_logistic_regression_finds_planted_weights_from_a_bad_start():
     random = np.random.default_rng(0)
     inputs, planted = single(random.normal(size=(5000, 3))), np.array([2, -1, 0])
     outcomes = single(random.random(5000) < expit(inputs @ planted))
-    assert fit_logistic(inputs, outcomes, prior=single([-9, 9, 9]), firmness=0.01) == pytest.approx(planted, abs=0.15)
+    assert fit_logistic(inputs, outcomes, prior=single([-9, 9, 9]), precision=0.01) == pytest.approx(planted, abs=0.15)
 
 
 @given(st.integers(0, 1000), st.integers(1, 8))

@@ -34,3 +34,17 @@ def test_every_condition_is_reported_beside_no_questions(make_world):
     assert [row["budget"] for row in rows] == [0, 5] * 5
     assert {row["condition"] for row in rows} >= {"plain", "incomplete annotations", "one wrong example"}
     assert all(row["map"] > 0.3 for row in rows)
+
+
+def test_questions_help_where_the_examples_leave_doubt(make_world):
+    world = make_world(size=3000, classes=58, known=50, noise=3.0)
+    corpus = Corpus(world.snapshot, Features(world.snapshot.nameless.object_ids, world.items.appearance.vectors))
+    seeds = [stress_rows(corpus, seed, finders=("exact",)) for seed in range(2)]
+    scores = np.mean([[row["map"] for row in rows] for rows in seeds], axis=0)
+    conditions = [(row["condition"], row["examples"]) for row in seeds[0][::2]]
+    gains = dict(zip(conditions, scores[1::2] - scores[::2], strict=True))
+    assert gains["plain", 1] > 0.03
+    assert gains["30% of answers off by a level", 1] > 0.03
+    assert gains["incomplete annotations", 1] > 0
+    assert gains["one wrong example", 5] > 0
+    assert gains["plain", 5] > -0.01
