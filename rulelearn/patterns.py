@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import compress
+from itertools import compress, product
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from scipy import sparse
 from kgstore.graph import Graph, Mask, Rows, incidence
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.join import boxes_at
-from kgstore.rules.rule import TOGETHER, Atom, Body, Kind
+from kgstore.rules.rule import TOGETHER, Atom, Body, Kind, alternatives
 from rulelearn.box_patterns import BOX_LINKS, classes_in_scene, linked_classes
 from rulelearn.threads import in_order, thread_count
 
@@ -42,6 +42,27 @@ class Patterns:
         """The sorted rows that one body holds for."""
         start, stop = self._by_column.indptr[column : column + 2]
         return self._by_column.indices[start:stop]
+
+    def columns_of(self, body: Body) -> list[int] | None:
+        """The columns whose union is what a body covers, or None if it is no such union.
+
+        An everyday link to some classes is one, in a table of `object_patterns`.
+        """
+        if body in self.column_of:
+            return [self.column_of[body]]
+        shape = [(atom.kind, sorted(atom.variables)) for atom in body]
+        if shape not in ([(Kind.EVERYDAY, [X])], [(Kind.EVERYDAY, [X, Y]), (Kind.CLASS, [Y])]):
+            return None
+        return [self.column_of[each] for each in product(*map(alternatives, body)) if each in self.column_of]
+
+    def covered_by_any(self, columns: Sequence[int]) -> Rows:
+        """The sorted rows that at least one of these bodies holds for."""
+        if len(columns) == 1:
+            return self.covered(columns[0])
+        holds = np.zeros(self.matrix.shape[0], dtype=bool)
+        for column in columns:
+            holds[self.covered(column)] = True
+        return np.flatnonzero(holds)
 
     def sizes(self, among: Mask) -> Rows:
         """How many of these rows each body holds for."""

@@ -8,7 +8,7 @@ from itertools import product
 from urllib.parse import quote
 
 from kgstore.rules.geometry import BOX_PREDICATES, Box
-from kgstore.rules.rule import VARIABLES, Atom, Kind, Rule
+from kgstore.rules.rule import VARIABLES, Atom, Kind, Rule, alternatives, simplified
 
 _OWN_TYPES = ("IN_IMAGE", "DEFINES", "USES", "ANSWERS", "ABOUT", "LABELLED", "RESEMBLES", "LEARNED")
 SEEMS_TO = "_SEEMS_TO"  # no relation of a dataset gets a type that starts with an underscore
@@ -23,6 +23,9 @@ Bind = Callable[[str], str]
 EdgePattern = Callable[[str], str]
 """How a store matches the annotated edges with a name: what stands between the square brackets."""
 
+LinkTest = Callable[[str, Sequence[str], str], str]
+"""How a store tests whether an annotated edge with any of some names leads from one node to another."""
+
 
 def relation_type(name: str) -> str:
     """`in front of` is IN_FRONT_OF. A name that this would make ambiguous is kept as it is, in quotes."""
@@ -34,6 +37,11 @@ def relation_type(name: str) -> str:
 
 def typed_edge(name: str) -> str:
     return f":`{relation_type(name)}`"
+
+
+def typed_link(subject: str, names: Sequence[str], target: str) -> str:
+    types = "|".join(f"`{relation_type(name)}`" for name in names)
+    return f"EXISTS {{ MATCH ({subject})-[:{types}]->({target}) }}"
 
 
 def literal(text: str) -> str:
@@ -107,6 +115,7 @@ class Matcher:
     learned: Collection[tuple[Kind, str]] = ()  # these also match published labels
     withheld: Collection[tuple[Kind, str]] = ()  # these match nothing but published labels
     image_conditions: list[str] = field(default_factory=list)
+    link: LinkTest = typed_link
 
     def count(self, rule: Rule) -> str:
         return f"{self.match(rule)}\nWITH DISTINCT {', '.join(_head(rule))}\nRETURN count(*)"
@@ -116,6 +125,7 @@ class Matcher:
 
     def clauses(self, body: Sequence[Atom], variables: Sequence[int]) -> Clauses:
         """Clauses that bind one variable after another, the most selective first."""
+        body = simplified(body)
         waiting, bound = list(body), list[int]()
         while len(bound) < len(variables):
             variable = max((each for each in variables if each not in bound), key=partial(self._promise, body, bound))
@@ -164,7 +174,17 @@ class Matcher:
         subject, target = map(node_of, atom.variables)
         return f"({subject})-[{self.edge(atom.name)}]->({target})"
 
+    def _any_of(self, ways: Sequence[Atom]) -> str | None:
+        """The edges in each direction share one subquery, since each subquery is slow to plan."""
+        conditions = [self.condition(way) for way in ways if not self.is_edge(way)]
+        for subject, target in sorted({way.variables for way in ways if self.is_edge(way)}):
+            names = [way.name for way in ways if self.is_edge(way) and way.variables == (subject, target)]
+            conditions.append(self.link(node_of(subject), names, node_of(target)))
+        return f"({' OR '.join(filter(None, conditions))})" if all(conditions) else None
+
     def condition(self, atom: Atom) -> str | None:
+        if (ways := alternatives(atom)) != (atom,):
+            return self._any_of(ways)
         nodes = [node_of(variable) for variable in atom.variables]
         if atom.kind is Kind.BOX:
             test = BOX_PREDICATES[atom.name].test

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from kgstore.rules import phrases
+from kgstore.rules.concepts import noun_for, setting_of
 from kgstore.rules.nouns import Noun
 from kgstore.rules.phrases import Phrase
 from kgstore.rules.rule import TOGETHER, Atom, Kind, Rule
@@ -121,8 +122,10 @@ class _Telling:
     def facts(self, variable: int, plural: bool) -> list[Phrase]:
         """All that is left to say about a variable. Facts that run on come last, so that "and" is clear."""
         atoms = self._claim([atom for atom in self._untold if variable in atom.variables])
-        facts = [phrases.quality(atom) for atom in atoms if len(atom.variables) == 1]
-        links = sorted((atom for atom in atoms if len(atom.variables) == 2), key=self._runs_on)
+        facts = [phrases.quality(atom, plural) for atom in atoms if len(atom.variables) == 1]
+        settings = {atom: self._setting(atom, variable) for atom in atoms if len(atom.variables) == 2}
+        facts += [Phrase("be", setting) for setting in settings.values() if setting]
+        links = sorted((atom for atom in settings if not settings[atom]), key=self._runs_on)
         for phrase, alike in groupby(links, key=lambda atom: phrases.link(atom, variable)):
             others = [other for atom in alike for other in atom.variables if other != variable]
             facts += self._linked(phrase, others, plural)
@@ -132,7 +135,7 @@ class _Telling:
         """The first mention: a red car, another car, something."""
         own = [atom for atom in self._untold if atom.variables == (variable,)]
         classes = self._claim([atom for atom in own if atom.kind is Kind.CLASS][:1])
-        noun = Noun(classes[0].name) if classes else None
+        noun = noun_for(classes[0].names) if classes else None
         repeated = noun in self._nouns.values()
         if noun or not bare:
             self._nouns[variable] = noun
@@ -168,6 +171,16 @@ class _Telling:
         if phrase == Phrase("have") and plain == ["something"]:
             plain = ["something as a part"]
         return [phrase.about(_listed(plain), plural), *running_on] if plain else running_on
+
+    def _setting(self, link: Atom, subject: int) -> str | None:
+        """To be near the sky, a tree or a road is to be outdoors, if nothing more is said of that other object."""
+        (other,) = set(link.variables) - {subject}
+        said = [atom for atom in self._untold if other in atom.variables]
+        is_near = (link.kind, link.name) == (Kind.EVERYDAY, "near") and other not in self._heads
+        setting = setting_of(said[0].names) if is_near and len(said) == 1 and other not in self._nouns else None
+        if setting:
+            self._claim(said)
+        return setting
 
     def _runs_on(self, link: Atom) -> bool:
         """Whether the link's other end needs a clause of its own."""

@@ -10,7 +10,7 @@ from scipy import sparse
 from kgstore.graph import Graph, Mask, Rows
 from kgstore.rules.box_index import box_index
 from kgstore.rules.geometry import BOX_PREDICATES, Box
-from kgstore.rules.rule import TOGETHER, Atom, Body, Kind, Rule
+from kgstore.rules.rule import TOGETHER, Atom, Body, Kind, Rule, alternatives, simplified
 
 Bindings = dict[int, Rows]
 
@@ -111,6 +111,7 @@ def _bindings(graph: Graph, body: Body, among: Rows | None = None, *, only_x: bo
 
     With `only_x`, it finds every X, but not every way to bind the other variables.
     """
+    body = simplified(body)
     allowed = {variable: np.ones(len(graph), dtype=bool) for atom in body for variable in atom.variables}
     if among is not None:
         allowed[0] = _mask(graph, among)
@@ -131,7 +132,7 @@ def _narrow(graph: Graph, atom: Atom, allowed: dict[int, Mask]) -> None:
     """Strike out the objects that cannot stand in this atom, whatever the other variables are."""
     first = allowed[atom.variables[0]]
     if atom.kind is Kind.CLASS:
-        first &= _mask(graph, graph.of_class(atom.name))
+        first &= _mask(graph, np.concatenate([graph.of_class(name) for name in atom.names]))
     elif atom.kind is Kind.ATTRIBUTE:
         first &= _mask(graph, graph.with_attribute(atom.name))
     elif atom.kind is Kind.LOOK:
@@ -157,14 +158,30 @@ def _extend(graph: Graph, bound: Bindings, links: list[Atom], allowed: dict[int,
     step = next(link for link in links if bound.keys() & set(link.variables))
     old, new = step.variables if step.variables[0] in bound else step.variables[::-1]
     links.remove(step)
-    if step.kind is Kind.RELATION:
-        steps = _edges(graph, step.name, forward=old == step.variables[0]).leaving(bound[old])
-    else:
-        steps = _within_images(graph, step, old, bound[old], allowed[new])
-    for position, found in steps:
+    for position, found in _steps(graph, step, old, bound[old], allowed[new]):
         longer = _take(bound, position)
         usable = np.logical_and.reduce([allowed[new][found], *(found != rows for rows in longer.values())])
         yield from _extend(graph, _take({**longer, new: found}, np.flatnonzero(usable)), links, allowed)
+
+
+def _steps(graph: Graph, link: Atom, old: int, rows: Rows, allowed: Mask) -> Iterator[tuple[Rows, Rows]]:
+    """In chunks: a position in `rows`, which stand for the variable `old`, and an object that the link holds with."""
+    if link.kind is Kind.RELATION:
+        yield from _edges(graph, link.name, forward=old == link.variables[0]).leaving(rows)
+    elif link.kind is Kind.BOX:
+        yield from _within_images(graph, link, old, rows, allowed)
+    else:
+        ways = _ways(graph, link)
+        for index, way in enumerate(ways):
+            for position, found in _steps(graph, way, old, rows, allowed):
+                ends = {variable: rows[position] if variable == old else found for variable in link.variables}
+                is_new = ~_any_holds(graph, ways[:index], ends)  # or a match would be found twice
+                yield position[is_new], found[is_new]
+
+
+def _ways(graph: Graph, atom: Atom) -> list[Atom]:
+    """An everyday atom's alternatives, without the relations that this graph lacks."""
+    return [way for way in alternatives(atom) if way.kind is not Kind.RELATION or way.name in graph.relations]
 
 
 def _edges(graph: Graph, relation: str, *, forward: bool) -> _Edges:
@@ -185,7 +202,7 @@ def _is_dense(ends: Rows, objects: int) -> bool:
 
 
 def _within_images(graph: Graph, link: Atom, old: int, rows: Rows, allowed: Mask) -> Iterator[tuple[Rows, Rows]]:
-    """In chunks: a position in `rows`, which stand for the variable `old`, and an object that the link holds with."""
+    """`_steps` along a box predicate."""
     for position, found in _neighbours(graph, rows, allowed) if _is_together(link) else _near(graph, rows):
         if not (usable := allowed[found]).all():
             position, found = position.compress(usable), found.compress(usable)
@@ -211,7 +228,16 @@ def _near(graph: Graph, rows: Rows) -> Iterator[tuple[Rows, Rows]]:
     yield from index.near(rows)
 
 
+def _any_holds(graph: Graph, atoms: list[Atom], bound: Bindings) -> Mask:
+    holds = np.zeros(len(next(iter(bound.values()))), dtype=bool)
+    for atom in atoms:
+        holds |= _holds(graph, atom, bound)
+    return holds
+
+
 def _holds(graph: Graph, atom: Atom, bound: Bindings) -> Mask:
+    if atom.kind is Kind.EVERYDAY:
+        return _any_holds(graph, _ways(graph, atom), bound)
     rows = [bound[variable] for variable in atom.variables]
     if atom.kind is Kind.RELATION:
         holds = np.zeros(len(rows[0]), dtype=bool)

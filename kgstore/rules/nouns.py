@@ -19,11 +19,11 @@ _MASS = vocabulary("""
     artwork asphalt bacon baggage bark basil beef beer blood bread broccoli butter cabbage cardboard cauliflower celery
     cement cereal cheese chocolate cilantro clothing coffee concrete corn cream cutlery debris dirt dough dust equipment
     fabric flour foam fog foliage food frosting fruit fur furniture garbage garlic gear graffiti grass gravel gravy
-    greenery hair ham hay honey ice icing jewelry juice ketchup land laundry lettuce liquid litter luggage machinery
-    makeup mayonnaise meat metal milk mist moss mud mulch mustard oatmeal oil paint paper parsley pasta pavement
-    pepperoni plastic popcorn pork produce rain rice rust salad salt sand sauce seafood seaweed shampoo silverware skin
-    smoke snow soap soda soil soup spaghetti spinach steam sugar sunlight sushi syrup tape tea terrain text tofu
-    toothpaste traffic trash underwear vegetation wallpaper water wheat wine wood wool writing yogurt
+    greenery hair ham hay honey ice icing jewelry juice ketchup land laundry lettering lettuce liquid litter luggage
+    machinery makeup mayonnaise meat metal milk mist moss mud mulch mustard oatmeal oil paint paper parsley pasta
+    pavement pepperoni plastic popcorn pork produce rain rice rust salad salt sand sauce seafood seaweed shampoo
+    silverware skin smoke snow soap soda soil soup spaghetti spinach steam sugar sunlight sushi syrup tape tea terrain
+    text tofu toothpaste traffic trash underwear vegetation wallpaper water wheat wine wood wool writing yogurt
 """)
 _PAIRS = vocabulary("""
     binoculars earphones eye_glasses eyeglasses glasses goggles headphones jeans leggings pajamas pants pliers scissors

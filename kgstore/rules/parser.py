@@ -50,7 +50,7 @@ class _Parser:
     def rule(self) -> Rule:
         start = self._ahead[-1]
         head = self._atom()
-        if head.kind not in (Kind.CLASS, Kind.RELATION):
+        if head.kind not in (Kind.CLASS, Kind.RELATION) or head.others:
             start.refuse("the head must be a class or a relation; put a name like this one in double quotes")
         self._take("arrow", "'<-'")
         start = self._ahead[-1]
@@ -63,7 +63,8 @@ class _Parser:
 
     def _atom(self) -> Atom:
         predicate = self._ahead[-1]
-        name = self._name()
+        is_everyday = self._skip("@")
+        name, *others = self._list(self._name, "|")
         self._take("(", "'(' (a name with spaces goes in double quotes)")
         # A class or a relation may be called seems_to as well. Then no value follows its variable.
         is_look = predicate.text == "seems_to" and [token.kind for token in self._ahead[-2:-1]] == [","]
@@ -74,11 +75,12 @@ class _Parser:
         elif predicate.text == "attr":
             variable = self._variable()
             self._take(",", "',' and a value, as in attr(X, red)")
-            atom = Atom(Kind.ATTRIBUTE, self._value(), (variable,))
+            atom = Atom(Kind.ATTRIBUTE, self._value(), (variable,), tuple(others))
         else:
             variables = tuple(self._list(self._variable))
             kind = Kind.CLASS if len(variables) == 1 else Kind.RELATION
-            atom = Atom(Kind.BOX if predicate.text.startswith("box_") else kind, name, variables)
+            kind = Kind.EVERYDAY if is_everyday else Kind.BOX if predicate.text.startswith("box_") else kind
+            atom = Atom(kind, name, variables, tuple(others))
         self._take(")", "')'")
         try:
             check_atom(atom)
@@ -112,12 +114,15 @@ class _Parser:
             token.unexpected("a capitalised variable such as X")
         return self._numbers.setdefault(token.text, len(self._numbers))
 
-    def _list(self, read: Callable[[], T]) -> list[T]:
+    def _list(self, read: Callable[[], T], separator: str = ",") -> list[T]:
         items = [read()]
-        while self._ahead[-1].kind == ",":
-            self._ahead.pop()
+        while self._skip(separator):
             items.append(read())
         return items
+
+    def _skip(self, kind: str) -> bool:
+        """Take the next token if it is of this kind."""
+        return self._ahead[-1].kind == kind and bool(self._ahead.pop())
 
     def _take(self, kind: str, wanted: str) -> None:
         token = self._ahead.pop()

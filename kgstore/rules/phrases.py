@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from kgstore.rules.nouns import Noun, spaced, vocabulary
+from kgstore.rules.concepts import noun_for
+from kgstore.rules.nouns import spaced, vocabulary
 from kgstore.rules.rule import Atom, Kind
 
 
@@ -52,9 +53,20 @@ _BOX_LINKS = {  # said of the first box, and of the second
     "box_in_middle": (Phrase("be", "in the middle part of"), Phrase("have", "", "in its middle part")),
     "box_in_bottom": (Phrase("be", "in the lower part of"), Phrase("have", "", "in its lower part")),
 }
+_EVERYDAY_QUALITIES = {"tall": "taller than it is wide", "wide": "wider than it is tall"}
 _OWNING = Phrase("have"), Phrase("belong", "to")
 _PART = Phrase("be", "part of"), Phrase("have")
 _CONTAINING = Phrase("contain"), Phrase("be", "contained in")
+_EVERYDAY_LINKS = {
+    "near": (Phrase("be", "near"),) * 2,
+    "next_to": (Phrase("be", "next to"),) * 2,
+    "on": (Phrase("be", "on"), Phrase("have", "", "on it")),
+    "in": (Phrase("be", "in"), Phrase("have", "", "in it")),
+    "part_of": _PART,
+    "has": _PART[::-1],
+    "worn_by": (Phrase("be", "worn by"), Phrase("wear")),
+    "held_by": (Phrase("be", "held by"), Phrase("hold")),
+}
 _RELATIONS = {
     "of": _PART,
     "part of": _PART,
@@ -107,12 +119,14 @@ _STATES = {"on": "switched on", "off": "switched off", "baby": "a baby", "toy": 
 _AFTER_THE_NOUN = vocabulary("on off up down outdoors indoors alone asleep looking_up looking_down")
 
 
-def quality(atom: Atom) -> Phrase:
+def quality(atom: Atom, plural: bool) -> Phrase:
     """What an atom over one variable says: is red, is made of wood, is a hat."""
     if atom.kind is Kind.BOX:
         return Phrase("be", _SHAPES[atom.name])
+    if atom.kind is Kind.EVERYDAY:
+        return Phrase("be", _EVERYDAY_QUALITIES[atom.name].replace("it is", "they are" if plural else "it is"))
     if atom.kind is Kind.CLASS:
-        return Phrase("be", Noun(atom.name).one())
+        return Phrase("be", noun_for(atom.names).one())
     if atom.kind is Kind.LOOK:
         return Phrase("seem", f"to {atom.name}")
     word = spaced(atom.name)
@@ -129,7 +143,8 @@ def adjective(atom: Atom) -> str | None:
 
 def link(atom: Atom, subject: int) -> Phrase:
     """What an atom over two variables says about one of them: is wearing, is worn by, has ... on it."""
-    forward, backward = _BOX_LINKS[atom.name] if atom.kind is Kind.BOX else relation(atom.name)
+    defined = _BOX_LINKS if atom.kind is Kind.BOX else _EVERYDAY_LINKS
+    forward, backward = relation(atom.name) if atom.kind is Kind.RELATION else defined[atom.name]
     return forward if atom.variables[0] == subject else backward
 
 

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import lru_cache
 from itertools import permutations
 
 from kgstore.errors import RuleError, did_you_mean
+from kgstore.rules.everyday import EVERYDAY_PREDICATES
 from kgstore.rules.geometry import BOX_PREDICATES
 
 VARIABLES = "XYZW"
@@ -23,6 +25,7 @@ class Kind(IntEnum):
     CLASS = 2
     ATTRIBUTE = 3
     LOOK = 4
+    EVERYDAY = 5
 
 
 WITH_A_VALUE = {Kind.ATTRIBUTE: "attr", Kind.LOOK: "seems_to"}
@@ -36,12 +39,29 @@ class Atom:
     kind: Kind
     name: str
     variables: tuple[int, ...]
+    others: tuple[str, ...] = ()  # further classes that will do, as in `man|woman(Y)`
+
+    @classmethod
+    def of_classes(cls, names: Iterable[str], variable: int) -> "Atom":
+        """Holds for an object of any of these classes."""
+        first, *others = sorted(set(names))
+        return cls(Kind.CLASS, first, (variable,), tuple(others))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.others
+
+    def renamed(self, names: Mapping[str, str]) -> "Atom":
+        first, *others = (names.get(name, name) for name in self.names)
+        return replace(self, name=first, others=tuple(others))
 
     def __str__(self) -> str:
         letters = ",".join(VARIABLES[variable] for variable in self.variables)
         if self.kind in WITH_A_VALUE:
             return f"{WITH_A_VALUE[self.kind]}({letters}, {_quoted(self.name)})"
-        return f"{self.name if self.kind is Kind.BOX else _quoted(self.name)}({letters})"
+        if self.kind is Kind.EVERYDAY:
+            return f"@{self.name}({letters})"
+        return f"{self.name if self.kind is Kind.BOX else '|'.join(map(_quoted, self.names))}({letters})"
 
 
 Body = tuple[Atom, ...]
@@ -74,7 +94,29 @@ class Rule:
 
     def names(self, kind: Kind) -> tuple[str, ...]:
         """The distinct names of one kind that the body mentions."""
-        return tuple(sorted({atom.name for atom in self.body if atom.kind is kind}))
+        return tuple(sorted({name for atom in self.body if atom.kind is kind for name in atom.names}))
+
+    def names_read(self, kind: Kind) -> tuple[str, ...]:
+        """Those too that its everyday predicates are defined over."""
+        return tuple(sorted({each.name for atom in self.body for each in alternatives(atom) if each.kind is kind}))
+
+
+@lru_cache(maxsize=4096)
+def alternatives(atom: Atom) -> tuple[Atom, ...]:
+    """Plain atoms, box tests first. The atom holds where any of them does."""
+    if atom.kind is not Kind.EVERYDAY:
+        return tuple(Atom(atom.kind, name, atom.variables) for name in atom.names) if atom.others else (atom,)
+    predicate, forward, back = EVERYDAY_PREDICATES[atom.name], atom.variables, atom.variables[::-1]
+    same = {variable: variable for variable in forward}
+    groups = (Kind.BOX, predicate.boxes, forward), (Kind.BOX, predicate.boxes_back, back)
+    edges = (Kind.RELATION, predicate.edges, forward), (Kind.RELATION, predicate.edges_back, back)
+    found = (Atom(kind, name, ends) for kind, names, ends in (*groups, *edges) for name in sorted(names))
+    return tuple(_renumbered(each, same) for each in found)
+
+
+def simplified(body: Iterable[Atom]) -> Body:
+    """With each everyday predicate that has a single definition replaced by it."""
+    return tuple(dict.fromkeys(found[0] if len(found := alternatives(atom)) == 1 else atom for atom in body))
 
 
 def canonical(atoms: Iterable[Atom], arity: int = 1) -> Body:
@@ -108,10 +150,16 @@ def _check(body: set[Atom], variables: set[int], arity: int) -> None:
 
 
 def check_atom(atom: Atom) -> None:
-    """Refuse an unknown box predicate, or the wrong variables for the atom's kind."""
-    if atom.kind is Kind.BOX and atom.name not in BOX_PREDICATES:
-        raise RuleError(f"there is no box predicate {atom.name!r}{did_you_mean(atom.name, BOX_PREDICATES)}")
-    arity = BOX_PREDICATES[atom.name].arity if atom.kind is Kind.BOX else 1 + (atom.kind is Kind.RELATION)
+    """Refuse an unknown box or everyday predicate, or the wrong variables for the atom's kind."""
+    arity = 1 + (atom.kind is Kind.RELATION)
+    if atom.kind in (Kind.BOX, Kind.EVERYDAY):
+        defined = BOX_PREDICATES if atom.kind is Kind.BOX else EVERYDAY_PREDICATES
+        if atom.name not in defined:
+            noun = atom.kind.name.lower()
+            raise RuleError(f"there is no {noun} predicate {atom.name!r}{did_you_mean(atom.name, defined)}")
+        arity = defined[atom.name].arity
+    if atom.others and atom.kind is not Kind.CLASS:
+        raise RuleError("only classes can be joined with '|'")
     if len(atom.variables) != arity or len(set(atom.variables)) != arity:
         raise RuleError(f"{atom.name!r} takes {'one variable' if arity == 1 else 'two different variables'}")
 
@@ -120,7 +168,7 @@ def _renumbered(atom: Atom, numbering: dict[int, int]) -> Atom:
     variables = [numbering[variable] for variable in atom.variables]
     if atom.kind is Kind.BOX and BOX_PREDICATES[atom.name].symmetric:
         variables.sort()
-    return replace(atom, variables=tuple(variables))
+    return Atom.of_classes(atom.names, variables[0]) if atom.others else replace(atom, variables=tuple(variables))
 
 
 def _reading_order(atom: Atom) -> tuple[int, int, int, Atom]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kgstore.rules.cypher import SEEMS_TO, Clauses, Matcher, node_of
-from kgstore.rules.rule import TOGETHER, Atom, Kind, Rule
+from kgstore.rules.rule import TOGETHER, Atom, Kind, Rule, simplified
 from kgstore.stores.queries import VISIBLE
 from kgstore.stores.tallies import SHAPES, token
 
@@ -14,7 +14,8 @@ _ANYTHING = "i.objects", "true"
 
 def is_slow(rule: Rule) -> bool:
     """Whether a count compares the boxes in each image, or has no class or relation to start from."""
-    compares = any(a.kind is Kind.BOX and len(a.variables) == 2 and a.name != TOGETHER.name for a in rule.body)
+    links = [atom for atom in simplified(rule.body) if len(atom.variables) == 2]
+    compares = any(link.kind is not Kind.RELATION and link.name != TOGETHER.name for link in links)
     return compares or (len(rule.body) > 1 and not any(map(rule.names, (Kind.CLASS, Kind.RELATION, Kind.LOOK))))
 
 
@@ -22,6 +23,7 @@ class CountingMatcher(Matcher):
     """Counts from the images' tallies where they suffice, and otherwise uses them to choose where to start."""
 
     def count(self, rule: Rule) -> str:
+        rule = replace(rule, body=simplified(rule.body))
         about_x = [atom for atom in rule.body if _X in atom.variables and atom != TOGETHER]
         is_tallied = all(a.kind is Kind.ATTRIBUTE or (a.kind is Kind.BOX and a.name in SHAPES) for a in about_x)
         if rule.arity > 1 or rule.variable_count > 2 or len(about_x) > 1 or not is_tallied:
@@ -60,7 +62,7 @@ RETURN sum(CASE WHEN ys = 1 THEN xs - is_x ELSE xs END)"""
             return Clauses(
                 [f"MATCH ({node}:Object)-[:{SEEMS_TO}]->(k:Look {{lacq_key: {key}}})"], [node, "k"], looks[:1]
             )
-        classes = [atom for atom in atoms if atom.kind is Kind.CLASS]
+        classes = [atom for atom in atoms if atom.kind is Kind.CLASS and not atom.others]
         attributes = [f"i.tokens CONTAINS {self.bind(token(a.name))}" for a in atoms if a.kind is Kind.ATTRIBUTE]
         if classes and all(map(self.is_learned, classes)) and VISIBLE not in self.image_conditions:  # ids are unique
             return self._members(node, classes[0])

@@ -21,7 +21,7 @@ Read = Callable[[str], list[list[Any]]]
 
 
 def needs_box_index(rule: Rule) -> bool:
-    return any(atom.kind is Kind.BOX and len(atom.variables) == 2 for atom in rule.body)
+    return any(atom.kind is not Kind.RELATION and len(atom.variables) == 2 for atom in rule.body)
 
 
 def count_crowded(rule: Rule, matcher: Matcher, read: Read) -> int:
@@ -31,7 +31,7 @@ def count_crowded(rule: Rule, matcher: Matcher, read: Read) -> int:
     objects = f"{images} WITH i MATCH (x:Object)-[:IN_IMAGE]->(i)"
     edges = [
         [subject, name, target]
-        for name in rule.names(Kind.RELATION)
+        for name in rule.names_read(Kind.RELATION)
         for edge in _edge_patterns(matcher, name)
         for subject, target in read(f"{objects} WITH x MATCH (x)-[{edge}]->(y:Object) RETURN x.id, y.id")
     ]

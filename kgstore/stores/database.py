@@ -1,6 +1,6 @@
 """What differs between graph databases: the schema, bulk transfer, and how a relation's name is matched."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -31,6 +31,9 @@ class Database(Protocol):
 
     def edge(self, name: str) -> str:
         """What stands between square brackets to match the annotated edges with this name."""
+
+    def link(self, subject: str, names: Sequence[str], target: str) -> str:
+        """The condition that an annotated edge with any of these names leads from one node to another."""
 
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
         """Store images in place of any with their ids. They appear in the transaction that calls `commit`."""

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -105,6 +105,11 @@ class Embedded:
     def edge(self, name: str) -> str:
         codes = self.read("MATCH (r:RelationName {name: $name}) RETURN r.code", name=name)
         return f":RELATION {{code: {codes[0][0] if codes else -1}}}"
+
+    def link(self, subject: str, names: Sequence[str], target: str) -> str:
+        codes = self.read("MATCH (r:RelationName) WHERE r.name IN $names RETURN r.code", names=list(names))
+        is_named = " OR ".join(f"e.code = {code}" for (code,) in sorted(codes))
+        return f"EXISTS {{ MATCH ({subject})-[e:RELATION]->({target}) WHERE {is_named} }}" if codes else "false"
 
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
         objects, edges = scenes.objects, scenes.edges

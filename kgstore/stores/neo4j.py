@@ -4,14 +4,14 @@ A load is too large for one transaction. Its images are written with `since`, th
 they replace get it as `until`. Readers go by the workspace's count of loads, so one commit switches them all.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import pyarrow as pa
 
 from kgstore.errors import StoreError
 from kgstore.progress import Progress
-from kgstore.rules.cypher import SEEMS_TO, typed_edge
+from kgstore.rules.cypher import SEEMS_TO, typed_edge, typed_link
 from kgstore.scenes import Scenes
 from kgstore.stores import neo4j_bulk, neo4j_packs, queries
 from kgstore.stores.database import Run
@@ -54,6 +54,9 @@ class Neo4j(Neo4jConnection):
 
     def edge(self, name: str) -> str:
         return typed_edge(name)
+
+    def link(self, subject: str, names: Sequence[str], target: str) -> str:
+        return typed_link(subject, names, target)
 
     def load(self, scenes: Scenes, commit: Callable[[Run], None], progress: Progress) -> None:
         with self.holding(_LOCK_LOADS):

@@ -113,7 +113,13 @@ class Store:
         def count(state: _State) -> int:
             parameters = Parameters(loads=state.loads, parts=n_parts, crowded=CROWDED)
             matcher = partial(
-                CountingMatcher, database.workspace, parameters.bind, database.edge, is_simulated, withheld
+                CountingMatcher,
+                database.workspace,
+                parameters.bind,
+                database.edge,
+                is_simulated,
+                withheld,
+                link=database.link,
             )
             images, total = [queries.VISIBLE] * state.untidy, 0
             if needs_box_index(rule) and self._most_objects(state) > CROWDED:

@@ -112,4 +112,4 @@ def _overlaps(spec: ClassSpec, keys: Statements) -> set[str]:
     """To say that a boat is ever a vessel is to say that the two classes overlap."""
     affirmed = (query.rule for query, key in keys.items() if query.target == spec.name and key != LEVELS[-1].key)
     atoms = (atom for rule in affirmed if rule.arity == 1 for atom in rule.body)
-    return {atom.name for atom in atoms if atom.kind is Kind.CLASS and atom.variables == (0,)}
+    return {name for atom in atoms if atom.kind is Kind.CLASS and atom.variables == (0,) for name in atom.names}

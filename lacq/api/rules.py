@@ -130,7 +130,7 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
 
 def _unmeasured(rule: Rule, graph: Graph) -> tuple[str, ...]:
     """What the data lacks that the rule's box predicates may need."""
-    if not any(BOX_PREDICATES[name].test for name in rule.names(Kind.BOX)):
+    if not any(BOX_PREDICATES[name].test for name in rule.names_read(Kind.BOX)):
         return ()
     if np.isnan(graph.boxes).all():
         return ("the data has no boxes",)

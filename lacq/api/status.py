@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kgstore.errors import InputError
 from kgstore.progress import Progress, silent
-from lacq.api.plurals import likely_plurals
+from kgstore.rules.plurals import likely_plurals
 from lacq.core.estimates import LabelEstimate, estimate_labels
 from lacq.session.answer_log import in_force
 from lacq.training.trainer import Trainer

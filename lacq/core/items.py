@@ -8,7 +8,7 @@ import numpy as np
 from kgstore.features import Features
 from kgstore.graph import Floats, Graph, Mask, Rows, positions
 from kgstore.rules import join
-from kgstore.rules.rule import Rule
+from kgstore.rules.rule import Rule, alternatives
 from rulelearn.pairs import pair_rows
 from rulelearn.patterns import Patterns
 
@@ -76,10 +76,11 @@ class Items:
 
     def covered(self, rule: Rule) -> Rows:
         """The sorted rows of the items that satisfy a rule's body."""
-        column = self.patterns.column_of.get(rule.body)
-        if column is None or any(atom.name in self.extended for atom in rule.body):
+        is_tabled = self.arity == 1 or rule.body in self.patterns.column_of
+        columns = self.patterns.columns_of(rule.body) if is_tabled else None
+        if columns is None or any(way.name in self.extended for atom in rule.body for way in alternatives(atom)):
             return covered_items(self.graph, rule)
-        return self.patterns.covered(column)
+        return self.patterns.covered_by_any(columns)
 
 
 def item_rows(graph: Graph, objects: Rows) -> Rows:

@@ -142,7 +142,7 @@ class Session:
     def _coverage(self, rule: Rule) -> int:
         """A taught name's labels can change during a run, so a rule that mentions one is counted each time."""
         is_taught = any(
-            spec.name in rule.names(Kind.CLASS if spec.arity == 1 else Kind.RELATION) for spec in self._specs
+            spec.name in rule.names_read(Kind.CLASS if spec.arity == 1 else Kind.RELATION) for spec in self._specs
         )
         return self._answer_log.coverage(rule) if is_taught else self._kept_coverage(rule)
 

@@ -12,7 +12,7 @@ from lacq.questions.rules import RuleQuery
 
 
 def uses(rule: Rule, spec: ClassSpec) -> bool:
-    return spec.name in rule.names(Kind.CLASS if spec.arity == 1 else Kind.RELATION)
+    return spec.name in rule.names_read(Kind.CLASS if spec.arity == 1 else Kind.RELATION)
 
 
 def mentions(query: Query, spec: ClassSpec) -> bool:

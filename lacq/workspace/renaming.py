@@ -77,7 +77,7 @@ def _renamed_query(query: Query, targets: Mapping[str, str], names: Mapping[str,
     target = targets.get(query.target, query.target)
     if isinstance(query, RuleQuery):
         kind = Kind.CLASS if arity == 1 else Kind.RELATION
-        body = (replace(a, name=names.get(a.name, a.name)) if a.kind is kind else a for a in query.rule.body)
+        body = (atom.renamed(names) if atom.kind is kind else atom for atom in query.rule.body)
         return replace(query, target=target, rule=Rule(target, tuple(body), query.rule.arity))
     if isinstance(query, SimilarityQuery) and arity == 1:
         first, second = (names.get(name, name) for name in query.subject)

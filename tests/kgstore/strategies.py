@@ -6,12 +6,13 @@ from random import Random
 import pyarrow as pa
 from hypothesis import strategies as st
 
+from kgstore.rules.everyday import EVERYDAY_PREDICATES
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.rule import MAX_ATOMS, Atom, Kind, Rule
 from kgstore.scenes import BOX_COLUMNS, EDGES, IMAGES, OBJECTS, Scenes
 
 NAMES = ("car", "wheel", "o'clock")
-RELATIONS = ("on", "On", "uses")
+RELATIONS = ("on", "On", "uses", "wearing")
 ATTRIBUTES = ("red", "très grand")
 HOSTILE = (
     'it\'s "x"',
@@ -87,8 +88,11 @@ def scenes(draw, max_images=3, max_objects=8):
 def _atoms(*variables):
     words = {Kind.RELATION: RELATIONS} if len(variables) == 2 else {Kind.CLASS: NAMES, Kind.ATTRIBUTE: ATTRIBUTES}
     words[Kind.BOX] = _BOX_NAMES[len(variables)]
+    words[Kind.EVERYDAY] = [name for name, each in EVERYDAY_PREDICATES.items() if each.arity == len(variables)]
     places = st.permutations(variables).map(tuple)
-    return st.one_of(st.builds(Atom, st.just(kind), st.sampled_from(names), places) for kind, names in words.items())
+    atoms = [st.builds(Atom, st.just(kind), st.sampled_from(names), places) for kind, names in words.items()]
+    unions = st.builds(Atom.of_classes, st.sets(st.sampled_from(NAMES), min_size=2), st.just(variables[0]))
+    return st.one_of(*atoms, *[unions] * (len(variables) == 1))
 
 
 @st.composite

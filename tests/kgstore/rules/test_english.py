@@ -111,10 +111,16 @@ def test_each_box_predicate_has_its_own_everyday_words():
 
 @given(rules())
 def test_no_name_is_left_out(rule):
-    body = [atom if atom.kind is Kind.BOX else replace(atom, name=f"n{at}") for at, atom in enumerate(rule.body)]
+    body = [
+        atom if atom.kind in (Kind.BOX, Kind.EVERYDAY) else replace(atom, name=f"n{at}")
+        for at, atom in enumerate(rule.body)
+    ]
     rule = Rule("head1", tuple(body), rule.arity)
     for question in (precision_question(rule), recall_question(rule)):
-        assert all(name in question for name in ["head1", *(atom.name for atom in body if atom.kind is not Kind.BOX)])
+        assert all(
+            name in question
+            for name in ["head1", *(atom.name for atom in body if atom.kind not in (Kind.BOX, Kind.EVERYDAY))]
+        )
         assert question.endswith("?") and "  " not in question
 
 

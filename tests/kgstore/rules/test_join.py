@@ -11,7 +11,7 @@ from kgstore.matrices import snapshot_of
 from kgstore.rules import box_index, join
 from kgstore.rules.geometry import BOX_PREDICATES, Box, reach
 from kgstore.rules.parser import parse_rule
-from kgstore.rules.rule import Kind
+from kgstore.rules.rule import Kind, alternatives
 from tests.kgstore.strategies import NAMES, crowd, rules, scenes, scenes_of
 
 
@@ -19,6 +19,9 @@ def brute_force(graph, rule):
     edges = {(graph.relations[relation], a, b) for a, relation, b in graph.edges.tolist()}
 
     def holds(atom, *rows):
+        if alternatives(atom) != (atom,):
+            row_of = dict(zip(atom.variables, rows, strict=True))
+            return any(holds(way, *map(row_of.get, way.variables)) for way in alternatives(atom))
         if atom.kind is Kind.RELATION:
             return (atom.name, *rows) in edges
         if atom.kind is Kind.BOX:

@@ -39,7 +39,9 @@ def test_a_quoted_name_is_the_datasets_own():
 
 @given(rules(), st.data())
 def test_text_round_trips_whatever_the_names(rule, data):
-    body = tuple(atom if atom.kind is Kind.BOX else replace(atom, name=data.draw(NAMES)) for atom in rule.body)
+    body = tuple(
+        atom if atom.kind in (Kind.BOX, Kind.EVERYDAY) else replace(atom, name=data.draw(NAMES)) for atom in rule.body
+    )
     rule = Rule(data.draw(NAMES), body, rule.arity)
     assert parse_rule(str(rule)) == rule
 

@@ -74,19 +74,23 @@ def test_every_way_to_start_a_count(store, taught):
     pairs = [(a["id"], b["id"]) for a, b in permutations(rows, 2) if a["image_id"] == b["image_id"]]
     scenes = scenes_of(rows, [(a, "on", b) for a, b in pairs if random.random() < 0.3])
     store.load(scenes, known=None)
-    graph = snapshot_of(scenes).showing(["car"])
+    graph = snapshot_of(scenes).showing(["bus", "car"])
     if taught != "no":
         labelled, is_simulated = [row["id"] for row in rows[::3]], taught != "yes"
         store.put_class_specs([ClassSpec("car", (), simulated=is_simulated)])
         store.publish(Publication("car", "1", labels=labels(*labelled)))
         cars = np.union1d(graph.rows_of(labelled), [] if is_simulated else graph.of_class("car"))
-        graph = replace(graph, members=incidence(cars, np.zeros(len(cars)), (len(graph), 1)).tocsc())
+        buses = graph.of_class("bus")
+        members = incidence(np.append(buses, cars), np.repeat([0, 1], [len(buses), len(cars)]), (len(graph), 2))
+        graph = replace(graph, members=members.tocsc())
     of_x = ("", "box_tall(X), ", "box_large(X), ", "attr(X, red), ")
     of_y = ("", ", car(Y)", ", attr(Y, old)", ", car(Y), box_high(Y)")
     bodies = [f"{x}box_same_image(X,Y){y}" for x, y in product(of_x, of_y)]
     bodies += ["attr(X, red)", "attr(X, red), attr(X, old)", "car(X)", "on(X,Y), car(Y)", "box_beside(X,Y), car(Y)"]
     bodies += ["on(X,Y), car(Y), on(Y,Z), car(Z)", "box_beside(X,Y), attr(Y, wet), on(Z,X)"]
     bodies += ["attr(X, red), on(Y,X), car(Y)", "box_tall(X), box_high(X)"]
+    bodies += [f"@{link}, {end}(Y)" for link in ("near(X,Y)", "on(X,Y)", "has(X,Y)") for end in ("car", "bus|car")]
+    bodies += ["@tall(X)", "@wide(X), @near(Y,X), bus|car(Y)"]
     rules = [parse_rule(f"t(X) <- {body}") for body in bodies]
     expected = {str(rule): join.coverage(graph, rule) for rule in rules}
     assert {str(rule): store.coverage(rule) for rule in rules} == expected

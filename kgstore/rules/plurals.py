@@ -33,3 +33,8 @@ def likely_plurals(name: str, names: Iterable[str]) -> list[str]:
         if word.endswith(ending)
     }
     return sorted({other for other in names if other.casefold() in twins})
+
+
+def singulars(name: str) -> list[str]:
+    """What the singular would be, were this name a plural. Most of these are not words."""
+    return [name.removesuffix(plural) + singular for singular, plural in ENDINGS if name.endswith(plural)]

@@ -1,6 +1,6 @@
 import pytest
 
-from lacq.api.plurals import likely_plurals
+from kgstore.rules.plurals import likely_plurals
 
 PAIRS = [
     ("car", "cars"),
