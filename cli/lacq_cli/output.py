@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 
 import click
 
@@ -21,7 +22,20 @@ def note(message: str) -> None:
 def print_json(document: object) -> None:
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(document, enc_hook=str)))
+    click.echo(msgspec.json.format(msgspec.json.encode(_with_rules_as_text(document), enc_hook=str)))
+
+
+def _with_rules_as_text(value: object) -> object:
+    """msgspec would write a rule as the dataclass that it is."""
+    from kgstore.rules.rule import Rule
+
+    if isinstance(value, Rule):
+        return str(value)
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, dict):
+        return {key: _with_rules_as_text(each) for key, each in value.items()}
+    return [*map(_with_rules_as_text, value)] if isinstance(value, list | tuple) else value
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
