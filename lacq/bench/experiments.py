@@ -1,11 +1,12 @@
 """lacq's own rows of the GQA benchmark. The product's loop asks every question."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from lacq.bench.measures import Predictions, label_quality, measures, outcome
+from lacq.bench.recorded_answers import RecordedOracle
 from lacq.bench.results import Row
 from lacq.bench.trial import Trial
 from lacq.core.draws import generator
@@ -15,28 +16,35 @@ from lacq.core.strategies import DEFAULT, build_strategy
 from lacq.core.strategy import Problem, Strategy
 from lacq.questions import MIXES
 from lacq.session.budget import Budget
-from lacq.session.oracle import SyntheticOracle
-from lacq.session.session import Question
+from lacq.session.oracle import Oracle, SyntheticOracle
+from lacq.session.session import Question, Respondent
 from rulelearn.task import Target
 
 LACQ, OBJECTS, AUTO = DEFAULT, "lacq, objects only", "lacq, auto"
 EXACT, ALONE, TOGETHER = "lacq, exact search only", "lacq, sample alone", "lacq, sample together"
+RECORDED, LISTED = "lacq, recorded answers", "lacq, recorded answers, listed classes"
 
 RULE_BUDGETS = (0, 5, 15)
 OBJECT_BUDGETS = (11, 34)  # the seconds of 5 and of 15 rule questions
 AUTO_SECONDS = 42
 ALONE_BUDGETS, ALONE_CLASSES = (0, 5), 10
+RECORDED_BUDGETS = (0, 5)
 
 
 @dataclass(frozen=True)
-class _Transcriber(SyntheticOracle):
-    """Notes what it is asked, since a skipped question costs time but leaves no answer."""
+class _Transcriber:
+    """Notes what an oracle is asked, since a skipped question costs time but leaves no answer."""
 
+    oracle: Oracle
     asked: list[Query] = field(default_factory=list)
+
+    @property
+    def respondent(self) -> Respondent:
+        return self.oracle.respondent
 
     def ask(self, question: Question) -> str:
         self.asked.append(question.query)
-        return super().ask(question)
+        return self.oracle.ask(question)
 
 
 @dataclass(frozen=True)
@@ -70,14 +78,28 @@ class Experiments:
         runs = {LACQ: self._rules, OBJECTS: self._objects, AUTO: self._auto, EXACT: self._exact, ALONE: self._alone}
         return [{"method": method, **row} for row in runs[method]()]
 
-    def run_session(self, strategy: Strategy, targets: Sequence[Target], mix: str, budget: Budget) -> AskedQuestions:
-        oracles = [_Transcriber(self.trial.ground_truth) for _ in targets]
+    def recorded_rows(self, answers: Mapping[str, str], listed: Collection[str]) -> list[Row]:
+        """Rule questions with recorded answers. All targets are taught, and LISTED scores only some of them."""
+        oracle, rows = RecordedOracle(answers), list[Row]()
+        asked = self.run_session(self._strategy, self._targets, "rules", Budget(RECORDED_BUDGETS[-1]), oracle)
+        for budget in RECORDED_BUDGETS:
+            fit = self._strategy.fit(asked.first(budget).aggregates)
+            facts = {"budget": budget, "seconds": asked.first(budget).seconds, "unanswered": oracle.unanswered}
+            rows.append({"method": RECORDED, **facts, **measures(self.trial, fit, self._targets)})
+            if scores := [self.trial.average_precision(fit, each) for each in self._targets if each.name in listed]:
+                rows.append({"method": LISTED, **facts, "map": sum(scores) / len(scores)})
+        return rows
+
+    def run_session(
+        self, strategy: Strategy, targets: Sequence[Target], mix: str, budget: Budget, oracle: Oracle | None = None
+    ) -> AskedQuestions:
+        oracles = [_Transcriber(oracle or SyntheticOracle(self.trial.ground_truth)) for _ in targets]
         aggregates = [
             aggregate
-            for target, oracle in zip(targets, oracles, strict=True)
-            for aggregate in self.trial.ask(strategy, [target.name], MIXES[mix], budget, oracle)
+            for target, own in zip(targets, oracles, strict=True)
+            for aggregate in self.trial.ask(strategy, [target.name], MIXES[mix], budget, own)
         ]
-        return AskedQuestions([oracle.asked for oracle in oracles], aggregates)
+        return AskedQuestions([own.asked for own in oracles], aggregates)
 
     def _rules(self) -> list[Row]:
         return self._curve(self._strategy, "rules", RULE_BUDGETS)

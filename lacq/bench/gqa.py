@@ -11,11 +11,14 @@ from kgstore.graph import positions
 from kgstore.matrices import snapshot_of
 from kgstore.progress import Progress, silent
 from kgstore.readers import read_dataset
+from kgstore.readers.name_lists import read_names
+from kgstore.readers.source import existing_file
 from lacq.bench.baselines import BUDGETS, METHODS
 from lacq.bench.experiments import ALONE, AUTO, EXACT, LACQ, OBJECTS
 from lacq.bench.gqa_results import GqaResults
 from lacq.bench.jobs import SeedJob, processes_for, run_all
 from lacq.bench.paper_protocol import POOLS
+from lacq.bench.recorded_answers import read_answers
 from lacq.bench.results import ResultCache
 from lacq.bench.trial import Corpus
 from lacq.core.draws import part_of
@@ -28,6 +31,8 @@ def bench_gqa(
     *,
     features: str | PathLike[str] | None = None,
     oracle_data: str | PathLike[str] | None = None,
+    answers: str | PathLike[str] | None = None,
+    classes: str | PathLike[str] | None = None,
     examples: Sequence[int] = (),
     seeds: int = 3,
     baselines: bool = False,
@@ -42,14 +47,23 @@ def bench_gqa(
     """Run seeds from 0, and write the tables, JSON and plots to `output`. Work already finished there is reused.
 
     By default lacq gets 1, 5 and 25 examples, and the baselines the paper's 25. `max_budget` limits the baselines.
+    With a CSV of `answers`, those replace the simulated ones, and `classes` may list some targets to score apart.
     """
     if min(seeds, max_budget, *examples, 1 if processes is None else processes) < 1:
         raise InputError("seeds, examples, processes and the largest budget must each be 1 or more")
+    if classes is not None and answers is None:
+        raise InputError("--classes needs --answers")
+    recorded = None if answers is None else read_answers(answers)
+    listed = () if classes is None else read_names(existing_file(Path(classes)))
     corpus, folder = read_corpus(path, features, oracle_data, progress), Path(output)
+    if unknown := sorted(set(listed).difference(corpus.targets)):
+        raise InputError(f"{classes}: {unknown[0]!r} is not one of the benchmark's targets")
     record, counts = ResultCache(folder / "finished", corpus), sorted(set(examples))
     jobs = [SeedJob(corpus, record, seed) for seed in range(seeds)]
-    methods = [LACQ, OBJECTS, AUTO, *[EXACT] * exact_only, *[ALONE] * alone]
-    work = [partial(job.lacq, count, methods) for count, job in product(counts or EXAMPLES, jobs)]
+    methods = [*[LACQ, OBJECTS, AUTO] * (recorded is None), *[EXACT] * exact_only, *[ALONE] * alone]
+    runs = list(product(counts or EXAMPLES, jobs))
+    work = [] if recorded is None else [partial(job.recorded, count, recorded, listed) for count, job in runs]
+    work += [partial(job.lacq, count, methods) for count, job in runs if methods]
     if baselines:
         budgets = [budget for budget in BUDGETS if budget <= max_budget]
         grid = product(counts or PAPER_EXAMPLES, POOLS, jobs)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from lacq.bench.experiments import ALONE, AUTO, AUTO_SECONDS, LACQ, OBJECTS, TOGETHER
+from lacq.bench.experiments import ALONE, AUTO, AUTO_SECONDS, LACQ, LISTED, OBJECTS, RECORDED, TOGETHER
 from lacq.bench.paper_protocol import POOLS
 from lacq.bench.plots import plot_lines
+from lacq.bench.recorded_answers import write_unanswered
 from lacq.bench.results import Row, markdown, summarise, table, write_json, write_text
 
-NOTICE = "Answers are simulated from withheld names. Each cell is the mean ± the standard deviation over seeds."
 QUALITY = {"top1": "Top-1, appearance alone", "top1_graph": "Top-1 with the graph", "map": "Mean average precision"}
 COUNTS = ("recovered", "false_positives", "misses", "rejected")
 STRESSES = ("condition", "examples", "budget")
@@ -32,17 +32,29 @@ class GqaResults:
     rows: list[Row]
     stress: list[Row]
     folder: Path
+    unanswered: Sequence[str] = ()  # the questions that a file of answers lacks, which were skipped
 
     @classmethod
     def of(cls, cells: list[Row], stress: list[Row], folder: Path) -> "GqaResults":
         rows = summarise(
             cells, by=("method", "pool", "examples", "budget"), measures=(*QUALITY, "ece", "seconds", *COUNTS)
         )
-        return cls(rows, summarise(stress, by=STRESSES, measures=list(QUALITY)), folder)
+        unanswered = sorted({text for cell in cells for text in cell.get("unanswered", ())})
+        return cls(rows, summarise(stress, by=STRESSES, measures=list(QUALITY)), folder, unanswered)
+
+    @property
+    def source(self) -> str:
+        """Where the answers came from."""
+        return "recorded" if any(row["method"] == RECORDED for row in self.rows) else "simulated"
+
+    @property
+    def notice(self) -> str:
+        rows = 'Except in the rows of "recorded answers", answers' if self.source == "recorded" else "Answers"
+        return f"{rows} are simulated from withheld names. Each cell is the mean ± the standard deviation over seeds."
 
     @property
     def document(self) -> dict[str, object]:
-        return {"answers": "simulated", "rows": self.rows, "stress": self.stress}
+        return {"answers": self.source, "rows": self.rows, "stress": self.stress, "unanswered": len(self.unanswered)}
 
     def tables(self) -> list[ResultTable]:
         columns = ["method", "examples", "budget", "seconds", *QUALITY, "ece"]
@@ -58,8 +70,9 @@ class GqaResults:
 
     def write(self) -> None:
         write_json(self.folder / "results.json", self.document)
+        write_unanswered(self.folder, self.unanswered)
         sections = (f"## {title}\n\n{markdown(headers, cells)}" for title, headers, cells in self.tables())
-        write_text(self.folder / "table.md", "\n".join([f"{NOTICE}\n", *sections]))
+        write_text(self.folder / "table.md", "\n".join([f"{self.notice}\n", *sections]))
         for x, (word, label) in AXES.items():
             self._plot(f"{word}.png", self._own_panels(), x, label)
             for pool in POOLS:
@@ -93,7 +106,7 @@ class GqaResults:
     def _own_panels(self) -> dict[str, list[Row]]:
         panels: dict[str, list[Row]] = defaultdict(list)
         for row in self.rows:
-            if _is_own(row) and row["method"] not in (ALONE, TOGETHER):
+            if _is_own(row) and row["method"] not in (ALONE, TOGETHER, LISTED):
                 start = [{**row, "method": OBJECTS}] if (row["method"], row["budget"]) == (LACQ, 0) else []
                 panels[_examples(row)] += [row, *start]
         return panels
@@ -116,7 +129,14 @@ class GqaResults:
             (self.folder / name).unlink(missing_ok=True)  # it would be of an earlier run
             return
         panels = {title: [row for row in rows if row[x] is not None] for title, rows in panels.items()}
-        plot_lines(self.folder / name, panels, x=x, x_label=label, measures=QUALITY, title="Simulated answers")
+        plot_lines(
+            self.folder / name,
+            panels,
+            x=x,
+            x_label=label,
+            measures=QUALITY,
+            title=f"{self.source.capitalize()} answers",
+        )
 
 
 def _is_own(row: Row) -> bool:

@@ -1,6 +1,6 @@
 """The GQA benchmark's work, cut into jobs that run in parallel and resume."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -30,17 +30,20 @@ class SeedJob:
     seed: int
 
     def lacq(self, examples: int, methods: Sequence[str]) -> list[Row]:
-        @cache
-        def experiments() -> Experiments:
-            folder = self.record.folder / f"seed-{self.seed}"
-            folder.mkdir(parents=True, exist_ok=True)
-            return Experiments(Trial.of(self.corpus, self.seed), examples, folder)
+        experiments = cache(partial(self._experiments, examples))
 
         def run(method: str) -> list[Row]:
             return experiments().rows(method)
 
         facts = {"pool": "natural", "examples": examples, "seed": self.seed}
         return [row | facts for method in methods for row in self.record.rows([method, facts], partial(run, method))]
+
+    def recorded(self, examples: int, answers: Mapping[str, str], listed: Sequence[str]) -> list[Row]:
+        facts = {"pool": "natural", "examples": examples, "seed": self.seed}
+        rows = self.record.rows(
+            [answers, listed, facts], lambda: self._experiments(examples).recorded_rows(answers, listed)
+        )
+        return [row | facts for row in rows]
 
     def baselines(self, examples: int, pool: Pool, methods: Sequence[str], budgets: Sequence[int]) -> list[Row]:
         @cache
@@ -62,6 +65,11 @@ class SeedJob:
 
     def stress(self) -> list[Row]:
         return self.record.rows(["stress", self.seed], partial(stress_rows, self.corpus, self.seed))
+
+    def _experiments(self, examples: int) -> Experiments:
+        folder = self.record.folder / f"seed-{self.seed}"
+        folder.mkdir(parents=True, exist_ok=True)
+        return Experiments(Trial.of(self.corpus, self.seed), examples, folder)
 
 
 def run_all(work: Sequence[Callable[[], list[Row]]], processes: int, progress: Progress) -> list[list[Row]]:

@@ -1,9 +1,7 @@
 """The default method under the faults of real use: wrong answers, thin annotations, a wrong example, rarer classes."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,10 +11,10 @@ import numpy as np
 from kgstore.graph import UNNAMED, Snapshot, incidence
 from lacq.bench.trial import KNOWN, TARGETS, Corpus, Trial, items_of
 from lacq.core.draws import generator
-from lacq.core.query import AggregatedAnswer, Query
+from lacq.core.query import AggregatedAnswer
 from lacq.core.strategies import DEFAULT, build_strategy
 from lacq.core.strategy import Strategy
-from lacq.questions import BY_KIND, MIXES
+from lacq.questions import MIXES
 from lacq.questions.rules import LEVELS
 from lacq.session.budget import Budget
 from lacq.session.oracle import SyntheticOracle
@@ -56,21 +54,10 @@ def stress_rows(corpus: Corpus, seed: int, **options: Any) -> list[Row]:
         return [
             *whole.rows(trial.targets(1), {"plain": whole.asking(), "30% of answers off by a level": slipping}),
             *thin.rows(trial.targets(1), {"incomplete annotations": thin.asking()}),
-            *_common_sense_rows(whole),
             *rarer.rows(rarer.trial.targets(1), {"rarer classes": rarer.asking()}),
             *whole.rows(trial.targets(5), {"plain": whole.asking()}),
             *whole.rows(_one_wrong(trial, trial.targets(5)), {"one wrong example": whole.asking()}),
         ]
-
-
-def common_sense() -> list[AggregatedAnswer]:
-    """Answers that a language model gave from common sense, without seeing the data."""
-    levels = {level.value: level for level in LEVELS}
-    return [
-        AggregatedAnswer(BY_KIND[row["kind"]].about(row["class"], (row["rule"],)), level.low, level.high)
-        for row in json.loads(files(__package__).joinpath("common_sense.json").read_bytes())["answers"]
-        for level in [levels[row["level"]]]
-    ]
 
 
 @dataclass(frozen=True)
@@ -91,22 +78,6 @@ class _Bench:
             asked = self.trial.score(strategy.fit(answering(strategy)), targets)
             for budget, scores in ((0, unasked), (QUESTIONS, asked)):
                 yield {"condition": condition, "examples": examples, "budget": budget, **asdict(scores)}
-
-
-def _common_sense_rows(whole: _Bench) -> Iterator[Row]:
-    """The recorded questions, which were chosen for one seed's examples, with recorded and with simulated answers."""
-    given = [aggregate for aggregate in common_sense() if aggregate.query.target in whole.trial.names]
-    trial = replace(whole.trial, names=tuple(dict.fromkeys(aggregate.query.target for aggregate in given)))
-
-    def simulated(query: Query) -> list[AggregatedAnswer]:
-        choice = query.simulate_answer(trial.ground_truth)
-        return [AggregatedAnswer(query, choice.low, choice.high)] if choice else []
-
-    conditions: dict[str, Answering] = {
-        "common sense, model-labelled": lambda _: given,
-        "the same questions, simulated": lambda _: [new for aggregate in given for new in simulated(aggregate.query)],
-    }
-    return replace(whole, trial=trial).rows(trial.targets(1), conditions)
 
 
 def _thinned(trial: Trial, corpus: Corpus) -> Trial:

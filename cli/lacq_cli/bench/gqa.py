@@ -14,6 +14,8 @@ _PATH, _COUNT = click.Path(path_type=Path), click.IntRange(min=1)
 @click.argument("path", type=_PATH)
 @click.option("--features", type=_PATH, help="An .npz of `ids` and `features`; without it, the graph alone is used.")
 @click.option("--oracle-data", type=_PATH, help="A second dataset that ranks the names and answers the questions.")
+@click.option("--answers", type=_PATH, help="A CSV of `question,answer`, which replaces the simulated answers.")
+@click.option("--classes", type=_PATH, help="With --answers: also give `map` for the targets listed here, one a line.")
 @click.option(
     "--examples",
     type=_COUNT,
@@ -40,14 +42,13 @@ _PATH, _COUNT = click.Path(path_type=Path), click.IntRange(min=1)
 @json_option
 @click.pass_obj
 def gqa(settings: Settings, /, path: Path, as_json: bool, **options: Any) -> None:
-    """Measure rule and object questions on scene graphs, with simulated answers.
+    """Measure rule and object questions on scene graphs, with simulated or recorded answers.
 
     \b
     Example:
       lacq bench gqa gqa/ --features features.npz --examples 1 --seeds 3
     """
     from lacq.bench.gqa import bench_gqa
-    from lacq.bench.gqa_results import NOTICE
     from lacq_cli.output import note, print_json, print_table, progress, say
 
     with progress() as report:
@@ -55,13 +56,15 @@ def gqa(settings: Settings, /, path: Path, as_json: bool, **options: Any) -> Non
     if as_json:
         print_json(results.document)
     else:
-        say(NOTICE)
+        say(results.notice)
         for title, headers, cells in results.tables():
             say("")
             say(title)
             print_table(headers, cells)
     if results.rows[0]["top1"] is None:
         note("There are no features, so the graph alone was used and top1 is empty.")
+    if results.unanswered:
+        note(f"The file lacks {len(results.unanswered):,} of the questions. They were skipped; see unanswered.txt.")
     note(f"The tables, JSON and plots are in {results.folder}")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from kgstore.errors import InputError
 from lacq.bench import jobs
-from lacq.bench.experiments import AUTO, LACQ, OBJECTS, Experiments
+from lacq.bench.experiments import AUTO, LACQ, LISTED, OBJECTS, RECORDED, Experiments
 from lacq.bench.gqa import bench_gqa, read_corpus
 from lacq.bench.measures import calibration_error, label_counts
 from lacq.bench.trial import Trial
@@ -36,6 +36,29 @@ def test_the_command_reports_every_row_and_writes_tables_and_plots(command_line,
     assert len(list(output.glob("*.png"))) == 8
     assert "simulated" in command_line(*arguments).stdout
     assert "false_positives" in (output / "table.md").read_text()
+
+
+def test_recorded_answers_are_used_and_missing_ones_are_listed(command_line, files, tmp_path):
+    answers, listed, missing = tmp_path / "answers.csv", tmp_path / "listed.txt", tmp_path / "unanswered.txt"
+    answers.write_text("question,answer\n")
+    listed.write_text(read_corpus(files[0]).targets[0])
+    arguments = ["bench", "gqa", files[0], "--features", files[1], "--examples", 1, "--seeds", 1, "--processes", 1]
+    arguments += ["--answers", answers, "--classes", listed, "-o", tmp_path]
+
+    def run():
+        document = command_line.json(*arguments)
+        assert document["answers"] == "recorded"
+        assert [row["method"] for row in document["rows"]] == [RECORDED, LISTED] * 2
+        return [row["map"] for row in document["rows"] if row["method"] == RECORDED]
+
+    before, after = run()
+    assert before == after
+    questions = missing.read_text().splitlines()
+    answers.write_text("question,answer\n" + "".join(f"{text},always\n" for text in questions))
+    assert before == run()[0] != run()[1]
+    assert not missing.exists() or set(questions).isdisjoint(missing.read_text().splitlines())
+    listed.write_text("unicorn")
+    assert "'unicorn' is not one of" in command_line.error(*arguments)
 
 
 def test_an_interrupted_run_resumes_and_other_data_starts_afresh(files, tmp_path, monkeypatch):

@@ -2,17 +2,12 @@ import numpy as np
 
 from kgstore.features import Features
 from kgstore.rules.rule import Rule
-from lacq.bench.stress import SlippingOracle, common_sense, stress_rows
+from lacq.bench.stress import SlippingOracle, stress_rows
 from lacq.bench.trial import Corpus
 from lacq.core.ground_truth import GroundTruth
 from lacq.questions.rules import RecallQuery
 from lacq.session.oracle import SyntheticOracle
 from lacq.session.session import Question
-
-
-def test_the_recorded_answers_are_five_for_each_of_twenty_classes():
-    targets = [aggregate.query.target for aggregate in common_sense()]
-    assert [targets.count(name) for name in set(targets)] == [5] * 20
 
 
 def test_three_answers_in_ten_slip_by_one_level(world):
