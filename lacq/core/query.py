@@ -68,6 +68,7 @@ class AggregatedAnswer:
     low: float
     high: float
     voices: int = 1
+    is_synthetic: bool = False  # then it counts annotations, where a person speaks of the world
 
 
 Kinds = tuple[type[Query], ...]

@@ -43,10 +43,13 @@ def object_proposals(posterior: ClassPosterior, skipped: Collection[Query]) -> I
 def rule_proposals(kind: type[RuleQuery], posterior: ClassPosterior, skipped: Collection[Query]) -> Iterator[Proposal]:
     """An answer moves the class between regions, which decide less the more examples there are."""
     location, rules, sample = posterior.location, posterior.location.rules, posterior.location.sample
+    if kind is PrecisionQuery and sample.items.arity == 1:
+        return  # any one idea covers so much that the answer is nearly always "never"
     examples = max(len(location.prior.examples), 1) ** (0.5 if sample.has_appearance else 2)
     gains = []
     for table in rules.tables:
-        gains.append(expected_moves(sample, location.regions, partial(table.replies, kind)) / examples)
+        replies = partial(table.replies, kind, about_the_world=location.about_the_world)
+        gains.append(expected_moves(sample, location.regions, replies) / examples)
         if kind is RecallQuery:
             gains[-1] += _shift_gains(table, posterior)
     # Only episodes on known classes show how much the regions matter.

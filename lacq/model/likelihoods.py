@@ -1,6 +1,6 @@
 """How likely each answer is, were the class a given region, and what a rule's answer says beyond that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -26,7 +26,8 @@ def recall_chances(
     """
     cuts = np.arcsin(np.sqrt(bounds))
     annotated, real = (
-        _between(np.arcsin(np.sqrt(np.minimum(share, 1))), cuts, bounds, noise) for share in (rates, rates / ceilings)
+        interval_chances(np.arcsin(np.sqrt(np.minimum(share, 1))), cuts, bounds, noise)
+        for share in (rates, rates / ceilings)
     )
     return (1 - settings.unannotated) * annotated + settings.unannotated * real
 
@@ -34,7 +35,7 @@ def recall_chances(
 def precision_chances(shares: Floats, settings: Settings, bounds: Sequence[float] = BOUNDS) -> Floats:
     """Like `recall_chances`. The error is a factor, since it comes from the class's unknown size."""
     cuts = np.log(np.add(bounds, TINY))
-    return _between(np.log(np.clip(shares, 1e-4, 1.5)), cuts, bounds, settings.precision_noise)
+    return interval_chances(np.log(np.clip(shares, 1e-4, 1.5)), cuts, bounds, settings.precision_noise)
 
 
 def ceilings_of(rates: Floats) -> Floats:
@@ -49,16 +50,16 @@ def object_log_likelihood(sample: PoolSample, responsibilities: Floats, is_yes: 
     return single(np.log(np.where(is_yes[:, None], chances, 1 - chances)).sum(axis=0))
 
 
-def recall_shift(rate: float, ceiling: float, low: float, high: float, deviation: float, settings: Settings) -> float:
+def recall_shift(rate: float, deviation: float, likelihood: Callable[[Floats], Floats]) -> float:
     """The posterior mean of what a rule adds to its items' log-odds, where it holds for this share of the class.
 
-    One time in ten the shift is large, as when a look-alike is mixed in.
+    `likelihood` gives the answer's chance at some rates. One time in ten the shift is large, as when a
+    look-alike is mixed in.
     """
     shifts = single(np.linspace(-4, 4, 41))
     prior = 0.9 / deviation * np.exp(-0.5 * (shifts / deviation) ** 2) + 0.1 / 3 * np.exp(-0.5 * (shifts / 3) ** 2)
     rates = rate * np.exp(shifts) / (1 + rate * np.expm1(shifts))
-    (likelihood,) = recall_chances(rates, ceiling, settings.recall_noise / 2, settings, (low, high))
-    return float(np.average(shifts, weights=prior * likelihood))
+    return float(np.average(shifts, weights=prior * likelihood(rates)))
 
 
 def precision_shift(log_odds: Floats, low: float, high: float) -> float:
@@ -93,9 +94,9 @@ def size_correction(of_examples: Floats, of_pool: Floats, settings: Settings) ->
     return float(posterior @ slopes.ravel()), float(posterior @ shifts.ravel())
 
 
-def _between(values: Floats, cuts: Floats, bounds: Sequence[float], noise: float) -> Floats:
+def interval_chances(values: Floats, cuts: Floats, bounds: Sequence[float], noise: Floats | float) -> Floats:
     """The chance that a value with logistic noise falls between each two cuts. The ends of the scale are open."""
-    steep = np.float32(0.9 / noise)
+    steep = single(0.9 / noise)
     below = [
         np.tanh((np.float32(cut) - values) * steep) if 0 < bound < 1 else np.full_like(values, 2 * bound - 1)
         for cut, bound in zip(cuts, bounds, strict=True)

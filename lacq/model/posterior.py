@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logsumexp, softmax, xlog1py, xlogy
 
 from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.rule import Body
@@ -46,8 +46,11 @@ class Location:
         self.prior, self.rules, self.sample = prior, rules, prior.sample
         self.rule_aggregates = [(v.query, v.low, v.high) for v in aggregates if isinstance(v.query, RuleQuery)]
         log_likelihood = object_log_likelihood(self.sample, items.embeddings.responsibilities, items.is_yes)
-        for query, *interval in self.rule_aggregates:
-            log_likelihood += np.log(rules.entry(query.rule.body).replies(type(query), slice(None), interval)[0, :, 0])
+        is_counted = any(each.is_synthetic for each in aggregates)
+        of_rules, self.about_the_world = self._rule_log_likelihood(
+            0 if is_counted else self.sample.settings.about_the_world
+        )
+        log_likelihood += of_rules
         # A class of many examples spans several regions, so an answer says less about any one of them.
         self.regions = region_posterior(self.sample, prior.regions, log_likelihood / max(len(prior.examples), 1) ** 0.5)
         self.belief = prior.known.belief(prior.examples, aggregates)
@@ -65,6 +68,11 @@ class Location:
         """Without features, regions say little and patterns must do the work."""
         return self.sample.settings.rule_deviation * (1 if self.sample.has_appearance else 4)
 
+    @property
+    def example_weight(self) -> float:
+        """How much an example counts toward a rule's rate. The prior holds the first already."""
+        return 1 - 1 / max(len(self.prior.examples), 1)
+
     def log_odds(self, rows: Rows, embeddings: Embeddings) -> Floats:
         """Of any items."""
         if len(at := self.sample.positions(rows)) == len(rows):
@@ -74,6 +82,20 @@ class Location:
             log_odds[np.isin(rows, self.rules.covered(body))] += shift
         return log_odds
 
+    def _rule_log_likelihood(self, share: float) -> tuple[Floats, float]:
+        """For each region, and the posterior chance that the answers speak of the world, whose prior is `share`.
+
+        Either all of a class's recall answers do, or all count annotations.
+        """
+        readings = np.log(single([[1 - share], [share]]) + TINY) + np.zeros_like(self.prior.regions)
+        for query, *interval in self.rule_aggregates:
+            entry = self.rules.entry(query.rule.body)
+            if isinstance(query, PrecisionQuery):
+                readings += np.log(entry.replies(PrecisionQuery, slice(None), interval)[0, :, 0])
+            else:
+                readings += np.log(entry.readings(entry.rates, interval))[:, 0, :, 0]
+        return single(np.logaddexp(*readings)), float(softmax(logsumexp(readings, b=self.prior.regions, axis=1))[1])
+
     def _unshifted(self, embeddings: Embeddings, side_scores: Floats) -> Floats:
         return self.scorer.paired_log_odds(self.sample.model, embeddings, side_scores)[:, 0]
 
@@ -81,7 +103,18 @@ class Location:
         """Move part of the class into or out of the rule, keeping its size."""
         entry, masses = self.rules.entry(body), expit(self.sample_log_odds) * self.sample.in_pool + TINY
         rate = float(masses[entry.covers.indices].sum() / masses.sum())
-        shift = recall_shift(rate, entry.ceilings[0], low, high, self.rule_deviation, self.sample.settings)
+
+        examples = self.prior.example_rows
+        hits = self.rules.hits(body, examples)
+
+        def likelihood(rates: Floats) -> Floats:
+            """The examples also measure the rate, and the more there are, the less a loose answer can move it."""
+            counted, judged = entry.readings(rates[:, None], (low, high), sharpness=2)
+            said = (counted + self.about_the_world * (judged - counted))[0, :, 0]
+            shown = xlogy(hits, rates) + xlog1py(len(examples) - hits, -np.minimum(rates, 1 - 1e-6))
+            return single(said * softmax(self.example_weight * shown))
+
+        shift = recall_shift(rate, self.rule_deviation, likelihood)
         self._shift(body, shift, everywhere=-float(np.log1p(rate * np.expm1(shift))))
 
     def _shift_for_precision(self, body: Body, low: float, high: float) -> None:

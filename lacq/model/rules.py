@@ -1,18 +1,21 @@
 """The rules that could be asked about a class, and where in the sample each holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
-from kgstore.graph import Floats, Rows, incidence
-from kgstore.rules.rule import Body, Kind, Rule
+from kgstore.graph import Floats, Mask, Rows, incidence
+from kgstore.rules.rule import Atom, Body, Kind, Rule
 from lacq.core.maths import single
 from lacq.model.likelihoods import BOUNDS, ceilings_of, precision_chances, recall_chances
 from lacq.model.sample import PoolSample
+from lacq.model.world_answers import known_rates, level_scales, world_chances
+from lacq.questions import common_sense
 from lacq.questions.rules import PrecisionQuery, RuleQuery
 from rulelearn.task import Candidate
 
@@ -33,12 +36,19 @@ class RuleTable:
 
     @classmethod
     def common(cls, sample: PoolSample) -> "RuleTable":
-        """The commonest patterns, which every class may be asked about."""
-        patterns, bodies = sample.items.patterns, sample.model.projection.bodies[:_COMMON]
-        counts = np.bincount(patterns.matrix[sample.subset.rows].indices, minlength=len(patterns.bodies))
-        coverages = single(counts[[patterns.column_of[body] for body in bodies]] * sample.subset.scale)
-        rates = np.ascontiguousarray(sample.region_pattern_rates[:, : len(bodies)])
-        return cls(sample, bodies, sample.has_pattern[: len(bodies)], rates, coverages)
+        """What every class may be asked about: the commonest everyday rules, or for pairs the commonest patterns."""
+        patterns = sample.items.patterns
+        bodies = list(_everyday_bodies(sample) if sample.items.arity == 1 else sample.model.projection.bodies[:_COMMON])
+        columns = [patterns.columns_of(body) or [] for body in bodies]
+        body_of = np.repeat(np.arange(len(bodies)), [*map(len, columns)])
+        unions = incidence(
+            np.array([c for some in columns for c in some]), body_of, (len(patterns.bodies), len(bodies))
+        )
+        counts = np.bincount((patterns.matrix[sample.subset.rows] @ unions).indices, minlength=len(bodies))
+        kept = np.argsort(-counts, kind="stable")[: min(_COMMON, np.count_nonzero(counts))]
+        covers = sparse.csr_array((patterns.matrix[sample.rows] @ unions[:, kept]).T, dtype=np.float32)
+        coverages = single(counts[kept] * sample.subset.scale)
+        return cls(sample, tuple(bodies[at] for at in kept), covers, sample.region_means(covers), coverages)
 
     @classmethod
     def of(cls, sample: PoolSample, rules: Sequence[Rule]) -> "RuleTable":
@@ -51,13 +61,16 @@ class RuleTable:
 
     @cached_property
     def ceilings(self) -> Floats:
-        return ceilings_of(self.rates)
+        """Shaped (bodies,): the annotated rate that "always" stands for."""
+        return ceilings_of(np.vstack([self.rates, known_rates(self.sample, self.covers)]))
 
     @cached_property
     def index_of(self) -> dict[Body, int]:
         return {body: index for index, body in enumerate(self.bodies)}
 
-    def replies(self, kind: type[RuleQuery], regions: Rows | slice, bounds: Sequence[float] = BOUNDS) -> Floats:
+    def replies(
+        self, kind: type[RuleQuery], regions: Rows | slice, bounds: Sequence[float] = BOUNDS, about_the_world: float = 0
+    ) -> Floats:
         """Shaped (intervals, regions, bodies): the chance of each reply, were the class each region.
 
         A precision is a share of everything that the rule covers, known classes included, as a person would count.
@@ -66,7 +79,29 @@ class RuleTable:
         if kind is PrecisionQuery:
             size = max(sample.usual_share * int(sample.items.pool.sum()), 3)
             return precision_chances(single(size * rates / (self.coverages + 1)), sample.settings, bounds)
-        return recall_chances(rates, self.ceilings, sample.settings.recall_noise, sample.settings, bounds)
+        counted, judged = self.readings(rates, bounds)
+        return single(counted + about_the_world * (judged - counted))
+
+    def readings(self, rates: Floats, bounds: Sequence[float], sharpness: float = 1) -> tuple[Floats, Floats]:
+        """The chances of a recall's replies from one who counts annotations, and from one who speaks of the world.
+
+        Each is shaped (intervals, ..., bodies), for a class with these rates. `sharpness` divides the counter's noise.
+        """
+        settings = self.sample.settings
+        counted = recall_chances(rates, self.ceilings, settings.recall_noise / sharpness, settings, bounds)
+        return counted, np.where(self._is_scaled, world_chances(rates, self.ceilings, self._scales, bounds), counted)
+
+    @cached_property
+    def _scales(self) -> Floats:
+        return level_scales(self.bodies)
+
+    @cached_property
+    def _is_scaled(self) -> Mask:
+        """The levels are known for the words of one idea about an object."""
+        is_scaled = [
+            body[0].kind in (Kind.EVERYDAY, Kind.ATTRIBUTE) or common_sense.is_own_link(body) for body in self.bodies
+        ]
+        return np.asarray(np.array(is_scaled, bool) & (self.sample.items.arity == 1))
 
 
 class ClassRules:
@@ -83,16 +118,32 @@ class ClassRules:
 
     def is_askable(self, body: Body) -> bool:
         """Whether a person could judge the rule, and it does not lean on the class itself."""
+        if self._sample.items.arity == 1:  # `tables` hold only what a person can judge
+            return not common_sense.is_about(body, self.name)
         names = [atom.name for atom in body if atom.kind in (Kind.CLASS, Kind.RELATION)]
         relations = [atom.name for atom in body if atom.kind is Kind.RELATION]
         return len(body) <= _MAX_ATOMS and self.name not in names and not any(map(_SIDEWAYS.search, relations))
 
     @cached_property
     def tables(self) -> list[RuleTable]:
-        """The commonest patterns, and the best of the rules that the examples suggest."""
-        suggested = [each.rule for each in self._candidates if self.is_askable(each.rule.body)]
-        own = [rule for rule in suggested if rule.body not in self._common.index_of][:_SUGGESTED]
+        """The common rules, and the best of those that the examples suggest."""
+        bodies = (each.rule.body for each in self._candidates)
+        if self._sample.items.arity == 1:
+            bodies = (part for body in bodies for part in common_sense.ideas_in(body))
+        asked = {link for body in self._common.bodies for link in common_sense.links_in(body)}
+        is_new = (body for body in dict.fromkeys(bodies) if body not in self._common.index_of)
+        fresh = (body for body in is_new if self.is_askable(body) and asked.isdisjoint(common_sense.links_in(body)))
+        own = [self.rule(body) for body in islice(fresh, _SUGGESTED)]
         return [self._common, RuleTable.of(self._sample, own)] if own else [self._common]
+
+    def hits(self, body: Body, rows: Rows) -> int:
+        """How many of some items a rule covers."""
+        at = self._sample.positions(rows)
+        return int(
+            np.isin(at, self.entry(body).covers.indices).sum()
+            if len(at) == len(rows)
+            else np.isin(rows, self.covered(body)).sum()
+        )
 
     def _entry(self, body: Body) -> RuleTable:
         """A table of one rule, which may be any that a user states."""
@@ -100,3 +151,15 @@ class ClassRules:
             return RuleTable.of(self._sample, [self.rule(body)])
         table, at = self._common, [index]
         return RuleTable(self._sample, (body,), table.covers[at], table.rates[:, at], table.coverages[at])
+
+
+def _everyday_bodies(sample: PoolSample) -> Iterator[Body]:
+    """Those that the pattern table gives. An attribute must suit anything, or at least a third of the known classes."""
+    items, graph = sample.items, sample.items.graph
+    classes = [name for name in graph.classes if name not in items.extended]
+    yield from (*common_sense.qualities(), *common_sense.settings_among(classes), *common_sense.links_to(classes))
+    rates = known_rates(sample, graph.bearers[sample.rows].T.astype(np.float32))
+    is_widespread = 3 * (rates > 0.02).sum(axis=0) >= max(len(rates), 5)
+    for name, is_usual in zip(graph.attributes, is_widespread, strict=True):
+        if common_sense.suits_anything(name) or (is_usual and not common_sense.is_vague(name)):
+            yield (Atom(Kind.ATTRIBUTE, name, (0,)),)

@@ -99,6 +99,7 @@ class Settings:
     recall_noise: float = 0.15  # in the arcsine of the root of a share, where a level is about 0.3 wide
     precision_noise: float = 1.8  # in the log of a share
     unannotated: float = 0.25  # the chance that a recall answer is about more than what is annotated
+    about_the_world: float = 0.85  # the chance that a class's recall answers come from common sense, not from counts
     rule_deviation: float = 0.4  # in log-odds: how far a class's rate under a rule is from its region's
     nouns: NounSettings = field(default_factory=NounSettings)
     similarity: SimilaritySettings = field(default_factory=SimilaritySettings)

@@ -69,15 +69,19 @@ def really_answered(answers: Iterable[Answer]) -> set[str]:
 
 def aggregate_answers(answers: Iterable[Answer]) -> tuple[AggregatedAnswer, ...]:
     """Average the answers to each query, in the order first asked. A skip says nothing."""
-    intervals: dict[tuple[str, str, tuple[str, ...]], tuple[tuple[float, float], ...]] = defaultdict(tuple)
+    intervals: dict[tuple[str, str, tuple[str, ...]], tuple[tuple[float, float, bool], ...]] = defaultdict(tuple)
     for answer in answers:
         if answer.low is not None and answer.high is not None:
-            intervals[answer.kind, answer.target, answer.subject] += ((answer.low, answer.high),)
+            intervals[answer.kind, answer.target, answer.subject] += (
+                (answer.low, answer.high, answer.source == "synthetic"),
+            )
     return tuple(starmap(_aggregate, intervals.items()))
 
 
 @lru_cache(maxsize=1 << 16)  # the loop adds up every answer at each step, and an equal answer is then the same object
-def _aggregate(about: tuple[str, str, tuple[str, ...]], given: tuple[tuple[float, float], ...]) -> AggregatedAnswer:
+def _aggregate(
+    about: tuple[str, str, tuple[str, ...]], given: tuple[tuple[float, float, bool], ...]
+) -> AggregatedAnswer:
     kind, target, subject = about
-    lows, highs = zip(*given, strict=True)
-    return AggregatedAnswer(BY_KIND[kind].about(target, subject), fmean(lows), fmean(highs), len(given))
+    lows, highs, synthetic = zip(*given, strict=True)
+    return AggregatedAnswer(BY_KIND[kind].about(target, subject), fmean(lows), fmean(highs), len(given), all(synthetic))

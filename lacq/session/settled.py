@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from kgstore.records import Answer, ClassSpec
 from lacq.core.conflicts import compete
 from lacq.core.query import AggregatedAnswer, Query
+from lacq.questions.implication import is_implied
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import LEVELS, PrecisionQuery, RecallQuery
 from lacq.session.answer_log import aggregate_answers
 
-_ALWAYS, _NEVER = LEVELS[0].low, LEVELS[-1].high
+_ALWAYS = LEVELS[0].low
 
 
 def is_settled(
@@ -22,13 +23,8 @@ def is_settled(
 
 
 def _is_implied(query: Query, aggregates: Iterable[AggregatedAnswer]) -> bool:
-    """What a class never does, it never does along with more. What it always does, it always does in part."""
-    if not isinstance(query, RecallQuery):
-        return False
-    atoms = set(query.rule.body)
-    return any(
-        (aggregate.high <= _NEVER and atoms.issuperset(aggregate.query.rule.body))
-        or (aggregate.low >= _ALWAYS and atoms.issubset(aggregate.query.rule.body))
+    return isinstance(query, RecallQuery) and any(
+        is_implied(query.rule.body, aggregate.query.rule.body, aggregate.low, aggregate.high)
         for aggregate in aggregates
         if isinstance(aggregate.query, RecallQuery)
     )

@@ -54,7 +54,10 @@ class Step:
         return tuple(Competitor.of(spec, self.fingerprint) for spec in self.inputs.specs)
 
     def _said(self) -> list[object]:
-        return [(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in self.aggregates]
+        return [
+            (v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices, v.is_synthetic)
+            for v in self.aggregates
+        ]
 
 
 class FitPlan:

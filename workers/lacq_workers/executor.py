@@ -33,7 +33,7 @@ from lacq_workers.work import BENCHMARKS, training_result
 from rulelearn.task import Target
 
 _MAX_BATCH = 128  # classes; each batch pays for indexing the graph, so batches are as few as keep every process busy
-_BENCHMARK_INPUTS = ("path", "features", "oracle_data")
+_BENCHMARK_INPUTS = ("path", "features", "oracle_data", "answers", "classes")
 
 log = logging.getLogger("lacq")
 
@@ -69,7 +69,8 @@ class CeleryExecutor:
     def train(self, group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], result: FitFolder) -> None:
         _ = group.candidates  # learned by all the workers, and not by the one that trains
         answers = [
-            AnswerSpec(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices) for v in aggregates
+            AnswerSpec(v.query.kind, v.query.target, v.query.subject, v.low, v.high, v.voices, v.is_synthetic)
+            for v in aggregates
         ]
         specs = [(", ".join(group.names), TrainingSpec(group.inputs, answers))]
         (key,) = self._run_jobs(group.workspace, specs, "training", _job_progress(group.progress, "Training"))

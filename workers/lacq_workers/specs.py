@@ -32,6 +32,7 @@ class AnswerSpec(msgspec.Struct, frozen=True):
     low: float
     high: float
     voices: int
+    is_synthetic: bool = False
 
 
 class TrainingSpec(msgspec.Struct, frozen=True, tag="training"):

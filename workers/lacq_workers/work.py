@@ -109,7 +109,8 @@ def _train(spec: TrainingSpec, folder: Path, progress: Progress) -> str:
     if features_version(workspace) != spec.inputs.features_version:
         raise DeclinedError("the workspace's features have changed")
     aggregates = [
-        AggregatedAnswer(BY_KIND[v.kind].about(v.target, v.subject), v.low, v.high, v.voices) for v in spec.aggregates
+        AggregatedAnswer(BY_KIND[v.kind].about(v.target, v.subject), v.low, v.high, v.voices, v.is_synthetic)
+        for v in spec.aggregates
     ]
     key = uuid.uuid4().hex
     train(TrainingGroup(spec.inputs, workspace, InProcess(), progress), aggregates, training_result(workspace, key))

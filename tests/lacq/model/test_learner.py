@@ -158,13 +158,14 @@ def test_a_rule_that_covers_nothing_changes_little(world, learner):
 
 
 def test_every_sensible_rule_is_asked_and_none_that_names_the_target(listed_world):
-    world = listed_world(["car", "bus"] * 4, [["red", "big"], ["red"]] * 4, known=["car"])
-    both = parse_rule("car(X) <- attr(X, big), attr(X, red)")
-    learner = world.learner("car", examples=1, candidates={"car": [Candidate(both, 1, 4, 1.0, ("exact",))]})
+    attributes = [["red", "big", "parked"], ["red", "cloudy"]] * 4
+    world = listed_world(["car", "bus"] * 4, attributes, known=["car"])
+    stacked = parse_rule("car(X) <- attr(X, big), attr(X, parked)")
+    learner = world.learner("car", examples=1, candidates={"car": [Candidate(stacked, 1, 4, 1.0, ("exact",))]})
     asked = []
     while proposal := learner.propose("car", (), (RecallQuery,), asked):
         asked.append(proposal.query)
-    assert {str(query.rule) for query in asked} == {str(both), "car(X) <- attr(X, big)", "car(X) <- attr(X, red)"}
+    assert {str(query.rule) for query in asked} == {"car(X) <- attr(X, parked)", "car(X) <- attr(X, red)"}
 
 
 def test_one_wrong_example_among_five_does_not_ruin_a_class(world):
