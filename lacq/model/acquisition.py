@@ -55,9 +55,11 @@ def rule_proposals(kind: type[RuleQuery], posterior: ClassPosterior, skipped: Co
     # Only episodes on known classes show how much the regions matter.
     scale = sample.settings.gains[1] * max(location.prior.calibration_weight, 0.05)
     bodies, gain_of = [body for table in rules.tables for body in table.bodies], scale * np.concatenate(gains)
+    is_telling = np.concatenate([table.is_telling for table in rules.tables])
     for index in np.argsort(-gain_of, kind="stable"):
         rule = rules.rule(bodies[index])
-        if rules.is_askable(rule.body) and rule.variable_count <= rule.arity + _OTHER_THINGS[kind]:
+        is_short = rule.variable_count <= rule.arity + _OTHER_THINGS[kind]
+        if is_telling[index] and is_short and rules.is_askable(rule.body):
             yield Proposal(kind(rules.name, rule), float(gain_of[index]))
 
 

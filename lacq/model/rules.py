@@ -14,7 +14,7 @@ from kgstore.rules.rule import Atom, Body, Kind, Rule
 from lacq.core.maths import single
 from lacq.model.likelihoods import BOUNDS, ceilings_of, precision_chances, recall_chances
 from lacq.model.sample import PoolSample
-from lacq.model.world_answers import known_rates, level_scales, world_chances
+from lacq.model.world_answers import known_rates, level_scales, says_something, world_chances
 from lacq.questions import common_sense
 from lacq.questions.rules import PrecisionQuery, RuleQuery
 from rulelearn.task import Candidate
@@ -65,6 +65,10 @@ class RuleTable:
         return ceilings_of(np.vstack([self.rates, known_rates(self.sample, self.covers)]))
 
     @cached_property
+    def is_telling(self) -> Mask:
+        return says_something(self.sample, self.bodies, self.ceilings)
+
+    @cached_property
     def index_of(self) -> dict[Body, int]:
         return {body: index for index, body in enumerate(self.bodies)}
 
@@ -93,7 +97,7 @@ class RuleTable:
 
     @cached_property
     def _scales(self) -> Floats:
-        return level_scales(self.bodies)
+        return level_scales(self.sample, self.bodies)
 
     @cached_property
     def _is_scaled(self) -> Mask:
@@ -139,11 +143,9 @@ class ClassRules:
     def hits(self, body: Body, rows: Rows) -> int:
         """How many of some items a rule covers."""
         at = self._sample.positions(rows)
-        return int(
-            np.isin(at, self.entry(body).covers.indices).sum()
-            if len(at) == len(rows)
-            else np.isin(rows, self.covered(body)).sum()
-        )
+        if len(at) == len(rows):  # no need to look beyond the sample
+            return int(np.isin(at, self.entry(body).covers.indices).sum())
+        return int(np.isin(rows, self.covered(body)).sum())
 
     def _entry(self, body: Body) -> RuleTable:
         """A table of one rule, which may be any that a user states."""

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kgstore.graph import Floats
+from kgstore.graph import Floats, Mask
 from kgstore.rules.concepts import setting_of
 from kgstore.rules.rule import Body, Kind
 from lacq.core.maths import one_hot, single
 from lacq.model.likelihoods import BOUNDS, interval_chances
+from lacq.model.projection_fitting import known_class_weight
 from lacq.model.sample import PoolSample, commonest_classes
 
 
@@ -40,18 +41,30 @@ _SCALES = {
     "wide": LevelScale(0.41, 0.87, 0.06),
 }
 _SETTING, _OTHER = LevelScale(0.29, 0.79, 0.08), LevelScale(0.18, 0.73, 0.1)
+_OVERLAPS, _PLAIN_CEILING = ("on", "in", "part_of", "has"), 0.6
 _CUTS = (-0.2, 0, 0.35, 0.72, 1, 1.2)  # of BOUNDS, between `never` and `always`
 
 
-def level_scales(bodies: Sequence[Body]) -> Floats:
-    """Shaped (3, bodies): a `LevelScale` for each."""
+def level_scales(sample: PoolSample, bodies: Sequence[Body]) -> Floats:
+    """Shaped (3, bodies): a `LevelScale` for each. With few known classes the ceilings are unsure, which adds noise."""
 
     def scale(body: Body) -> LevelScale:
         if body[0].kind is not Kind.EVERYDAY:
             return _OTHER
         return _SETTING if setting_of(body[-1].names) else _SCALES.get(body[0].name, _OTHER)
 
-    return single([scale(body) for body in bodies]).reshape(-1, 3).T
+    doubt = max(known_class_weight(sample.known_of, sample.settings), 0.01) ** -0.2
+    return single([scale(body) for body in bodies]).reshape(-1, 3).T * single([[1], [1], [doubt]])
+
+
+def says_something(sample: PoolSample, bodies: Sequence[Body], ceilings: Floats) -> Mask:
+    """Shaped (bodies,): whether an honest answer bears on the annotations.
+
+    A rare overlap of boxes may be thinly annotated or mere chance, and only many known classes can tell which.
+    """
+    is_overlap = [body[0].kind is Kind.EVERYDAY and body[0].name in _OVERLAPS for body in bodies]
+    least = _PLAIN_CEILING * (1 - known_class_weight(sample.known_of, sample.settings))
+    return np.asarray((ceilings > least) | ~np.array(is_overlap, bool))
 
 
 def known_rates(sample: PoolSample, covers: sparse.csr_array) -> Floats:
