@@ -25,7 +25,8 @@ def learner(listed_world):
 def test_always_suits_a_thinly_annotated_class_and_a_count_says_otherwise(learner):
     table = RuleTable.of(learner.sample, [parse_rule("cherry(X) <- attr(X, red)")])
     assert 0.15 < table.ceilings[0] < 0.5
-    counted, judged = (chances[:, :, 0] for chances in table.readings(np.float32([[0.0], [0.2]]), (0, 0.03, 0.8, 1)))
+    rates = np.stack([0 * table.ceilings, table.ceilings])
+    counted, judged = (chances[:, :, 0] for chances in table.readings(rates, (0, 0.03, 0.8, 1)))
     assert judged.argmax(axis=0).tolist() == [0, 2]
     assert counted.argmax(axis=0).tolist() == [0, 1]
 
