@@ -54,6 +54,7 @@ class Answer:
     seconds: float | None = None
     number: int = 0  # given by the store, counting from 1
     withdrawn: bool = False
+    replaces: tuple[int, ...] = ()  # the numbers of the answers that it took the place of
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.neo4j_fixtures", "tests.workspace_fixtures"]
+pytest_plugins = ["tests.neo4j_fixtures", "tests.workspace_fixtures", "tests.picture_fixtures"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)

@@ -36,7 +36,7 @@ CREATE NODE TABLE Rule({_KEYED}, title STRING, text STRING, head STRING, questio
     precision DOUBLE, rank INT64);
 CREATE NODE TABLE Answer({_KEYED}, title STRING, target STRING, kind STRING, subject STRING[], text STRING,
     value STRING, low DOUBLE, high DOUBLE, `by` STRING, source STRING, `at` STRING, seconds DOUBLE, number INT64,
-    withdrawn BOOL);
+    withdrawn BOOL, replaces INT64[]);
 CREATE NODE TABLE RelationName(name STRING PRIMARY KEY, code INT32);
 CREATE NODE TABLE Look({_KEYED}, name STRING, version STRING);
 CREATE REL TABLE {SEEMS_TO}(FROM Object TO Look);
@@ -50,7 +50,11 @@ CREATE REL TABLE ANSWERS(FROM Answer TO Rule);
 CREATE REL TABLE ABOUT(FROM Answer TO Class);
 CREATE REL TABLE RESEMBLES(FROM Class TO Class, similarity DOUBLE, rank INT64)"""
 # The columns that a file of an earlier format may lack, in the order of `_SCHEMA`. `migration` fills them.
-_LATER_COLUMNS = {"Image": ("shapes INT64[]", "tokens STRING"), "Workspace": ("moved BOOL", "format INT64")}
+_LATER_COLUMNS = {
+    "Image": ("shapes INT64[]", "tokens STRING"),
+    "Workspace": ("moved BOOL", "format INT64"),
+    "Answer": ("replaces INT64[]",),
+}
 _DELETE_IMAGES = (
     "UNWIND $ids AS id MATCH (o:Object)-[:IN_IMAGE]->(:Image {id: id}) DETACH DELETE o",
     "UNWIND $ids AS id MATCH (i:Image {id: id}) DETACH DELETE i",

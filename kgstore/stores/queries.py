@@ -41,7 +41,7 @@ PUT_CLASS_SPEC = f"{_CLASS} SET c.lesson = $lesson, c.simulated = $simulated"
 FORGET_CLASS_SPEC = f"{_CLASS} SET c.lesson = NULL, c.simulated = NULL, c.fingerprint = NULL, c.arity = NULL"
 
 _ANSWER = """a.target, a.kind, a.subject, a.text, a.value, a.low, a.high, a.`by`, a.source, a.`at`, a.seconds,
-    a.number, a.withdrawn"""
+    a.number, a.withdrawn, a.replaces"""
 ANSWERS = f"MATCH (a:Answer {{workspace: $workspace}}) WHERE a.number > $after RETURN {_ANSWER} ORDER BY a.number"
 WITHDRAWN_COUNT = "MATCH (a:Answer {workspace: $workspace, withdrawn: true}) RETURN count(a)"
 ANY_ANSWER = "MATCH (a:Answer) RETURN a.number LIMIT 1"
@@ -51,7 +51,7 @@ ADD_ANSWERS = """
 UNWIND $rows AS r
 CREATE (:Answer {lacq_key: r.key, workspace: $workspace, title: r.value, target: r.target, kind: r.kind,
     subject: r.subject, text: r.text, value: r.value, low: r.low, high: r.high, `by`: r.who, source: r.source,
-    `at`: r.moment, seconds: r.seconds, number: r.number, withdrawn: r.withdrawn})"""
+    `at`: r.moment, seconds: r.seconds, number: r.number, withdrawn: r.withdrawn, replaces: r.replaces})"""
 LINK_ANSWER_TO_RULE = "MATCH (a:Answer {lacq_key: $key}), (r:Rule {lacq_key: $rule}) CREATE (a)-[:ANSWERS]->(r)"
 LINK_ANSWERS_TO_CLASS = f"""
 UNWIND $keys AS key MATCH (a:Answer {{lacq_key: key}}) WITH a {_CLASS} CREATE (a)-[:ABOUT]->(c)"""

@@ -26,13 +26,14 @@ def lock_workspace(run: Run) -> None:
 
 def read_answers(run: Run, after: int = 0) -> list[Answer]:
     return [
-        Answer(target, kind, tuple(subject), *rest)
-        for target, kind, subject, *rest in run(queries.ANSWERS, after=after)
+        replace(Answer(target, kind, tuple(subject), *rest), replaces=tuple(replaces or ()))
+        for target, kind, subject, *rest, replaces in run(queries.ANSWERS, after=after)
     ]
 
 
 def fields_of(answer: Answer) -> dict[str, object]:
-    return vars(answer) | {"subject": list(answer.subject), "who": answer.by, "moment": answer.at}
+    lists = {"subject": list(answer.subject), "replaces": list(answer.replaces)}
+    return vars(answer) | lists | {"who": answer.by, "moment": answer.at}
 
 
 def question_and_respondent(answer: Answer) -> tuple[object, ...]:

@@ -6,6 +6,7 @@ from kgstore.records import Answer
 from lacq.questions import query_of
 from lacq.questions.similarity import SimilarityQuery
 from lacq.session.answer_log import in_force
+from lacq.session.steps import last_step, take_back
 from lacq.training.dependencies import mentions
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
@@ -29,8 +30,8 @@ def undo(
     progress: Progress = silent,
 ) -> Answer:
     """Withdraw the last answer, or the last from one respondent, and bring the labels in line."""
-    last = _to_undo(workspace, classes, by)[-1]
-    workspace.store.withdraw(last.number)
+    last = _last_step(workspace, classes, by)[-1]
+    take_back(workspace.store, [last], workspace.store.class_specs())
     Trainer(workspace, executor=executor, progress=progress).train_and_publish()
     return last
 
@@ -42,10 +43,9 @@ def undo_batch(
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> list[Answer]:
-    """Like `undo`, for all the answers that one run of `correct` recorded with the last."""
-    answers = _to_undo(workspace, classes, by)
-    batch = [answer for answer in answers if (answer.by, answer.at) == (answers[-1].by, answers[-1].at)]
-    workspace.store.revise(withdraw=[answer.number for answer in batch])
+    """Like `undo`, for all the answers that a grid, or one run of `correct`, recorded with the last."""
+    batch = _last_step(workspace, classes, by)
+    take_back(workspace.store, batch, workspace.store.class_specs())
     Trainer(workspace, executor=executor, progress=progress).train_and_publish()
     return batch
 
@@ -70,7 +70,7 @@ def forget(
     return [answer for answer in answers if answer.target == name]
 
 
-def _to_undo(workspace: Workspace, classes: tuple[str, ...], by: str | None) -> list[Answer]:
+def _last_step(workspace: Workspace, classes: tuple[str, ...], by: str | None) -> list[Answer]:
     if answers := [answer for answer in list_answers(workspace, *classes) if by in (None, answer.by)]:
-        return answers
+        return last_step(answers, workspace.store.answers())
     raise InputError("there is no answer to withdraw")

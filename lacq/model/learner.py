@@ -1,6 +1,6 @@
 """The default strategy."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from kgstore.errors import InputError
-from kgstore.graph import Floats, Rows
+from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.rule import Kind
 from lacq.core.labels import Labels, override
 from lacq.core.looks import NO_LOOKS
@@ -20,6 +20,7 @@ from lacq.model.acquisition import PROPOSALS
 from lacq.model.calibration import EpisodicCalibration
 from lacq.model.classifier import PoolClassifier, side_scores
 from lacq.model.example_scenes import ExampleScenes
+from lacq.model.grids import batch_proposals
 from lacq.model.known_classes import KnownClasses
 from lacq.model.names import NameEvidence
 from lacq.model.nouns import NounEvidence, NounPosterior, SampleNouns, look_asked
@@ -81,6 +82,16 @@ class Learner:
             offers.append(self._nouns_of(target, posterior, aggregates).proposals(target, len(posterior.answered)))
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
         return max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
+
+    def propose_batch(
+        self,
+        target: str,
+        aggregates: Sequence[AggregatedAnswer],
+        asked: Collection[Query],
+        can_show: Callable[[Rows], Mask],
+        is_open: Callable[[Query], bool],
+    ) -> Iterator[Proposal]:
+        return batch_proposals(self.posterior(target, aggregates), asked, can_show, is_open)
 
     def preview(self, target: str, aggregates: Sequence[AggregatedAnswer]) -> Preview:
         posteriors, sample = self._posteriors(aggregates), self.sample

@@ -8,15 +8,21 @@ from functools import lru_cache
 from threading import Lock, RLock
 
 from kgstore.records import Answer, ClassSpec
+from lacq.core.estimates import LabelEstimate
 from lacq.core.items import Appearance
 from lacq.core.labels import Labels
 from lacq.core.query import Kinds
 from lacq.service.image_source import ImageSource
 from lacq.service.lease import Lease, LeasedAnswerLog
+from lacq.service.listings import Listings
+from lacq.service.people import People
 from lacq.service.pictures import PictureBuilder
-from lacq.session.answer_log import in_force
+from lacq.service.text_search import TextSearch
+from lacq.service.tickets import Tickets
+from lacq.session.answer_log import AnswerLog, in_force
 from lacq.session.budget import Budget
-from lacq.session.session import Question, Respondent, Session
+from lacq.session.session import Session
+from lacq.session.steps import Respondent
 from lacq.training.executor import Executor
 from lacq.training.group import TrainingGroup
 from lacq.training.plan import FitPlan
@@ -39,21 +45,20 @@ class Activity:
 
 
 class ClassState:
-    """Where one class is taught. Whoever holds `lock` may read and change its answers."""
+    """What is kept for asking about one class. Whoever holds `lock` may choose a question."""
 
-    def __init__(self, name: str, group: TrainingGroup, lease: Lease, specs: Sequence[ClassSpec]) -> None:
+    def __init__(self, name: str, group: TrainingGroup, answer_log: AnswerLog, specs: Sequence[ClassSpec]) -> None:
         self.name = name
         self.group = group
         self.specs = specs
         self.lock = Lock()
-        self.answer_log = LeasedAnswerLog(lease)
-        self.shown: dict[str, Question] = {}  # by ticket
-        self.reading: dict[Respondent, Question] = {}  # what each person has before them
+        self.estimates: dict[int, LabelEstimate] = {}  # by a hash of the answers that each came after
         self.session = lru_cache(maxsize=_SESSIONS)(self._session)
+        self._answer_log = answer_log
 
     def _session(self, respondent: Respondent, kinds: Kinds) -> Session:
         strategies, budget = {self.name: self.group.strategy}, Budget(questions=None)
-        return Session(strategies, self.answer_log, respondent, kinds, budget, self.specs)
+        return Session(strategies, self._answer_log, respondent, kinds, budget, self.specs)
 
 
 class AnnotationService:
@@ -61,22 +66,27 @@ class AnnotationService:
 
     def __init__(self, workspace: Workspace, *, executor: Executor | None = None) -> None:
         self.workspace = workspace
+        self.executor = executor
         self.lease = Lease(workspace)
+        self.answer_log = LeasedAnswerLog(self.lease)
         self.trainer = Trainer(workspace, executor=executor, progress=self.report)
+        self.tickets, self.people, self.listings = Tickets(workspace), People(), Listings()
+        self.text_search = TextSearch(workspace, self.report)
         self.activity = Activity()
-        self.background = ThreadPoolExecutor(1)
+        self.background = ThreadPoolExecutor(2)
         self.training = RLock()  # retraining deletes the files of earlier results, so their readers take it too
         self.registering = Lock()  # two new classes must not take the same place in the order
-        self._lock = RLock()
-        self._tables: dict[str, ClassState] = {}
+        self.browsing = Lock()  # each copy for Neo4j Browser clears the one before
+        self._recording = Lock()  # a reply that is sent twice must find the first one stored
+        self._lock, self._states_lock = RLock(), Lock()
+        self._states: dict[str, ClassState] = {}
         self._image_source: ImageSource | None = None
         self._image_source_of = lru_cache(maxsize=1)(lambda *key: ImageSource(workspace, workspace.snapshot().nameless))
         self._picture_builder_of = lru_cache(maxsize=1)(self._build_picture_builder)
         self._appearance_of = lru_cache(maxsize=1)(lambda *versions: load_appearance(workspace))
 
     def close(self) -> None:
-        for table in self._tables.values():
-            table.reading.clear()
+        self.people.release_all()
         self.background.shutdown(cancel_futures=True)
         self.lease.close()
 
@@ -84,13 +94,22 @@ class AnnotationService:
         self.activity = Activity() if done == total else Activity(stage, done, total)
 
     @contextmanager
-    def table(self, name: str) -> Iterator[ClassState]:
-        """A class's table, with its answers up to date, for this thread alone."""
+    def class_state(self, name: str) -> Iterator[ClassState]:
+        """For this thread alone, with the answers up to date."""
         with self.lease:
-            table = self._table(name)
-            with table.lock:
-                table.answer_log.refresh()
-                yield table
+            state = self._state(name)
+            with state.lock:
+                self.answer_log.refresh()
+                yield state
+
+    @contextmanager
+    def recording(self, name: str, person: str) -> Iterator[tuple[AnswerLog, list[ClassSpec]]]:
+        """The log, for this thread alone to write a person's answers about a class, and every class's spec."""
+        self.people.release(name, person)
+        with self.lease, self._recording:
+            self.trainer.class_specs([name])
+            self.answer_log.refresh()
+            yield self.answer_log, self.trainer.class_specs()
 
     def answers(self, name: str) -> list[Answer]:
         """Those in force, whoever gave them."""
@@ -99,7 +118,7 @@ class AnnotationService:
             return [answer for answer in in_force(self.workspace.store.answers()) if answer.target == name]
 
     def labels(self, name: str) -> Labels:
-        """Retrains if any answer is new. It holds no table, so people go on answering meanwhile."""
+        """Retrains if any answer is new. People go on answering meanwhile."""
         with self.lease, self.training:
             return self.trainer.train_and_publish([name])[name].labels()
 
@@ -113,24 +132,31 @@ class AnnotationService:
             return self._picture_builder_of(replace(scope, known=known, hidden=withheld), self._image_source)
 
     def image_source(self) -> ImageSource:
-        """That of the last gallery, so that fetching photographs never takes the store."""
+        """That of the last pictures, so that fetching photographs never takes the store."""
         return self._image_source or self.picture_builder().image_source
 
     def appearance(self) -> Appearance | None:
         with self.lease:
             return self._appearance_of(self.workspace.snapshot().version, features_version(self.workspace))
 
-    def _table(self, name: str) -> ClassState:
-        """A table outlasts new answers about earlier classes, or each would hold up everyone at a later one."""
-        with self._lock:
+    def _state(self, name: str) -> ClassState:
+        """It outlasts new answers about earlier classes, or each would hold up everyone at a later one."""
+        with self._states_lock:
             self.trainer.class_specs([name])
-            inputs, old = FitPlan(self.workspace).step_of[name].inputs, self._tables.get(name)
+            specs = self.trainer.class_specs()
+            inputs, old = FitPlan(self.workspace).step_of[name].inputs, self._states.get(name)
             if old is None or replace(old.group.inputs, earlier=inputs.earlier) != inputs:
-                table = ClassState(name, self.trainer.prepare([name])[name], self.lease, self.trainer.class_specs())
-                _ = table.group.learned  # while the earlier results are still there
-                table.lock = self._tables.get(name, table).lock  # someone may still be answering at the old one
-                self._tables[name] = table
-            return self._tables[name]
+                group = self.trainer.prepare([name])[name]
+                _ = group.learned  # while the earlier results are still there
+            elif old.specs != specs:
+                group = old.group
+            else:
+                return old
+            state = ClassState(name, group, self.answer_log, specs)
+            state.lock = old.lock if old else state.lock  # someone may still be using the old one
+            self._states = {spec.name: self._states[spec.name] for spec in specs if spec.name in self._states}
+            self._states[name] = state
+            return state
 
     def _build_picture_builder(self, scope: Scope, image_source: ImageSource) -> PictureBuilder:
         return PictureBuilder(scope.graph(self.workspace.snapshot()), image_source)

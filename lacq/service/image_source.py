@@ -1,14 +1,13 @@
 """A dataset's photographs."""
 
 import io
-from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from kgstore.errors import InputError
-from kgstore.graph import Graph, Mask, positions
+from kgstore.graph import Graph, Mask
 from kgstore.readers.photo_paths import PhotoFinder
 from kgstore.readers.source import walk
 from lacq.workspace.photos import PhotoError, crop, open_photo
@@ -29,6 +28,7 @@ class ImageSource:
         self._files: list[str | None] = graph.image_files.to_pylist()
         self._find = PhotoFinder(self._folders, self._files)
         self._photo_size = lru_cache(maxsize=4096)(self._measure)
+        self._small, self._large = lru_cache(maxsize=2048)(self._cut), lru_cache(maxsize=64)(self._cut)
 
     @cached_property
     def likely(self) -> Mask:
@@ -47,19 +47,26 @@ class ImageSource:
         width, height = self._graph.image_sizes[image].tolist()
         return (width, height) if width > 0 and height > 0 else self._photo_size(image)
 
-    def jpeg(self, image_id: str, frame: Sequence[float]) -> bytes:
+    def jpeg(self, image_id: str, frame: Frame, side: int = MAX_SIDE) -> bytes:
         """A part of a photograph. It is decoded and encoded anew, so no file is ever sent as it is."""
-        (image,) = positions([image_id], self._graph.image_ids).tolist()
+        image = self._row_of.get(image_id, -1)
         path = self._path(image) if image >= 0 else None
         if path is None:
             raise InputError(f"there is no photograph of the image {image_id!r}")
+        return (self._small if side < MAX_SIDE else self._large)(image, path, path.stat().st_mtime_ns, frame, side)
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        return {image_id: row for row, image_id in enumerate(self._graph.image_ids.to_pylist())}
+
+    def _cut(self, image: int, path: Path, changed_at: int, frame: Frame, side: int) -> bytes:
         size = self._graph.image_sizes[image].tolist()
         photo = open_photo(path, size)
         photo.getexif().clear()  # boxes are drawn over the part, so it must lie as they do
         part = crop(photo, frame, size)
         if part is None:
-            raise InputError(f"this frame lies outside the image {image_id!r}")
-        part.thumbnail((MAX_SIDE, MAX_SIDE))
+            raise InputError(f"this frame lies outside the image {self._graph.image_ids[image].as_py()!r}")
+        part.thumbnail((side, side))
         part.save(stream := io.BytesIO(), "JPEG", quality=88)
         return stream.getvalue()
 

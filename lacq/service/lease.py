@@ -1,6 +1,8 @@
 """Holding a workspace's store only while it is in use."""
 
-from threading import Lock, Timer
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from threading import Lock, RLock, Timer
 
 from kgstore.errors import StoreError
 from kgstore.records import Answer, RuleRecord
@@ -62,14 +64,16 @@ class Lease:
 
 
 class LeasedAnswerLog:
-    """The store as a `AnswerLog` that outlives its being closed. It rereads the answers only when told to."""
+    """The store as an `AnswerLog` that outlives its being closed. It rereads the answers only when told to."""
 
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
+        self._lock = RLock()  # or a slow read could put back an older list
         self._answers: list[Answer] = []
+        self._coverage = lru_cache(maxsize=4096)(self._count)
 
     def refresh(self) -> None:
-        with self._lease:
+        with self._lease, self._lock:
             self._answers = self._lease.workspace.store.answers()
 
     def answers(self) -> list[Answer]:
@@ -78,17 +82,29 @@ class LeasedAnswerLog:
     def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
         with self._lease:
             added = self._lease.workspace.store.add_answer(answer, rule)
-            if any((other.target, other.subject) == (added.target, added.subject) for other in self._answers):
-                self.refresh()  # it may have replaced one
-            else:
-                self._answers = [*self._answers, added]
+            self.refresh()
         return added
 
-    def withdraw(self, number: int) -> None:
+    def revise(
+        self,
+        *,
+        withdraw: Collection[int] = (),
+        add: Sequence[Answer] = (),
+        rules: Mapping[int, RuleRecord] | None = None,
+    ) -> None:
         with self._lease:
-            self._lease.workspace.store.withdraw(number)
+            self._lease.workspace.store.revise(withdraw=withdraw, add=add, rules=rules)
             self.refresh()
 
-    def coverage(self, rule: Rule) -> int:
+    def asked_rules(self) -> dict[int, RuleRecord]:
         with self._lease:
-            return self._lease.workspace.store.coverage(rule)
+            return self._lease.workspace.store.asked_rules()
+
+    def coverage(self, rule: Rule) -> int:
+        """It is counted again once the data or any class's published labels have changed."""
+        with self._lease:
+            store = self._lease.workspace.store
+            return self._coverage(rule, (store.version(), frozenset(store.fingerprints().items())))
+
+    def _count(self, rule: Rule, counted_in: object) -> int:
+        return self._lease.workspace.store.coverage(rule)

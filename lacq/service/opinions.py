@@ -8,7 +8,7 @@ from kgstore.records import Answer
 from lacq.core.query import Query
 from lacq.questions import query_of
 from lacq.session.answer_log import aggregate_answers
-from lacq.session.session import Respondent
+from lacq.session.steps import Respondent
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,6 @@ def awaiting(respondent: Respondent, answers: Iterable[Answer]) -> list[Query]:
     voices = {
         query: sum(answer.low is not None for answer in given)
         for query, given in by_query(answers).items()
-        if all(Respondent(answer.by, answer.source) != respondent for answer in given)
+        if not any(map(respondent.gave, given))
     }
     return sorted((query for query in voices if voices[query]), key=voices.__getitem__)

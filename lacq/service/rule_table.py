@@ -1,22 +1,16 @@
 """A class's rules side by side: what was said of each, and how they overlap and conflict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from dataclasses import dataclass
 
 import numpy as np
 
-from kgstore.errors import InputError
 from kgstore.graph import Rows
-from kgstore.rules.cypher import literal
 from kgstore.rules.parser import parse_rule
-from kgstore.stores import EMBEDDED
-from lacq.api.browse import BrowserLink, browse_link
 from lacq.api.rules import RuleRow, list_rules
 from lacq.questions.rules import level_at
 from lacq.service.annotation import AnnotationService
 from lacq.service.opinions import Opinions, opinions
-from lacq.workspace.moving import preview_id
 
 FOR, AGAINST, NEITHER = 1, -1, 0
 _SIDES = {"always": FOR, "usually": FOR, "sometimes": NEITHER, "rarely": AGAINST, "never": AGAINST}
@@ -37,7 +31,7 @@ class RuleLine:
 
 def rule_table(service: AnnotationService, name: str) -> list[RuleLine]:
     with service.lease:
-        rows, items = _rules(service, name), service.trainer.prepare([name])[name].items
+        rows, items = rules_of(service, name), service.trainer.prepare([name])[name].items
     shares = overlaps([items.covered(parse_rule(row.rule)) for row in rows], [_side(row) for row in rows], len(items))
     return [
         RuleLine(row.rule, row.question, row.coverage, row.precision, *share, opinions(row.answers))
@@ -57,24 +51,7 @@ def overlaps(covered: Sequence[Rows], sides: Sequence[int], items: int) -> list[
     ]
 
 
-def rule_link(service: AnnotationService, name: str, rule: str) -> BrowserLink:
-    """Draws one rule in Neo4j Browser, with its classes and answers. On the embedded store this starts a Neo4j."""
-    workspace = service.workspace
-    with service.lease, service.training:
-        if all(row.rule != rule for row in _rules(service, name)):
-            raise InputError(f"{name!r} has no rule {rule!r}")
-        link = browse_link(workspace, name, progress=service.report)
-    shown_id = preview_id(workspace) if workspace.manifest.store == EMBEDDED else workspace.manifest.id
-    query = (
-        f"MATCH p = (r:Rule {{workspace: {literal(shown_id)}}})--(n)\n"
-        f"WHERE r.text = {literal(rule)} AND NOT coalesce(n.withdrawn, false)\nRETURN p"
-    )
-    url = urlsplit(link.url)
-    form = urlencode(dict(parse_qsl(url.query), arg=query), quote_via=quote)
-    return replace(link, url=url._replace(query=form).geturl(), query=query)
-
-
-def _rules(service: AnnotationService, name: str) -> list[RuleRow]:
+def rules_of(service: AnnotationService, name: str) -> list[RuleRow]:
     with service.training:
         service.labels(name)  # retrain with what the service has already computed
         return list_rules(service.workspace, name)

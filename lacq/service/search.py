@@ -11,6 +11,8 @@ from kgstore.errors import InputError
 from kgstore.graph import Floats, Graph, Mask, Rows
 from lacq.core.draws import generator
 from lacq.core.items import Appearance
+from lacq.core.maths import unit
+from lacq.service.annotation import AnnotationService
 from lacq.service.pictures import Picture, PictureBuilder
 
 OBJECTS_PER_PAGE, SCENES_PER_PAGE = 24, 6
@@ -24,6 +26,7 @@ class Search:
     text: str = ""
     unnamed: bool = False  # leave out objects that have a known name
     like: Sequence[str] = ()  # ids of objects to resemble
+    annotated: bool = False  # look for the words only in annotations, even where the features could be asked
 
 
 @dataclass(frozen=True)
@@ -34,22 +37,22 @@ class Found:
     page: int
     pages: int
     pictures: list[Picture]
+    by_looks: bool = False  # whether the words were compared with the features
 
 
-def find_objects(
-    picture_builder: PictureBuilder, appearance: Appearance | None, search: Search, page: int = 0
-) -> Found:
-    rows = _ranked(picture_builder, appearance, search)
+def find_objects(service: AnnotationService, search: Search, page: int = 0) -> Found:
+    builder, rows, by_looks = _ranked(service, search)
     page, pages, shown = paged(rows, page, OBJECTS_PER_PAGE)
-    return Found(len(rows), page, pages, picture_builder.pictures(shown[:, None], 1))
+    return Found(len(rows), page, pages, builder.pictures(shown[:, None], 1), by_looks)
 
 
-def find_scenes(picture_builder: PictureBuilder, appearance: Appearance | None, search: Search, page: int = 0) -> Found:
+def find_scenes(service: AnnotationService, search: Search, page: int = 0) -> Found:
     """The images that hold what `find_objects` finds, in the same order."""
-    images = picture_builder.graph.image_of[_ranked(picture_builder, appearance, search)]
+    builder, rows, by_looks = _ranked(service, search)
+    images = builder.graph.image_of[rows]
     images = images[np.sort(np.unique(images, return_index=True)[1])]
     page, pages, shown = paged(images, page, SCENES_PER_PAGE)
-    return Found(len(images), page, pages, [picture_builder.scene(image) for image in shown.tolist()])
+    return Found(len(images), page, pages, [builder.scene(image) for image in shown.tolist()], by_looks)
 
 
 def paged(rows: Rows, page: int, size: int) -> tuple[int, int, Rows]:
@@ -59,14 +62,24 @@ def paged(rows: Rows, page: int, size: int) -> tuple[int, int, Rows]:
     return page, pages, rows[page * size : (page + 1) * size]
 
 
-def _ranked(picture_builder: PictureBuilder, appearance: Appearance | None, search: Search) -> Rows:
+def _ranked(service: AnnotationService, search: Search) -> tuple[PictureBuilder, Rows, bool]:
     """Objects with a photograph come first, then the best matches. Ties are shuffled, the same way each time."""
-    graph = picture_builder.graph
+    with service.lease:
+        builder, recipe = service.picture_builder(), None if search.annotated else service.text_search.recipe()
+        appearance = service.appearance() if search.like or recipe else None
+    graph, words = builder.graph, search.text.split()[:MAX_WORDS]
+    if recipe and not words:
+        service.background.submit(service.text_search.vector, recipe, "thing")  # loads the model before a word is typed
+    by_looks = bool(recipe and words and not search.like and graph.rows_of([search.text.strip()])[0] < 0)
     scores = _relevance(graph, search.text)
     rows = generator(0, "search").permutation(len(graph))
-    rows = rows[((scores > 0) & ((picture_builder.name_of < 0) | (not search.unnamed)))[rows]]
-    scores = _likeness(graph, appearance, search.like, rows) if search.like else scores[rows]
-    return rows[np.lexsort((-scores, ~picture_builder.photographed[rows]))]
+    rows = rows[(((scores > 0) | by_looks) & ((builder.name_of < 0) | (not search.unnamed)))[rows]]
+    if by_looks and recipe and appearance:
+        is_annotated = scores[rows] == _OWN ** len(words)  # which outranks any cosine
+        scores = 2 * is_annotated + _cosines(appearance, rows, service.text_search.vector(recipe, search.text))
+    else:
+        scores = _likeness(graph, appearance, search.like, rows) if search.like else scores[rows]
+    return builder, rows[np.lexsort((-scores, ~builder.photographed[rows]))], by_looks
 
 
 def _relevance(graph: Graph, text: str) -> Floats:
@@ -103,15 +116,16 @@ def _starting(vocabulary: Sequence[str], word: str) -> Mask:
 
 
 def _likeness(graph: Graph, appearance: Appearance | None, ids: Sequence[str], rows: Rows) -> Floats:
-    """The cosine between each object and the mean direction of the given ones."""
+    """To the mean direction of the given objects."""
     given = graph.rows_of(ids)
     given = given[given >= 0]
     if appearance is None or not appearance.present[given].any():
         raise InputError("these objects have no features to compare; `lacq embed` computes them")
-    centre = _directions(appearance.at(given)).mean(axis=0)
+    return _cosines(appearance, rows, unit(appearance.at(given)).mean(axis=0))
+
+
+def _cosines(appearance: Appearance, rows: Rows, direction: Floats) -> Floats:
+    """With as many of the features as `direction` has, since another model's may be joined on. -1 without any."""
     blocks = np.array_split(rows, 1 + len(rows) // _BLOCK)
-    return np.concatenate([_directions(appearance.at(block)) @ centre for block in blocks])
-
-
-def _directions(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
+    cosines = np.concatenate([unit(appearance.at(block)[:, : len(direction)]) @ direction for block in blocks])
+    return np.where(appearance.present[rows], cosines, -1)

@@ -1,31 +1,33 @@
-"""A person's turn at a class: the question, the reply, and how far the class has come."""
+"""A person's turn at a class: what to ask them, with its pictures."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from kgstore.errors import InputError
-from kgstore.records import Answer
+import numpy as np
+
+from kgstore.graph import Mask, Rows
+from kgstore.rules import english
+from kgstore.rules.nouns import Noun
 from lacq.api.learn import kinds_for
-from lacq.core.estimates import LabelEstimate
 from lacq.core.query import Choice, Query
 from lacq.questions import query_of
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import RuleQuery
+from lacq.service import replies
 from lacq.service.annotation import AnnotationService, ClassState
-from lacq.service.opinions import Opinions, awaiting, by_query, opinions_on
+from lacq.service.opinions import awaiting
+from lacq.service.pictures import LARGE, TILE, Picture
+from lacq.service.progress import Standing, standing
 from lacq.service.samples import Sample, samples_for
-from lacq.session.answer_log import in_force
-from lacq.session.session import Question, Respondent, Session
-from lacq.workspace.workspace import digest
+from lacq.session.answer_log import aggregate_answers
+from lacq.session.grids import SIZES, Grid, grid_size
+from lacq.session.session import Question, work_until
+from lacq.session.steps import Respondent
 
 SECOND_OPINIONS = "others"  # beside the values of `--questions`: ask what others have answered
-_GLANCE = 0.2  # seconds; whoever answers sooner would only wait for work done ahead
-
-
-class StaleError(InputError):
-    """What a page asks to act on is no longer there."""
+GRID = "grid"
+_TRIES = 4  # at filling a grid, where photographs turn out to be unreadable
+_CUT_AHEAD = 120  # the next grid depends on the answers, but comes mostly from so many objects
 
 
 @dataclass(frozen=True)
@@ -35,33 +37,21 @@ class Assignment:
     name: str
     by: str
     questions: str = "auto"
+    grids: bool = False  # whether objects are asked about several at a time
 
 
 @dataclass(frozen=True)
 class Card:
-    """A question as it is shown. A reply names it by its `ticket`."""
+    """A question as it is shown. A reply names it by its `ticket`. A grid's one sample holds its objects."""
 
     ticket: str
     kind: str
     text: str
     choices: tuple[Choice, ...]
+    seconds: float  # the fixed cost by which it was chosen
     rule: str | None
     coverage: int | None
     samples: list[Sample]
-
-
-@dataclass(frozen=True)
-class Standing:
-    """`labelled` and `precision` repeat the estimate's count and median."""
-
-    labelled: int
-    precision: float | None
-    estimate: LabelEstimate
-    answers: int
-    seconds: float  # that those answers took
-    awaiting: int  # questions that only others have answered
-    last: Answer | None  # this person's, which undo would withdraw
-    opinions: Opinions | None  # on the question of `last`
 
 
 @dataclass(frozen=True)
@@ -71,130 +61,132 @@ class Turn:
     standing: Standing
 
 
-def next_turn(service: AnnotationService, assignment: Assignment) -> Turn:
-    with _seated(service, assignment) as desk:
-        return desk.turn()
+def next_turn(service: AnnotationService, assignment: Assignment, again: Sequence[Query] = ()) -> Turn:
+    """`again` is asked in place of anything new, if it can be."""
+    with service.class_state(assignment.name) as state:
+        card = _Asker(service, state, assignment).card(again)
+        now = standing(service, state, Respondent(assignment.by))
+    is_repeat = assignment.questions == SECOND_OPINIONS or bool(again)
+    return Turn(card, card is not None and (is_repeat or not now.estimate.is_sure), now)
 
 
 def answer(
     service: AnnotationService, assignment: Assignment, ticket: str, key: str, seconds: float | None = None
 ) -> Turn:
     """Commit a reply, then ask on. Sending the same reply again adds nothing."""
-    with _seated(service, assignment) as desk:
-        desk.session.answer(desk.question_with(ticket), key, seconds=seconds)
-        return desk.turn()
-
-
-def judge(
-    service: AnnotationService, assignment: Assignment, ids: tuple[str, ...], key: str, seconds: float | None = None
-) -> Answer:
-    """Say whether one object, or one pair, is of the class: a correction, or a reply in a spot check."""
-    with _seated(service, assignment) as desk:
-        items = desk.table.group.items
-        if len(ids) != items.arity or items.rows_of([ids])[0] < 0:
-            raise InputError(f"{', '.join(map(repr, ids))} is nothing that {assignment.name!r} could label")
-        return desk.session.answer(Question(ObjectQuery(assignment.name, ids)), key, seconds=seconds)
+    with service.lease:
+        replies.reply(service, assignment.name, assignment.by, ticket, key, seconds)
+        return next_turn(service, assignment)
 
 
 def undo(service: AnnotationService, assignment: Assignment, number: int) -> Turn:
-    """Withdraw this person's last answer and ask its question again. Naming its number makes a repeat harmless."""
-    with _seated(service, assignment) as desk:
-        last = desk.last()
-        if last and last.number == number:
-            desk.session.undo()
-            return desk.turn(query_of(last))
-        if any(given.number == number for given in desk.session.answers()):
-            raise StaleError("only your own last answer can be withdrawn")
-        return desk.turn()
+    """Take back this person's last step, and ask it again."""
+    with service.lease:
+        step = replies.undo_last(service, assignment.name, assignment.by, number)
+        return next_turn(service, assignment, list(map(query_of, step)))
 
 
-@contextmanager
-def _seated(service: AnnotationService, assignment: Assignment) -> Iterator["_TurnContext"]:
-    with service.table(assignment.name) as table:
-        yield _TurnContext(service, table, assignment)
+def _grid_text(name: str, arity: int) -> str:
+    if arity == 2:
+        return f"{english.object_question(name, arity)} Click every yes."
+    return f"Click {'all the' if Noun(name).plural else 'every'} {Noun(name).text}"
 
 
-class _TurnContext:
-    """One request's view of a table."""
+class _Asker:
+    """Chooses one person's next question, while they hold the class's lock."""
 
-    def __init__(self, service: AnnotationService, table: ClassState, assignment: Assignment) -> None:
-        self.table = table
-        self._service, self._picture_builder = service, service.picture_builder()
-        self._is_checking = assignment.questions == SECOND_OPINIONS
-        kinds = kinds_for(
-            service.workspace, "auto" if self._is_checking else assignment.questions, table.group.inputs.scope.arity
-        )
-        if assignment.questions == "auto" and self._picture_builder.photographed.mean() <= 0.5:
-            kinds = tuple(kind for kind in kinds if kind is not ObjectQuery)  # from a diagram, one can only guess
-        self.session = table.session(Respondent(assignment.by), kinds)
-        table.reading.pop(self.session.respondent, None)
+    def __init__(self, service: AnnotationService, state: ClassState, assignment: Assignment) -> None:
+        self._service, self._assignment, self._group = service, assignment, state.group
+        self._builder, self._items = service.picture_builder(), state.group.items
+        mix = "auto" if assignment.questions == SECOND_OPINIONS else assignment.questions
+        kinds = kinds_for(service.workspace, mix, self._items.arity)
+        # From a diagram one can mostly only guess, so that takes a request.
+        self._asks_objects = ObjectQuery in kinds and (mix != "auto" or bool(self._builder.photographed.any()))
+        self._session = state.session(Respondent(assignment.by), tuple(k for k in kinds if k is not ObjectQuery))
+        answered = sum(a.kind == ObjectQuery.kind and a.low is not None for a in self._session.answers())
+        self._size = grid_size(answered) if assignment.grids else 1
+        self._avoid = service.people.reserved_by_others(assignment.name, assignment.by)
 
-    def turn(self, again: Query | None = None) -> Turn:
-        question = self._question(again) if again else self._next()
-        if question is None:
-            return Turn(None, False, self._standing())
-        is_repeat = self._is_checking or again is not None
-        standing = self._standing()
-        turn = Turn(self._card(question), is_repeat or not standing.estimate.is_sure, standing)
-        if not self._is_checking:
-            self.table.reading[self.session.respondent] = question
-            self._service.background.submit(_work_ahead, self.table, self.session, question, time.monotonic() + _GLANCE)
-        return turn
+    def card(self, again: Sequence[Query]) -> Card | None:
+        if 0 < len(again) <= (SIZES[-1] if self._assignment.grids else 1) and (step := self._repeated(again)):
+            return self._shown(step)
+        if self._assignment.questions == SECOND_OPINIONS:
+            step = self._second_opinion()
+        else:
+            step = self._best(self._avoid) or (self._best(()) if self._avoid else None)
+        return self._shown(step) if step else None
 
-    def _standing(self) -> Standing:
-        answers, last = self.session.answers(), self.last()
-        heard = in_force(self.table.answer_log.answers())
-        estimate = self._service.trainer.live_estimate(self.table.group, self.table.name, heard)
-        return Standing(
-            labelled=estimate.labelled,
-            precision=estimate.precision.median if estimate.precision else None,
-            estimate=estimate,
-            answers=sum(given.low is not None for given in answers),
-            seconds=sum(given.seconds or 0 for given in answers),
-            awaiting=len(awaiting(self.session.respondent, answers)),
-            last=last,
-            opinions=opinions_on(by_query(answers)[query_of(last)]) if last else None,
-        )
+    def _best(self, avoid: Collection[Query]) -> Question | Grid | None:
+        question, grid = self._session.next_question(avoid), self._grid(avoid) if self._asks_objects else None
+        if question and grid:
+            return grid if grid.gain / grid.seconds > question.gain / question.query.seconds else question
+        return question or grid
 
-    def last(self) -> Answer | None:
-        own = (
-            given for given in self.session.answers() if Respondent(given.by, given.source) == self.session.respondent
-        )
-        return max(own, key=lambda given: given.number, default=None)
+    def _grid(self, avoid: Collection[Query]) -> Grid | None:
+        unreadable = set[Query]()
+        for _ in range(_TRIES):
+            grid = self._session.next_grid(self._assignment.name, self._size, self._can_show, {*avoid, *unreadable})
+            shown = self._pictures(grid.queries if grid else ())
+            if not grid or len(shown) == len(grid.queries):
+                return grid
+            unreadable.update(query for query in grid.queries if query not in shown)
+        return Grid(tuple(shown), grid.gain * len(shown) / len(grid.queries)) if grid and shown else None
 
-    def question_with(self, ticket: str) -> Question:
-        """A reply can only be to a question of ours, since a made-up rule's coverage could reveal a withheld name."""
-        if ticket in self.table.shown:
-            return self.table.shown[ticket]
-        upcoming = self._next()  # the service has restarted since, or the class has new examples
-        for query in [*by_query(self.session.answers()), *([upcoming.query] if upcoming else [])]:
-            if _ticket(query) == ticket:
-                return self._question(query)
-        raise StaleError("this question is no longer being asked")
+    def _second_opinion(self) -> Question | Grid | None:
+        waiting = awaiting(self._session.respondent, self._session.answers())
+        objects = [query for query in waiting if isinstance(query, ObjectQuery)]
+        steps = [[query] for query in waiting if not isinstance(query, ObjectQuery)]
+        steps += [list(objects[at : at + self._size]) for at in range(0, len(objects), self._size)]
+        places = {query: place for place, query in enumerate(waiting)}
+        steps.sort(key=lambda step: places[step[0]])
+        return next(filter(None, map(self._repeated, steps)), None)
 
-    def _next(self) -> Question | None:
-        if not self._is_checking:
-            return self.session.next_question()
-        return next(map(self._question, awaiting(self.session.respondent, self.session.answers())), None)
+    def _repeated(self, queries: Sequence[Query]) -> Question | Grid | None:
+        query = queries[0]
+        if not isinstance(query, ObjectQuery):
+            return Question(
+                query, self._service.answer_log.coverage(query.rule) if isinstance(query, RuleQuery) else None
+            )
+        return Grid(tuple(shown)) if (shown := self._pictures(queries)) else None
 
-    def _question(self, query: Query) -> Question:
-        return Question(query, self.table.answer_log.coverage(query.rule) if isinstance(query, RuleQuery) else None)
+    def _shown(self, step: Question | Grid) -> Card:
+        service, assignment = self._service, self._assignment
+        queries = step.queries if isinstance(step, Grid) else (step.query,)
+        released = service.people.reserve(assignment.name, assignment.by, queries)
+        if assignment.questions != SECOND_OPINIONS:
+            work = self._cut_ahead(step) if isinstance(step, Grid) else self._session.work_ahead(step, self._avoid)
+            service.background.submit(work_until, released, work)
+        if isinstance(step, Question):
+            query, rule = step.query, str(step.rule) if step.rule else None
+            about = query.kind, query.text, query.choices, query.seconds, rule, step.coverage
+            said = aggregate_answers(a for a in self._session.answers() if a.kind == ObjectQuery.kind)
+            samples = samples_for(query, self._group, self._builder, [a.query.subject for a in said if a.low == 1])
+            return Card(service.tickets.issue(queries), *about, samples)
+        rows, first = self._items.rows_of([query.subject for query in queries]), queries[0]
+        samples = [Sample("", len(rows), self._draw(rows, len(rows)))]
+        text = _grid_text(first.target, self._items.arity) if assignment.grids else first.text
+        kind = GRID if assignment.grids else first.kind
+        return Card(service.tickets.issue(queries), kind, text, first.choices, step.seconds, None, None, samples)
 
-    def _card(self, question: Question) -> Card:
-        query, ticket = question.query, _ticket(question.query)
-        self.table.shown[ticket] = question
-        samples = samples_for(query, self.table.group, self._picture_builder)
-        rule = str(question.rule) if question.rule else None
-        return Card(ticket, query.kind, query.text, query.choices, rule, question.coverage, samples)
+    def _can_show(self, rows: Rows) -> Mask:
+        return np.asarray(self._builder.recognisable[self._items.objects[rows]].all(axis=1))
 
+    def _pictures(self, queries: Sequence[Query]) -> dict[Query, Picture]:
+        """Of those of the objects that can be shown. Their photographs are cut now, and kept for the page."""
+        rows = self._items.rows_of([query.subject for query in queries])
+        at = np.flatnonzero((rows >= 0) & self._can_show(rows))
+        pictures = self._draw(rows[at], len(queries))
+        readable = zip(at.tolist(), pictures, self._builder.readable(pictures), strict=True)
+        return {queries[place]: picture for place, picture, is_readable in readable if is_readable}
 
-def _ticket(query: Query) -> str:
-    return digest([query.kind, query.target, query.subject])
+    def _draw(self, rows: Rows, size: int) -> list[Picture]:
+        framing = LARGE if size <= SIZES[0] else TILE
+        return self._builder.pictures(self._items.objects[rows], self._items.arity, framing)
 
-
-def _work_ahead(table: ClassState, session: Session, question: Question, start: float) -> None:
-    """It only fills caches, so it needs no lock. A failure recurs, and is reported, when the question is needed."""
-    time.sleep(max(0, start - time.monotonic()))
-    for _ in session.work_ahead(question):
-        if table.reading.get(session.respondent) is not question:
+    def _cut_ahead(self, grid: Grid) -> Iterator[None]:
+        if not (self._assignment.grids and self._builder.photographed.any()):
             return
+        later = self._session.next_grid(self._assignment.name, _CUT_AHEAD, self._can_show, grid.queries)
+        for picture in self._draw(self._items.rows_of([q.subject for q in later.queries] if later else []), SIZES[-1]):
+            yield
+            self._builder.readable([picture])

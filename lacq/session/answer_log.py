@@ -1,7 +1,7 @@
 """Where the loop keeps answers, and what the kept answers add up to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import starmap
@@ -24,7 +24,16 @@ class AnswerLog(Protocol):
     def add_answer(self, answer: Answer, rule: RuleRecord | None = None) -> Answer:
         """Its respondent's earlier answer to that question is withdrawn."""
 
-    def withdraw(self, number: int) -> None: ...
+    def revise(
+        self,
+        *,
+        withdraw: Collection[int] = (),
+        add: Sequence[Answer] = (),
+        rules: Mapping[int, RuleRecord] | None = None,
+    ) -> None:
+        """Withdraw and add any number of answers, in one commit."""
+
+    def asked_rules(self) -> dict[int, RuleRecord]: ...
 
     def coverage(self, rule: Rule) -> int: ...
 
@@ -50,6 +59,21 @@ class MemoryAnswerLog:
 
     def withdraw(self, number: int) -> None:
         self._answers[number - 1] = replace(self._answers[number - 1], withdrawn=True)
+
+    def revise(
+        self,
+        *,
+        withdraw: Collection[int] = (),
+        add: Sequence[Answer] = (),
+        rules: Mapping[int, RuleRecord] | None = None,
+    ) -> None:
+        for number in withdraw:
+            self.withdraw(number)
+        for answer in add:
+            self.add_answer(answer)
+
+    def asked_rules(self) -> dict[int, RuleRecord]:
+        return {}
 
     def coverage(self, rule: Rule) -> int:
         return join.coverage(self._graph, rule)

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from lacq.core.ground_truth import GroundTruth
 from lacq.questions.objects import ObjectLocation, ObjectQuery
-from lacq.session.session import SKIP_KEY, Question, Respondent, Session
+from lacq.session.session import SKIP_KEY, Question, Respondent, Session, work_until
 
 UNDO_KEY = "u"
 STOP_KEY = "q"
@@ -70,16 +70,8 @@ def run_session(
 def _ask_a_person(session: Session, oracle: Oracle, question: Question) -> str:
     """Use the time that they take to read to prepare the next question."""
     answered = Event()
-
-    def work_ahead() -> None:
-        if answered.wait(0.2):  # keys from a pipe come at once, and would only wait for this
-            return
-        for _ in session.work_ahead(question):
-            if answered.is_set():
-                return
-
     with ThreadPoolExecutor(1) as background:
-        background.submit(work_ahead)  # a failure here recurs, and is reported, when the question is needed
+        background.submit(work_until, answered, session.work_ahead(question))
         try:
             return oracle.ask(question)
         finally:

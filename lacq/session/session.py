@@ -1,34 +1,27 @@
 """The loop, as a state machine that the terminal, the web page, the oracles and the benchmarks all drive."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import islice
+from threading import Event
 
-from kgstore.errors import InputError
-from kgstore.records import Answer, ClassSpec, RuleRecord, Source
-from kgstore.rules import english
+from kgstore.graph import Mask, Rows
+from kgstore.records import Answer, ClassSpec
 from kgstore.rules.rule import Kind, Rule
-from lacq.core.query import AggregatedAnswer, Choice, Kinds, Query
+from lacq.core.query import AggregatedAnswer, Kinds, Query
 from lacq.core.strategy import Proposal, Strategy
 from lacq.questions import query_of
-from lacq.questions.objects import ObjectLocation
+from lacq.questions.objects import ObjectLocation, ObjectQuery
 from lacq.questions.rules import RuleQuery
 from lacq.session.answer_log import AnswerLog, aggregate_answers, in_force
 from lacq.session.budget import Budget
-from lacq.session.exclusive_answers import replaced_by
+from lacq.session.grids import BatchStrategy, Grid
 from lacq.session.settled import is_settled
-
-SKIP_KEY = "s"
-SKIPPED = "skip"
-
-
-@dataclass(frozen=True)
-class Respondent:
-    """Who answers: a person, the synthetic oracle or a program, under a name."""
-
-    name: str
-    source: Source = "person"
+from lacq.session.steps import SKIP_KEY as SKIP_KEY
+from lacq.session.steps import SKIPPED as SKIPPED
+from lacq.session.steps import Respondent as Respondent
+from lacq.session.steps import last_step, record, take_back
 
 
 @dataclass(frozen=True)
@@ -77,63 +70,57 @@ class Session:
         self._kept_coverage = lru_cache(maxsize=None)(answer_log.coverage)
         self._proposal = lru_cache(maxsize=4 * len(strategies) + 16)(self._propose)
 
-    def next_question(self) -> Question | None:
+    def next_question(self, avoid: Collection[Query] = ()) -> Question | None:
         """The question to ask now, or None when the budget is spent or nothing is left to ask."""
         heard = self._heard()
-        questions = filter(None, (self._best_about(target, heard) for target in self._strategies))
+        questions = filter(None, (self._best_about(target, heard, avoid) for target in self._strategies))
         if self.budget.total is None:
             return next(questions, None)
         return max(questions, key=lambda question: question.gain / question.query.seconds, default=None)
 
+    def next_grid(
+        self, target: str, size: int, can_show: Callable[[Rows], Mask], avoid: Collection[Query] = ()
+    ) -> Grid | None:
+        """Up to `size` objects to ask about at once, among the items that can be shown, whatever the budget."""
+        heard, strategy = self._heard(), self._strategies[target]
+        answers = [answer for answer in heard if answer.target == target]
+        aggregates, asked = aggregate_answers(answers), frozenset({*avoid, *map(query_of, answers)})
+        if not isinstance(strategy, BatchStrategy):
+            question = self._question(target, aggregates, (ObjectQuery,), asked, heard)
+            return Grid((question.query,), question.gain) if question else None
+        proposals = strategy.propose_batch(
+            target, aggregates, asked, can_show, lambda query: not is_settled(query, aggregates, self._specs, heard)
+        )
+        chosen = list(islice(proposals, size))
+        return Grid(tuple(each.query for each in chosen), sum(each.gain for each in chosen)) if chosen else None
+
     def answer(self, question: Question, key: str, *, seconds: float | None = None) -> Answer:
         """Commit the reply with this key, or a skip. Answering again replaces one's own earlier reply."""
-        query = question.query
-        choice = _choice(query, key)
-        value = choice.value if choice else SKIPPED
-        earlier = [
-            a for a in self._own(a for a in self.answers() if a.subject == query.subject) if query_of(a) == query
-        ]
-        if earlier and earlier[-1].value == value:
-            return earlier[-1]
-        answer = Answer(
-            target=query.target,
-            kind=query.kind,
-            subject=query.subject,
-            text=query.text,
-            value=value,
-            low=choice.low if choice else None,
-            high=choice.high if choice else None,
-            by=self.respondent.name,
-            source=self.respondent.source,
-            at=datetime.now(UTC).isoformat(timespec="milliseconds"),
-            seconds=seconds,
-        )
-        rule = question.rule
-        record = RuleRecord(rule, english.precision_question(rule), self._coverage(rule)) if rule else None
-        added = self._answer_log.add_answer(answer, record)
-        for other in replaced_by([added], self._answer_log.answers(), self._specs) if query.kind == "object" else ():
-            self._answer_log.withdraw(other.number)
-        self.given = [*(other for other in self.given if other not in earlier), added]
-        return self.given[-1]
+        log, query = self._answer_log, question.query
+        for added in record(log, self.respondent, {query: key}, self._specs, seconds=seconds, coverage=self._coverage):
+            self.given = [*(other for other in self.given if query_of(other) != query), added]
+            return added
+        return next(answer for answer in self._own(log.answers()) if query_of(answer) == query and not answer.withdrawn)
 
     def undo(self) -> Answer | None:
-        """Withdraw this respondent's last answer about these classes, if there is one."""
-        last = max(self._own(self.answers()), key=lambda answer: answer.number, default=None)
-        if last:
-            self._answer_log.withdraw(last.number)
-            self.given = [other for other in self.given if other.number != last.number]
-        return last
+        """Take back this respondent's last step about these classes, if there is one, and return its last answer."""
+        step = last_step(self._own(self.answers()), self._answer_log.answers())
+        if not step:
+            return None
+        take_back(self._answer_log, step, self._specs)
+        self.given = [other for other in self.given if other not in step]
+        return step[-1]
 
     def answers(self) -> list[Answer]:
         """Everyone's answers in force about these classes."""
         return [answer for answer in self._heard() if answer.target in self._strategies]
 
-    def work_ahead(self, question: Question) -> Iterator[None]:
+    def work_ahead(self, question: Question, avoid: Collection[Query] = ()) -> Iterator[None]:
         """Prepare what would follow each reply to this question, yielding between replies so that it can be left."""
         query, heard = question.query, self._heard()
         answers = [answer for answer in heard if answer.target == query.target]
         kinds = self._affordable(query.target, query.kind)
-        asked = frozenset({query, *map(query_of, answers)})
+        asked = frozenset({query, *avoid, *map(query_of, answers)})
         for choice in query.choices if kinds else ():
             yield
             aggregates = (*aggregate_answers(answers), AggregatedAnswer(query, choice.low, choice.high))
@@ -153,12 +140,13 @@ class Session:
             answer for answer in in_force(self._answer_log.answers()) if is_synthetic or answer.source != "synthetic"
         ]
 
-    def _best_about(self, target: str, heard: list[Answer]) -> Question | None:
+    def _best_about(self, target: str, heard: list[Answer], avoid: Collection[Query]) -> Question | None:
         kinds = self._affordable(target)
         if not kinds or (self.budget.until_sure and self._is_sure(target, heard)):
             return None
         answers = [answer for answer in heard if answer.target == target]
-        return self._question(target, aggregate_answers(answers), kinds, frozenset(map(query_of, answers)), heard)
+        asked = frozenset({*avoid, *map(query_of, answers)})
+        return self._question(target, aggregate_answers(answers), kinds, asked, heard)
 
     def _question(
         self,
@@ -187,11 +175,12 @@ class Session:
         return self.budget.affordable(self.kinds, spent=spent, spent_in_all=len(self.given) + len(pending))
 
     def _own(self, answers: Iterable[Answer]) -> list[Answer]:
-        return [answer for answer in answers if Respondent(answer.by, answer.source) == self.respondent]
+        return [answer for answer in answers if self.respondent.gave(answer)]
 
 
-def _choice(query: Query, key: str) -> Choice | None:
-    choices: dict[str, Choice | None] = {**{choice.key: choice for choice in query.choices}, SKIP_KEY: None}
-    if key not in choices:
-        raise InputError(f"{key!r} is not an answer to this question; the keys are {', '.join(choices)}")
-    return choices[key]
+def work_until(answered: Event, work: Iterator[None]) -> None:
+    """Fill caches while a person reads. A failure recurs, and is reported, when the result is needed."""
+    if not answered.wait(0.2):  # whoever answers sooner, such as a pipe, would only wait for this
+        for _ in work:
+            if answered.is_set():
+                return

@@ -15,9 +15,9 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from kgstore.errors import InputError, LacqError
 from lacq.core.text import plain
 from lacq.service.annotation import AnnotationService
-from lacq.service.turns import StaleError
+from lacq.service.tickets import StaleError
 from lacq_cli.web import api, forms
-from lacq_cli.web.guards import COOKIE, MAX_BODY, SIGN_IN, Access, Guard
+from lacq_cli.web.guards import MAX_BODY, SIGN_IN, Access, Guard, cookie_name
 
 STATIC = Path(__file__).with_name("static")
 
@@ -25,7 +25,7 @@ _FAILURES = {
     400: "The request cannot be carried out.",
     401: "The token is missing or wrong.",
     403: "The Host or Origin is foreign.",
-    409: "The question or answer is no longer there.",
+    409: "The question or answer is no longer there, or the new class's name is taken.",
     422: "The request is malformed.",
     503: "The store, the disk or the workers cannot be used just now.",
 }
@@ -63,7 +63,8 @@ def create_app(service: AnnotationService, access: Access) -> FastAPI:
         if not access.accepts(form.token):
             raise HTTPException(401, "that is not this service's token")
         if access.token:
-            response.set_cookie(COOKIE, access.token, httponly=True, samesite="strict", secure=request.url.is_secure)
+            name, is_secure = cookie_name(request), request.url.is_secure
+            response.set_cookie(name, access.token, httponly=True, samesite="strict", secure=is_secure)
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:

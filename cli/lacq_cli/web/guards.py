@@ -10,8 +10,9 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from lacq.service.browser import is_loopback
+
 MAX_BODY = 256 * 1024
-COOKIE = "lacq_token"
 SIGN_IN = "/api/sign-in"
 
 _POLICY = (
@@ -28,9 +29,10 @@ _HEADERS = {
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?", re.ASCII)
 
 
-def is_loopback(host: str) -> bool:
-    address = _address(host)
-    return host == "localhost" or (address is not None and address.is_loopback)
+def cookie_name(request: HTTPConnection) -> str:
+    """A browser shares a host's cookies among its ports, and each port may be another service."""
+    port = re.search(r":(\d+)$", request.headers.get("host", ""), re.ASCII)
+    return f"lacq_token_{port[1]}" if port else "lacq_token"
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,8 @@ class Access:
         is_cross_site = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         if origin not in ("", f"http://{host}", f"https://{host}") or (is_data and is_cross_site):
             return 403, "requests from other sites are refused"
-        bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        if is_data and path != SIGN_IN and not any(map(self.accepts, (bearer, request.cookies.get(COOKIE, "")))):
+        tokens = headers.get("authorization", "").removeprefix("Bearer "), request.cookies.get(cookie_name(request), "")
+        if is_data and path != SIGN_IN and not any(map(self.accepts, tokens)):
             return 401, "this service needs its token"
         return None
 

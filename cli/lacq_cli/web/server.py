@@ -14,8 +14,9 @@ import uvicorn
 from kgstore.errors import InputError
 from kgstore.files import atomic_write
 from lacq.service.annotation import AnnotationService
+from lacq.service.browser import is_loopback
 from lacq_cli.web.app import create_app
-from lacq_cli.web.guards import Access, is_loopback
+from lacq_cli.web.guards import Access
 
 TOKEN_VARIABLE = "LACQ_TOKEN"
 TOKEN_FILE = "token"

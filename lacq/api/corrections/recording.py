@@ -14,7 +14,8 @@ from lacq.core.items import item_rows
 from lacq.core.labels import TIE
 from lacq.questions.objects import NO, YES, ObjectQuery
 from lacq.session.answer_log import aggregate_answers, in_force
-from lacq.session.exclusive_answers import Rivals, replaced_by, with_implied
+from lacq.session.exclusive_answers import Rivals, with_implied
+from lacq.session.steps import with_replaced
 from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 
@@ -48,7 +49,7 @@ def record(trainer: Trainer, edits: Edits, by: str, *, dry_run: bool) -> Correct
         if before is None or before.value != choice.value:
             reply = choice.value, choice.low, choice.high
             new.append(Answer(query.target, query.kind, query.ids, query.text, *reply, by, "person", at))
-    replaced = replaced_by(new, earlier, specs)
+    new, replaced = with_replaced(new, earlier, specs)
     if not dry_run:
         store.revise(withdraw=[answer.number for answer in replaced], add=new)
     gone = {*replaced, *(own.get((answer.target, answer.subject)) for answer in new)}

@@ -1,66 +1,34 @@
 """The page in Chromium, against a real server."""
 
-import csv
 import json
+import re
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import lacq
-from lacq_cli.web.guards import Access
-
-FLAGS = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
-    "--disable-sync"
+from tests.cli.web.pages import (
+    Keyboard,
+    Mouse,
+    button,
+    csv_rows,
+    download,
+    enter,
+    go,
+    settle,
+    shown,
+    shrink_checks,
+    stat,
 )
-KEY_TOWARDS = """target => {
-    const focus = document.activeElement;
-    const isAhead = target.compareDocumentPosition(focus) & Node.DOCUMENT_POSITION_PRECEDING;
-    if (target === focus) return null;
-    if (target.tabIndex < 0 && target.parentNode === focus.parentNode) return isAhead ? "ArrowRight" : "ArrowLeft";
-    return isAhead ? "Tab" : "Shift+Tab";
-}"""
+
 UNCOVERED_BOXES = """boxes => boxes.filter(box => {
     box.scrollIntoView({ block: "center" });
     const { x, y, width, height } = box.getBoundingClientRect();
     return document.elementFromPoint(x + width / 2, y + height / 2) === box;
 }).map(box => JSON.parse(box.value)[0])"""
-PATIENCE = 60_000  # ms
 PHONE = {"width": 360, "height": 740}
 TABS = ("Questions", "Review", "Spot check", "Rules", "Answers", "Export")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=FLAGS.split()) as b:
-        yield b
-
-
-@pytest.fixture
-def visit(browser, serve):
-    """Opens the page of a workspace. A script's error, a dialog, or a request to anywhere else fails the test."""
-    problems = []
-    with browser.new_context() as context:
-
-        def open_page(path, access=None):
-            address = serve(path, access)
-            context.route(
-                lambda url: not url.startswith(address), lambda route: (problems.append(route), route.abort())
-            )
-            page = context.new_page()
-            page.set_default_timeout(PATIENCE)
-            page.on("pageerror", lambda error: problems.append(error))
-            page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
-            page.on("console", lambda message: "Content Security" in message.text and problems.append(message))
-            page.goto(address)
-            return page
-
-        yield open_page
-    assert not problems
 
 
 @pytest.fixture(scope="module")
@@ -80,53 +48,21 @@ def photographed(data, tmp_path_factory):
     return workspace.path, {key for key, name in names.items() if name == "car"}
 
 
-class Mouse:
-    def __init__(self, page):
-        self.page = page
-
-    def press(self, target):
-        target.click()
-
-    def shortcut(self, key):
-        self.page.locator(f"[aria-keyshortcuts='{key}']").click()
-
-
-class Keyboard(Mouse):
-    """Reaches things only by Tab and the arrow keys."""
-
-    def press(self, target):
-        target.wait_for()
-        for _ in range(150):
-            if not (key := target.evaluate(KEY_TOWARDS)):
-                return None if target.evaluate("it => it.matches('input')") else self.page.keyboard.press("Enter")
-            self.page.keyboard.press(key)
-        pytest.fail(f"the keyboard cannot reach {target}")
-
-    def shortcut(self, key):
-        self.page.keyboard.press(key)
-
-
-def settle(page):
-    expect(page.locator("[aria-busy=true]")).to_have_count(0)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
-
-
 def tab(page, name):
     return page.get_by_role("link", name=name, exact=True)
 
 
-def enter(hand, label, text):
-    hand.press(hand.page.get_by_label(label, exact=True))
-    hand.page.keyboard.type(text)
-
-
-def answer(hand, answers):
-    """Give the first choice, and wait for the count of answers to follow."""
-    hand.shortcut(hand.page.locator(".choice").first.get_attribute("aria-keyshortcuts"))
-    expect(hand.page.locator(".stat b").last).to_have_text(str(answers))
+def answer(hand):
+    """Give the first choice, or say yes to a grid's first object, and return the count of answers that follows."""
+    page = hand.page
+    page.locator(".reply").first.wait_for()
+    settle(page)
+    before, size = int(stat(page, "answers").inner_text()), len(shown(page))
+    if size:
+        hand.press(page.locator(".grid .tile").first, "Space")
+    hand.shortcut(page.locator(".reply").first.get_attribute("aria-keyshortcuts"))
+    expect(stat(page, "answers")).to_have_text(str(before + max(size, 1)))
+    return str(before + max(size, 1))
 
 
 def pick_cars(hand, cars, wanted):
@@ -144,9 +80,9 @@ def pick_cars(hand, cars, wanted):
 
 
 @pytest.mark.parametrize("hand", [Mouse, Keyboard])
-def test_from_picking_examples_in_photographs_to_export(hand, visit, photographed, command_line):
+def test_from_picking_examples_in_photographs_to_export(hand, visit, serve, photographed, command_line):
     template, cars = photographed
-    page = visit(shutil.copytree(template, command_line.path))
+    page = visit(serve(shutil.copytree(template, command_line.path)), by=None)
     hand = hand(page)
     picked = pick_cars(hand, cars, 4)
     expect(page.locator(".picked")).to_have_text("4 examples")
@@ -156,45 +92,44 @@ def test_from_picking_examples_in_photographs_to_export(hand, visit, photographe
     hand.press(button(page, "Continue"))
 
     assert page.locator(".asking img").first.evaluate("photo => photo.decode().then(() => photo.naturalWidth)") > 0
-    answer(hand, 1)
-    second = page.locator("h1").inner_text()
-    answer(hand, 2)
+    answered, second = answer(hand), (page.locator("h1").inner_text(), shown(page))
+    answer(hand)
     hand.shortcut("u")
-    expect(page.locator(".stat b").last).to_have_text("1")
-    expect(page.locator("h1")).to_have_text(second)
+    expect(stat(page, "answers")).to_have_text(answered)
+    assert (page.locator("h1").inner_text(), shown(page)) == second
+    page.get_by_label("Ask me about").select_option("rules")
     hand.shortcut("s")
     expect(page.locator(".last .chip")).to_contain_text("skipped")
 
     hand.press(tab(page, "Spot check"))
+    shrink_checks(page)
     hand.press(button(page, "Start a spot check"))
     page.locator(".choice").first.wait_for()
+    settle(page)
     while page.locator(".choice").count():
         hand.shortcut("y")
-        settle(page)
     expect(page.locator("h1")).to_contain_text("Precision is")
 
     hand.press(tab(page, "Review"))
-    corrected = page.locator(".cell").first.get_attribute("aria-label").split()[1].rstrip(".")
-    hand.press(page.locator(f".cell[aria-label^='Object {corrected}.']"))
-    expect(page.locator(".tray")).to_contain_text("1 correction")
+    hand.press(page.locator(".cell").first)
+    expect(page.locator(".tray")).to_contain_text("1 answer saved")
+    corrected = shown(page)[0]
 
     hand.press(tab(page, "Rules"))
     expect(page.locator("tbody tr").first).to_contain_text("car(X) <-")
     hand.press(tab(page, "Export"))
-    with page.expect_download() as download:
+    with page.expect_download() as saved:
         hand.press(button(page, "Download"))
-    assert download.value.suggested_filename == "car.csv"
-    sources = {
-        row["object_id"]: row["source"] for row in csv.DictReader(download.value.path().read_text().splitlines())
-    }
+    assert saved.value.suggested_filename == "car.csv"
+    sources = {row["object_id"]: row["source"] for row in csv_rows(saved.value)}
     assert {key for key in sources if sources[key] == "example"} == set(picked)
     assert corrected not in sources
     assert all(given["by"] == "ana" and given["seconds"] > 0 for given in command_line.json("answers")["answers"])
 
 
-def test_hostile_names_are_text_and_disagreement_shows_on_every_screen_of_a_phone(visit, demo_command_line):
+def test_hostile_names_are_text_and_disagreement_shows_on_every_screen_of_a_phone(visit, serve, demo_command_line):
     name, other = "<script>alert(1)</script>/#?&+%", "<img src=x onerror=alert(2)>"
-    page = visit(demo_command_line.path)
+    page = visit(serve(demo_command_line.path), by=None)
     page.set_viewport_size(PHONE)
     hand = Mouse(page)
     enter(hand, "Search", "wheel\n")
@@ -203,14 +138,14 @@ def test_hostile_names_are_text_and_disagreement_shows_on_every_screen_of_a_phon
     enter(hand, "Name of the class", f"{name}\n")
     enter(hand, "Your name", "ana\n")
     expect(page.locator("h1.question")).to_contain_text("<script>alert(1)</script>")
-    answer(hand, 1)
+    answer(hand)
     button(page, "ana").click()
     page.get_by_label("Your name").fill(other)
     button(page, "Continue").click()
     button(page, "Give a second opinion").click()
     expect(page.locator(".kicker")).to_contain_text("Second opinion")
     page.locator(".choice").last.click()
-    expect(page.locator(".last .voices")).to_contain_text(f"{other}Disputed")
+    expect(page.locator(".last .voices")).to_contain_text(re.compile(f"{re.escape(other)} · .*Disputed"))
     for title in TABS[::-1]:
         tab(page, title).click()
         expect(page).to_have_title(f"{name} · {title} · lacq")
@@ -220,22 +155,8 @@ def test_hostile_names_are_text_and_disagreement_shows_on_every_screen_of_a_phon
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], title
 
 
-def test_signing_in_a_busy_store_and_an_empty_workspace_each_have_a_screen(visit, command_line):
-    page = visit(command_line.path, Access("a-token-for-this-test"))
-    page.get_by_label("Token").fill("wrong")
-    page.keyboard.press("Enter")
-    expect(page.locator("#toast")).to_contain_text("not this service's token")
-    with lacq.Workspace(command_line.path) as other:
-        other.store.counts()
-        page.get_by_label("Token").fill("a-token-for-this-test")
-        page.keyboard.press("Enter")
-        expect(page.locator("main [role=alert]")).to_contain_text("in use by process")
-    button(page, "Try again").click()
-    expect(page.locator("h2")).to_have_text("This workspace is empty")
-
-
-def test_a_relation_is_started_from_a_pair_and_answered(visit, demo_command_line):
-    page = visit(demo_command_line.path)
+def test_a_relation_is_started_from_a_pair_and_answered(visit, serve, demo_command_line):
+    page = visit(serve(demo_command_line.path), by=None)
     page.get_by_text("A relation", exact=True).click()
     settle(page)
     boxes = page.locator(".scene").first.locator(".box.pick")
@@ -247,10 +168,7 @@ def test_a_relation_is_started_from_a_pair_and_answered(visit, demo_command_line
     button(page, "Start").click()
     enter(Mouse(page), "Your name", "Ada")
     button(page, "Continue").click()
-    answer(Mouse(page), 1)
-    tab(page, "Export").click()
-    with page.expect_download() as download:
-        button(page, "Download").click()
-    with download.value.path().open() as file:
-        examples = [row for row in csv.DictReader(file) if row["source"] == "example"]
+    answer(Mouse(page))
+    go(page, "Export")
+    examples = [row for row in csv_rows(download(page)) if row["source"] == "example"]
     assert [[row["subject_id"], row["object_id"]] for row in examples] == [ids]

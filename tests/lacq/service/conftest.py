@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from lacq.service.annotation import AnnotationService
-from lacq.service.starting import start
+from lacq.service.classes import start
 
 
 @pytest.fixture

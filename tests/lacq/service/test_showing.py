@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kgstore.rules.parser import parse_rule
-from lacq.questions.rules import PrecisionQuery
+from lacq.questions.rules import PrecisionQuery, RecallQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.service import turns
 from lacq.service.pictures import frame_around
@@ -23,30 +23,27 @@ def true_names(service, pictures):
 
 
 def samples(service, query):
-    with service.table("car") as table:
+    with service.class_state("car") as table:
         return samples_for(query, table.group, service.picture_builder())
 
 
 def test_a_search_ranks_own_words_above_surroundings(service):
-    picture_builder = service.picture_builder()
-    assert set(true_names(service, find_objects(picture_builder, None, Search("WHEEL")).pictures)) == {"wheel"}
-    with_wheels = find_objects(picture_builder, None, Search("whe", unnamed=True))
+    assert set(true_names(service, find_objects(service, Search("WHEEL")).pictures)) == {"wheel"}
+    with_wheels = find_objects(service, Search("whe", unnamed=True))
     assert set(true_names(service, with_wheels.pictures)) <= {"car", "bus", "bike"}
-    assert 0 < find_objects(picture_builder, None, Search("wheel red", unnamed=True)).total < with_wheels.total
-    assert [picture.ids for picture in find_objects(picture_builder, None, Search("img3-1")).pictures] == [("img3-1",)]
-    assert all(
-        "water" in {box.name for box in s.boxes} for s in find_scenes(picture_builder, None, Search("water")).pictures
-    )
+    assert 0 < find_objects(service, Search("wheel red", unnamed=True)).total < with_wheels.total
+    assert [picture.ids for picture in find_objects(service, Search("img3-1")).pictures] == [("img3-1",)]
+    assert all("water" in {box.name for box in s.boxes} for s in find_scenes(service, Search("water")).pictures)
 
 
 @pytest.mark.parametrize("withheld", ["kite", "kit", "car", "."])
 def test_a_withheld_name_finds_nothing(service, withheld):
-    assert find_objects(service.picture_builder(), None, Search(withheld)).total == 0
+    assert find_objects(service, Search(withheld)).total == 0
 
 
 def test_a_search_by_looks_finds_the_same_class(service):
-    (wheel, *_) = find_objects(service.picture_builder(), None, Search("wheel")).pictures
-    alike = find_objects(service.picture_builder(), service.appearance(), Search(like=wheel.ids)).pictures
+    (wheel, *_) = find_objects(service, Search("wheel")).pictures
+    alike = find_objects(service, Search(like=wheel.ids)).pictures
     assert alike[0].ids == wheel.ids
     assert true_names(service, alike).count("wheel") > 6
 
@@ -88,3 +85,9 @@ def test_the_table_holds_an_asked_rule_with_its_answer(service):
     turns.answer(service, assignment, card.ticket, "2")
     (line,) = (line for line in rule_table(service, "car") if line.opinions)
     assert (line.rule, line.coverage, line.opinions[0].answers[0].value) == (card.rule, card.coverage, "usually")
+
+
+def test_a_question_about_the_members_shows_only_members_and_each_in_its_whole_picture(service):
+    (sample,) = samples(service, RecallQuery("car", parse_rule("car(X) <- box_wide(X)")))
+    assert set(true_names(service, sample.pictures)) == {"car"}
+    assert all(picture.frame == picture.whole for picture in sample.pictures)

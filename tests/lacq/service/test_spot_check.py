@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
 import lacq
-from lacq.service import turns
-from lacq.service.spot_check import begin_check, checkable, estimate, spot_check
-from lacq.service.turns import Assignment
+from lacq.service.intervals import estimate, estimate_recall, stratify
+from lacq.service.replies import judge, reply
+from lacq.service.spot_check import begin_check, checkable, spot_check
 from tests.kgstore.readers.samples import write_rows
 
 
@@ -22,7 +22,7 @@ def service(service):
 def truth_about_labels(service):
     """For each label that a check could draw now, whether the withheld name bears it out."""
     labels = service.labels("car")
-    rows, _ = checkable(labels, service.picture_builder().photographed)
+    rows, _ = checkable(labels, service.picture_builder().recognisable)
     with service.lease:
         return service.workspace.snapshot().named("car")[labels.objects[rows, 0]]
 
@@ -32,7 +32,7 @@ def answer_truthfully(service, check):
         snapshot = service.workspace.snapshot()
     while check.picture:
         is_car = snapshot.named("car")[snapshot.nameless.rows_of(check.picture.ids)[0]]
-        turns.judge(service, Assignment("car", "ana"), check.picture.ids, "y" if is_car else "n")
+        judge(service, "car", "ana", check.picture.ids, "y" if is_car else "n")
         service.labels("car")  # the model learns from each reply before the next
         check = spot_check(service, "car")
     return check
@@ -79,7 +79,7 @@ def test_the_estimate_is_of_the_labels_as_drawn_although_the_model_learns_meanwh
 def test_a_check_under_way_is_neither_redrawn_nor_estimated(service):
     assert spot_check(service, "car") is None
     first = begin_check(service, "car")
-    turns.judge(service, Assignment("car", "ana"), first.picture.ids, "n")
+    judge(service, "car", "ana", first.picture.ids, "n")
     again = begin_check(service, "car")
     assert (again.done, again.population, again.estimate) == (1, first.population, None)
 
@@ -101,3 +101,26 @@ def test_a_sample_keeps_its_boxes_when_an_ingest_changes_their_ids(service, tmp_
     assert tuple(spot_check(service, "car").picture.ids) == ("new",)
     replace(["new", *elsewhere[1:3], 3, 3, 1, 1])
     assert spot_check(service, "car").estimate.unsure == 1
+
+
+@pytest.mark.parametrize("misjudged", [0.5, 1, 2])
+def test_the_interval_of_recall_holds_the_truth_where_the_model_misjudges_the_misses(misjudged):
+    random, held = np.random.default_rng(0), []
+    chances = (0.45 * np.exp(-np.arange(2000) / 40)).astype(np.float32)
+    for _ in range(100):
+        is_member, is_right = random.random(2000) < misjudged * chances, random.random(100) < 0.9
+        others = [(own, 1.0 * random.choice(is_member[at], 5, replace=False)) for at, own in stratify(chances, 100)]
+        found = estimate_recall(1.0 * random.choice(is_right, 20, replace=False), 100, 0, others)
+        held.append(found.low <= is_right.sum() / (is_right.sum() + is_member.sum()) <= found.high)
+        assert found.high - found.low < 0.4
+    assert np.mean(held) >= 0.88
+
+
+def test_once_every_label_was_skipped_a_new_check_asks_again(service):
+    for _ in range(2):
+        check = begin_check(service, "car", size=500)
+        assert check.done == 0
+        while check.ticket:
+            reply(service, "car", "ana", check.ticket, "s")
+            check = spot_check(service, "car")
+        assert check.estimate.unsure == check.population

@@ -5,12 +5,13 @@ import pytest
 
 import lacq
 from kgstore.errors import InputError
-from lacq.service import turns
+from lacq.service import replies, turns
 from lacq.service.annotation import AnnotationService
-from lacq.service.grid import grid
+from lacq.service.classes import start
 from lacq.service.opinions import opinions
-from lacq.service.starting import start
-from lacq.service.turns import Assignment, StaleError
+from lacq.service.review import review_page
+from lacq.service.tickets import StaleError
+from lacq.service.turns import Assignment
 
 ANA, BEN = Assignment("car", "ana", "rules"), Assignment("car", "ben", "rules")
 
@@ -83,11 +84,11 @@ def test_a_ticket_outlives_the_service_and_a_made_up_one_is_refused(service):
 
 def test_a_correction_stands_the_model_learns_from_it_and_undo_restores_both(service):
     before = service.labels("car")
-    cells = grid(service, "car").cells
+    cells = review_page(service, "car").cells
     assert [cell.probability for cell in cells] == sorted((cell.probability for cell in cells), reverse=True)
-    missed = grid(service, "car", "unlabelled").cells[0].picture.ids
-    answer = turns.judge(service, ANA, missed, "y")
-    given = {cell.picture.ids: (cell.source, cell.probability) for cell in grid(service, "car", "given").cells}
+    missed = review_page(service, "car", "unlabelled").cells[0].picture.ids
+    answer = replies.judge(service, "car", "ana", missed, "y")
+    given = {cell.picture.ids: (cell.source, cell.probability) for cell in review_page(service, "car", "given").cells}
     assert given[missed] == ("answer", 1)
     assert (service.labels("car").probabilities != before.probabilities).sum() > 1
     turns.undo(service, ANA, answer.number)
@@ -97,7 +98,7 @@ def test_a_correction_stands_the_model_learns_from_it_and_undo_restores_both(ser
 @pytest.mark.parametrize("ids", [("nothing",), ("img0-0", "img0-1")])
 def test_only_an_item_of_the_class_can_be_judged(service, ids):
     with pytest.raises(InputError, match="could label"):
-        turns.judge(service, ANA, ids, "y")
+        replies.judge(service, "car", "ana", ids, "y")
 
 
 def test_the_page_shows_the_count_and_the_estimate_that_training_gives(service):

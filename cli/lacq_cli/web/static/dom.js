@@ -7,6 +7,7 @@ export function h(selector, ...rest) {
   const properties = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [name, value] of Object.entries(properties)) {
     if (name === "style") Object.assign(element.style, value);
+    else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name.includes("-")) element.setAttribute(name, value);
     else element[name] = value;
   }
@@ -19,7 +20,7 @@ export function fill(element, ...children) {
 }
 
 export const number = (value) => value.toLocaleString("en");
-export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const count = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 export const percent = (share) => (share === null ? "–" : `${Math.round(share * 100)}%`);
 
 export function duration(seconds) {
@@ -34,53 +35,18 @@ export function sentence(text) {
   return whole.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
 }
 
-/** A button that a key also presses, wherever the focus is. */
-export function keyed(selector, key, onclick, ...label) {
-  return h(
-    `button${selector}`,
-    { type: "button", "aria-keyshortcuts": key, onclick },
-    h("kbd", { ariaHidden: true }, key),
-    label,
-  );
-}
-
-export function pressKeyed(event) {
-  const isTyping = event.target.matches("input:not([type=checkbox], [type=radio])");
-  if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  const buttons = [...document.querySelectorAll("[aria-keyshortcuts]")];
-  const button = buttons.find((one) => one.getAttribute("aria-keyshortcuts") === event.key.toLowerCase());
-  if (!button) return;
-  event.preventDefault();
-  button.click();
-}
-
-/** Makes a group of buttons one stop for Tab, within which the arrow keys move. */
-export function roving(group) {
-  const buttons = [...group.querySelectorAll("button")];
-  const rest = (at) => buttons.forEach((button) => (button.tabIndex = button === at ? 0 : -1));
-  rest(buttons[0]);
-  group.addEventListener("focusin", (event) => rest(event.target));
-  group.addEventListener("keydown", (event) => {
-    const columns = getComputedStyle(group).gridTemplateColumns.split(" ").length;
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    buttons[buttons.indexOf(event.target) + step]?.focus();
-  });
-  return group;
-}
-
-/** Counts the seconds for which the page is in view. */
+/** Counts the seconds for which the page is in view, from when `place` last showed something new. */
 export class Stopwatch {
   #counted = 0;
   #since = performance.now();
 
-  constructor(signal) {
+  constructor(place, signal) {
     const pauseOrResume = () => {
       if (document.hidden) this.#counted += performance.now() - this.#since;
       this.#since = performance.now();
     };
     document.addEventListener("visibilitychange", pauseOrResume, { signal });
+    place.addEventListener("shown", () => this.restart());
   }
 
   restart() {

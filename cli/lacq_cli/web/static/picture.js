@@ -2,8 +2,10 @@
 
 import { address } from "./api.js";
 import { h } from "./dom.js";
+import { modal } from "./widgets.js";
 
 const ASPECT = 4 / 3;
+const THUMBNAIL = 240;
 const share = (part, whole) => `${(100 * part) / whole}%`;
 
 export const keyOf = (ids) => JSON.stringify(ids);
@@ -19,9 +21,9 @@ export function figure(picture, makeBox = (box) => outline(box, picture.ids)) {
     style: w / tall > ASPECT ? { height: share(tall * ASPECT, w) } : { width: share(w, tall * ASPECT) },
   });
   if (picture.has_photo) {
-    const photo = h("img", { alt: "", src: address("photo", { image: picture.image, x, y, w, h: tall }) });
-    photo.onerror = () => (photo.remove(), stage.classList.add("diagram"));
-    stage.append(photo);
+    const src = address("photo", { image: picture.image, x, y, w, h: tall, side: picture.side });
+    const onerror = () => stage.replaceWith(h("div.failed", "The photograph did not load"));
+    stage.append(h("img", { alt: "", draggable: false, src, onerror }));
   } else stage.classList.add("diagram");
   for (const box of picture.boxes) {
     const [left, top] = [Math.max(box.frame[0], x), Math.max(box.frame[1], y)];
@@ -46,14 +48,19 @@ export function figure(picture, makeBox = (box) => outline(box, picture.ids)) {
 }
 
 function outline(box, ids) {
-  const label = box.role === "subject" ? ids.length > 1 && ["first", "second"][ids.indexOf(box.id)] : box.name;
-  return h(`div.box.${box.role}`, label && h("span.label", label));
+  const place = box.role === "subject" && ids.length > 1 && ["first", "second"][ids.indexOf(box.id)];
+  const label = box.role === "subject" ? place : box.name;
+  return h(`div.box.${box.role}${place ? `.${place}` : ""}`, label && h("span.label", label));
 }
+
+/** Whether a person could have seen what `element` is meant to show. */
+export const isDrawn = (element) =>
+  !element.querySelector(".failed") && [...element.querySelectorAll("img")].every((photo) => photo.naturalWidth > 0);
 
 /** The picture of one of a scene's boxes. */
 export function cutOut(scene, box) {
   const frame = scene.has_photo ? box.frame.map((value) => Math.max(value, 1)) : scene.frame;
-  return { ...scene, ids: [box.id], frame, boxes: [{ ...box, role: "subject" }] };
+  return { ...scene, ids: [box.id], frame, side: THUMBNAIL, boxes: [{ ...box, role: "subject" }] };
 }
 
 export const facts = (picture) => h("span.facts", { title: picture.facts.join(" · ") }, picture.facts.join(" · "));
@@ -61,5 +68,19 @@ export const facts = (picture) => h("span.facts", { title: picture.facts.join(" 
 export const tile = (picture) =>
   h("div.tile", { role: "img", ariaLabel: describe(picture) }, figure(picture), facts(picture));
 
-/** A large picture of one object or pair, to be judged. */
-export const portrait = (picture) => h("div.portrait", tile(picture));
+export const inPhotograph = (picture) => ({ ...picture, frame: picture.whole, side: null });
+
+export function showInPhotograph(picture) {
+  const close = h("button", { onclick: () => dialog.close() }, "Close");
+  const caption = h("p.caption", h("span", describe(picture)), close);
+  const dialog = modal(".viewer", "In its photograph", figure(inPhotograph(picture)), caption);
+  dialog.addEventListener("click", () => dialog.close());
+  dialog.addEventListener("keydown", (event) => event.key === "v" && dialog.close());
+}
+
+/** A large picture of one object or pair, to be judged, beside the whole photograph. */
+export function portrait(picture) {
+  const isCropped = picture.has_photo && keyOf(picture.frame) !== keyOf(picture.whole);
+  const whole = isCropped && h("div.whole", figure(inPhotograph(picture)));
+  return h("div.portrait", h("div.judged", tile(picture)), whole);
+}

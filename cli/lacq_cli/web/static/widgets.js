@@ -1,11 +1,7 @@
-// The parts that several screens share, and their waiting, empty and failed states.
+// The parts that several screens share.
 
-import { get } from "./api.js";
-import { fill, h, number, percent, sentence } from "./dom.js";
-
-const PATIENCE = 350; // ms before a wait is worth showing
-const latest = new WeakMap();
-let toastTimer;
+import { count, duration, fill, h, number, percent, sentence } from "./dom.js";
+import { keyed } from "./keys.js";
 
 export const link = (name, tab) => `#/class/${encodeURIComponent(name)}/${tab}`;
 
@@ -15,64 +11,16 @@ export const heading = (title, text, ...actions) =>
 export const notice = (title, text, ...actions) =>
   h("section.notice", h("h2", title), h("p.muted", text), h("div.row", actions));
 
-/** Fill `place` with what `render` makes of a reply. A later call for the same place overrules an earlier one. */
-export async function load(place, request, render) {
-  const ticket = {};
-  const isCurrent = () => latest.get(place) === ticket;
-  latest.set(place, ticket);
-  place.ariaBusy = true;
-  const timer = setTimeout(() => isCurrent() && fill(place, waiting()), PATIENCE);
-  try {
-    const reply = await request();
-    if (isCurrent()) fill(place, render(reply));
-  } catch (error) {
-    if (isCurrent())
-      fill(
-        place,
-        failure(error, () => load(place, request, render)),
-      );
-  } finally {
-    clearTimeout(timer);
-    if (isCurrent()) place.ariaBusy = false;
-  }
-}
+export const examplesAside = (examples) => (examples ? `not counting ${count(examples, "example")}` : "no examples");
 
-/** Run an action unless `place` is already busy with one, so that a key never answers a question not yet seen. */
-export async function act(place, action) {
-  if (place.ariaBusy === "true") return;
-  place.ariaBusy = true;
-  try {
-    toast(null);
-    await action();
-  } catch (error) {
-    toast(error.message);
-  } finally {
-    place.ariaBusy = false;
-  }
-}
+/** How every screen words a class's size. */
+export const labelCount = ({ labelled, examples, is_exact = true }) =>
+  `${is_exact ? "" : "About "}${number(labelled)} labelled, ${examplesAside(examples)}`;
 
-export function toast(message) {
-  const place = document.getElementById("toast");
-  fill(place, message && h("p", sentence(message)));
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(place), 9000);
-}
-
-function waiting() {
-  const stage = h("p.muted", "Working…");
-  const element = h("section.notice", { role: "status" }, h("div.spinner"), stage);
-  const timer = setInterval(async () => {
-    if (!element.isConnected) return clearInterval(timer);
-    const now = await get("activity").catch(() => ({}));
-    if (now.stage) fill(stage, now.total > 1 ? `${now.stage}: ${now.done} of ${now.total}` : `${now.stage}…`);
-  }, 600);
-  return element;
-}
-
-function failure(error, retry) {
-  const again = h("button.primary", { onclick: error.status === 401 ? () => location.reload() : retry }, "Try again");
-  const title = error.status === 503 ? "The workspace cannot be used just now" : "That did not work";
-  return Object.assign(notice(title, sentence(error.message), again), { role: "alert" });
+export function choices(options, reply) {
+  const choice = ({ key, value, hint }) =>
+    keyed(".choice.reply", key, () => reply(key), h("b", value), hint && h("small", hint));
+  return h("div.choices", { role: "group", ariaLabel: "Your answer" }, options.map(choice));
 }
 
 /** Radio buttons that look like one switch. `options` maps each value to its label. */
@@ -97,7 +45,7 @@ export const checkbox = (label, checked, onchange) =>
 export function pager(place, { page, pages }, turnTo) {
   const go = async (step) => {
     await turnTo(page + step);
-    place.querySelector("button")?.focus({ preventScroll: true });
+    place.querySelector(":is(.tiles, .scenes) button")?.focus({ preventScroll: true });
     scrollTo(0, 0);
   };
   return (
@@ -115,14 +63,42 @@ export function pager(place, { page, pages }, turnTo) {
 export const meter = (share) => h("div.meter", h("span", { style: { width: `${(share ?? 0) * 100}%` } }));
 
 /** Who said what to one question, and the average where they differ. */
-export function voices({ answers, low, high, is_disputed }) {
+export function voices({ answers, low, high, is_disputed }, { timed = false } = {}) {
   const who = ({ by, source }) => ({ synthetic: "simulated", program: `${by} (program)` })[source] ?? by;
+  const time = ({ seconds }) => timed && seconds !== null && ` · ${duration(seconds)}`;
   const average = low === high ? percent(low) : `${Math.round(low * 100)}–${percent(high)}`;
   return h(
     "div.voices",
     answers.map((answer) =>
-      h("span.chip", h("b", answer.value === "skip" ? "skipped" : answer.value), ` ${who(answer)}`),
+      h("span.chip", h("b", answer.value === "skip" ? "skipped" : answer.value), ` ${who(answer)}`, time(answer)),
     ),
     is_disputed && h("span.chip.warn", `Disputed · mean ${average}`),
   );
 }
+
+export function modal(selector, label, ...content) {
+  const dialog = h(`dialog.card${selector}`, { ariaLabel: label, onclose: () => dialog.remove() }, content);
+  document.body.appendChild(dialog).showModal();
+  return dialog;
+}
+
+/** A form that shows why `submit` failed, beside its fields. */
+export function form(selector, { title, text, fields, action, submit, cancel }) {
+  const problem = h("p.problem", { role: "alert" });
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (element.ariaBusy === "true") return;
+    element.ariaBusy = true;
+    fill(problem);
+    await submit().catch((error) => fill(problem, sentence(error.message)));
+    element.ariaBusy = false;
+  }
+
+  const buttons = [h("button.primary", action), cancel && h("button", { type: "button", onclick: cancel }, "Cancel")];
+  const parts = [h("h1", title), h("p.muted", text), fields, problem, h("div.row", buttons)];
+  const element = h(`form${selector}`, { onsubmit }, parts);
+  return element;
+}
+
+export const field = (label, input) => h("label.field", label, Object.assign(input, { required: true }));

@@ -37,7 +37,7 @@ def test_ids_become_answers_once_and_can_be_taken_back(taught, cars):
     denied = {("car", each, "no") for each in cars[1:3]}
     assert said(taught) == {("bus", cars[0], "yes"), ("bus", cars[3], "yes"), *denied}
     assert len(lacq.undo_batch(taught)) == 2
-    assert said(taught) == denied
+    assert said(taught) == {("car", cars[0], "yes"), *denied}
 
 
 @pytest.mark.parametrize("min_probability", [0, 0.5])

@@ -1,119 +1,126 @@
-// The spot check: a few random labels to judge, and the precision that follows from them.
+// The spot check: a few random objects to judge, and the precision and recall that follow from them.
 
-import { get, post } from "../api.js";
-import { Stopwatch, count, fill, h, keyed, number, percent, sentence } from "../dom.js";
-import { portrait } from "../picture.js";
-import { act, link, load, meter, notice } from "../widgets.js";
-import { choices } from "./question.js";
+import { get, post, save } from "../api.js";
+import { Stopwatch, count, h, number, percent, sentence } from "../dom.js";
+import { keyed } from "../keys.js";
+import { act, load, reveal, toast } from "../loading.js";
+import { isDrawn, portrait } from "../picture.js";
+import { choices, labelCount, link, meter, notice } from "../widgets.js";
 
+const UNLABELLED = 20;
 const YES_OR_NO = [
   { key: "y", value: "yes" },
   { key: "n", value: "no" },
 ];
 
 export function checkScreen({ name, by, signal }) {
-  const stopwatch = new Stopwatch(signal);
-  const place = h("section.asking.narrow");
-  const replies = []; // the numbers of those given on this visit
+  const place = h("section.asking.narrow.wider");
+  const stopwatch = new Stopwatch(place, signal);
+  const steps = []; // the replies given on this visit
+  place.addEventListener("shown", () => place.querySelector("h1")?.focus({ preventScroll: true }));
+
+  const show = () => load(place, () => get("check", { name, by }), draw);
 
   function begin() {
-    replies.length = 0;
+    steps.length = 0;
     const unlessEmpty = (error) => (error.status === 400 ? { refusal: error.message } : Promise.reject(error));
-    load(place, () => post("check", { name }).catch(unlessEmpty), draw);
+    load(place, () => post("check", { name, by, unlabelled: UNLABELLED }).catch(unlessEmpty), draw);
   }
 
   const thenDraw = (action) =>
     act(place, async () => {
-      await action();
-      fill(place, draw(await get("check", { name })));
-      place.querySelector("h1")?.focus({ preventScroll: true });
+      await action().catch((error) => (error.status === 409 ? toast(error.message) : Promise.reject(error)));
+      await get("check", { name, by }).then((check) => reveal(place, draw(check)), show);
     });
 
   function draw(check) {
     if (!check) {
-      const text =
-        "Judge up to 20 labels, drawn at random. It takes about a minute, and gives their precision with a 95% interval.";
+      const text = `Judge up to 20 labels and ${UNLABELLED} other objects, drawn at random and mixed. That gives precision and recall, each with a 95% interval.`;
       return notice("How good are the labels?", text, h("button.primary", { onclick: begin }, "Start a spot check"));
     }
     if (check.refusal) {
-      return notice(
-        "No labels to check",
-        sentence(check.refusal),
-        h("a.button.primary", { href: link(name, "questions") }, "Answer more questions"),
-      );
+      const more = h("a.button.primary", { href: link(name, "questions") }, "Answer more questions");
+      return notice("No labels to check", sentence(check.refusal), more);
     }
-    const withdraw = () => post("undo", { name, by, number: replies.at(-1) }).then(() => replies.pop());
-    const undo = Object.assign(
-      keyed(".quiet", "u", () => thenDraw(withdraw), "Undo"),
-      { disabled: !replies.length },
-    );
+    const withdraw = () => save("judgements/undo", { name, by, at: steps.at(-1).at }).then(() => steps.pop());
+    const undo = keyed(".quiet", "u", () => thenDraw(withdraw), "Undo");
+    undo.disabled = !steps.length;
     return check.estimate ? drawEstimate(check, undo) : drawQuestion(check, undo);
   }
 
-  function drawQuestion({ done, size, text, picture }, undo) {
-    const reply = (key) =>
+  function drawQuestion({ done, size, text, ticket, picture }, undo) {
+    const shown = portrait(picture);
+
+    function reply(key) {
+      if (key !== "s" && !isDrawn(shown.querySelector(".judged")))
+        return toast("the photograph did not load; reload the page, or choose Can't tell");
       thenDraw(async () => {
-        const answer = await post("labels", { name, by, ids: picture.ids, key, seconds: stopwatch.seconds });
-        replies.push(answer.number);
+        const step = await save("judgements", { name, by, ticket, key, seconds: stopwatch.seconds });
+        if (step) steps.push(step);
       });
-    stopwatch.restart();
+    }
+
+    const unsure = keyed(".quiet.reply", "s", () => reply("s"), "Can't tell");
     return [
       h("div.steps", h("p.eyebrow", `Spot check · ${done + 1} of ${size}`), meter(done / size)),
-      h("h1.question", { tabIndex: -1 }, text),
-      h(
-        "div.replies",
-        choices(YES_OR_NO, reply),
-        h(
-          "div.row",
-          keyed(".quiet", "s", () => reply("s"), "Can't tell"),
-          undo,
-        ),
-      ),
-      portrait(picture),
+      h("h1.question.short", { tabIndex: -1 }, text),
+      h("div.replies", choices(YES_OR_NO, reply), h("div.row", unsure, undo)),
+      shown,
     ];
   }
 
-  function drawEstimate({ size, population, unseen, estimate }, undo) {
-    const { right, wrong, unsure, precision, low, high } = estimate;
-    const [from, to] = [Math.floor(low * 100 + 1e-9), Math.ceil(high * 100 - 1e-9)];
-    const scope = `Among ${count(population, "label")} by the model${unseen ? " with a photograph" : ""}`;
+  function drawEstimate({ counts, population, unseen, undecided, estimate, recall }, undo) {
+    const { right, wrong, unsure, precision } = estimate;
+    const drawn = right + wrong + unsure;
     return h(
       "section.card.estimate",
-      h("p.eyebrow", scope),
-      h(
-        "h1.question",
-        { tabIndex: -1 },
-        from === to ? `Precision is ${from}%` : `Precision is between ${from}% and ${to}%`,
-      ),
-      h(
-        "div.interval",
-        { ariaHidden: true },
-        h("span.range", { style: { left: `${from}%`, width: `${to - from}%` } }),
-        precision !== null && h("span.point", { style: { left: percent(precision) } }),
-      ),
-      h("p.caption", { ariaHidden: true }, h("span", "0%"), h("span", "50%"), h("span", "100%")),
+      counts && h("p.eyebrow", `At the draw: ${labelCount(counts)}`),
+      drawInterval("h1", "Precision", estimate, precision),
       h(
         "p",
-        `Of ${number(size)} drawn at random: ${right} right, ${wrong} wrong`,
-        unsure > 0 && `, ${unsure} undecided`,
-        ".",
+        precision !== null && h("b", `The sample's precision is ${percent(precision)}. `),
+        `Of ${number(drawn)} drawn from the ${count(population, "label")} that the model gave by itself: `,
+        `${right} right, ${wrong} wrong${unsure ? `, ${unsure} undecided` : ""}.`,
+        unsure > 0 && " The interval allows for the undecided ones going either way.",
       ),
+      recall && [
+        drawInterval("h2", "Recall", recall, recall.median),
+        h(
+          "p",
+          `Of ${number(recall.drawn)} drawn from those without a label, ${recall.missed} should have had one. `,
+          "So few cannot rule out rare misses, so this interval also leans on the model's probabilities.",
+        ),
+      ],
       unseen > 0 && h("p.chip.warn", `This says nothing of the ${count(unseen, "label")} without a photograph.`),
+      undecided > 0 && h("p.chip.warn", `This says nothing of the ${count(undecided, "label")} skipped earlier.`),
       h(
         "p.muted",
-        "This is a 95% interval for the labels as they stood when the sample was drawn. ",
-        unsure > 0 && "It allows for the undecided ones going either way. ",
+        "These are 95% intervals for the labels as they stood at the draw. ",
         "The model has since learned from your replies, so check again to measure the new labels.",
       ),
       h(
         "div.row",
         h("a.button.primary", { href: link(name, "export") }, "Export the labels"),
         h("button", { onclick: begin }, "Check again"),
-        replies.length > 0 && undo,
+        steps.length > 0 && undo,
       ),
     );
   }
 
-  load(place, () => get("check", { name }), draw);
+  show();
   return place;
+}
+
+function drawInterval(tag, title, { low, high }, point) {
+  const [from, to] = [Math.floor(low * 100 + 1e-9), Math.ceil(high * 100 - 1e-9)];
+  const text = from === to ? `${title} is ${from}%` : `${title} is between ${from}% and ${to}%`;
+  return [
+    h(`${tag}.finding`, { tabIndex: -1 }, text),
+    h(
+      "div.interval",
+      { ariaHidden: true },
+      h("span.range", { style: { left: `${from}%`, width: `${to - from}%` } }),
+      point !== null && h("span.point", { style: { left: percent(point) } }),
+    ),
+  ];
 }

@@ -2,38 +2,52 @@
 
 import { post } from "../api.js";
 import { h } from "../dom.js";
-import { act } from "../widgets.js";
+import { browserId, namesUsedHere, person, setPerson } from "../memory.js";
+import { field, form, modal } from "../widgets.js";
 
-const NAME_KEY = "lacq.person";
+let signingIn = null;
 
-export const person = () => localStorage.getItem(NAME_KEY);
+export function nameScreen(proceed, { canCancel = false } = {}) {
+  const input = h("input", { value: person() ?? "", maxLength: 80, pattern: ".*\\S.*", autofocus: true });
+  let warnedOf = null;
 
-export function nameScreen(proceed) {
-  const input = h("input", { value: person() ?? "", maxLength: 80, pattern: ".*\\S.*", autocomplete: "name" });
-  const text = "Each answer is kept under your name. Where several people answer one question, lacq takes the average.";
-  return gate("Who is answering?", text, "Your name", input, async () => {
-    localStorage.setItem(NAME_KEY, input.value.trim());
+  async function submit() {
+    const by = input.value.trim();
+    const { is_taken } = await post("people", { by, browser: browserId() });
+    if (is_taken && by !== warnedOf && !namesUsedHere().includes(by)) {
+      warnedOf = by;
+      throw new Error(
+        `someone already answers as “${by}” here. If that is you, continue. ` +
+          "If not, choose another name, or you will replace and undo each other's answers",
+      );
+    }
+    setPerson(by);
     await proceed();
+  }
+
+  return form(".card.gate", {
+    title: "Who is answering?",
+    text: "Each answer is kept under your name. Where several people answer one question, lacq takes the average.",
+    fields: field("Your name", input),
+    action: "Continue",
+    submit,
+    cancel: canCancel && (() => proceed()),
   });
 }
 
-export function signInScreen(proceed) {
-  const input = h("input", { type: "password", autocomplete: "current-password" });
-  const text = ["Whoever started ", h("code", "lacq serve"), " has the token. Its terminal says where it is kept."];
-  return gate("Sign in", text, "Token", input, async () => {
-    await post("sign-in", { token: input.value.trim() });
-    await proceed();
-  });
-}
-
-function gate(title, text, label, input, submit) {
-  const form = h(
-    "form.card.gate",
-    { onsubmit: (event) => (event.preventDefault(), act(form, submit)) },
-    h("h1", title),
-    h("p.muted", text),
-    h("label.field", label, Object.assign(input, { required: true })),
-    h("button.primary", "Continue"),
-  );
-  return form;
+/** Over whatever is on the screen, so that the request which needed the token goes on afterwards. */
+export function signIn() {
+  signingIn ??= new Promise((resolve) => {
+    const input = h("input", { type: "password", autocomplete: "current-password" });
+    const content = form(".fields", {
+      title: "Sign in",
+      text: ["Whoever started ", h("code", "lacq serve"), " has the token. Its terminal says where it is kept."],
+      fields: field("Token", input),
+      action: "Continue",
+      submit: () => post("sign-in", { token: input.value.trim() }).then(() => dialog.close()),
+    });
+    const dialog = modal(".prompt", "Sign in", content);
+    dialog.addEventListener("close", resolve);
+  }).finally(() => (signingIn = null));
+  return signingIn;
 }

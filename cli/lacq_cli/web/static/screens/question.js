@@ -1,82 +1,81 @@
-// One question at a time, with the class's progress.
+// One question or one grid at a time, with the class's progress.
 
-import { get, post } from "../api.js";
-import { Stopwatch, count, duration, fill, h, keyed, number, percent } from "../dom.js";
-import { portrait, tile } from "../picture.js";
-import { act, link, load, meter, notice, voices } from "../widgets.js";
+import { get, save } from "../api.js";
+import { chart } from "../chart.js";
+import { Stopwatch, count, duration, fill, h, number } from "../dom.js";
+import { keyed } from "../keys.js";
+import { act, load, reveal } from "../loading.js";
+import { inHistory, inTab } from "../memory.js";
+import { tile } from "../picture.js";
+import { choices, link, notice } from "../widgets.js";
+import { drawGrid } from "./grid.js";
+import { drawAdvice, drawLast, drawStanding, summary } from "./progress.js";
 
 const OTHERS = "others";
-const MIXES = { auto: "Whatever helps most", rules: "Rules", similarity: "Similarity", objects: "Single objects" };
-const KINDS = { precision: "Rule", recall: "Rule", similarity: "Similarity", object: "Object" };
+const MIXES = { auto: "Whatever helps most", objects: "Objects, in grids", rules: "Rules", similarity: "Similarity" };
+const KINDS = { precision: "Rule", recall: "Rule", similarity: "Similarity", grid: "Grid" };
 
-const labelledOf = ({ labelled, is_exact }) => (is_exact ? number(labelled) : `About ${number(labelled)}`);
-const range = (interval, show) => (interval ? `${show(interval.low)} to ${show(interval.high)}` : show(null));
-
-export function choices(options, reply) {
-  const choice = ({ key, value, hint }) =>
-    keyed(".choice", key, () => reply(key), h("b", value), hint && h("small", hint));
-  return h("div.choices", { role: "group", ariaLabel: "Your answer" }, options.map(choice));
-}
-
-export function questionScreen({ workspace, name, by, signal }) {
-  const seat = { name, by, questions: "auto" };
-  const stopwatch = new Stopwatch(signal);
+export function questionScreen({ name, taught, by, signal }) {
+  const mixes = [...Object.keys(MIXES).filter((key) => taught.questions.includes(key)), OTHERS];
+  const chosen = inTab.get(`questions.${name}`);
+  const seat = { name, by, questions: mixes.includes(chosen) ? chosen : "auto", grids: true };
   const asking = h("section.asking");
-  const progress = h("div.progress");
+  const stopwatch = new Stopwatch(asking, signal);
+  const [progress, picture] = [h("div.progress"), h("div.plot")];
   const announcer = h("p.unseen", { role: "status" });
+  let asked = 0; // so that a slow reply cannot replace the question of a kind that was chosen since
 
-  const ask = () => load(asking, () => get("question", seat), draw);
+  const ask = () => ((asked += 1), load(asking, () => get("question", seat), draw));
 
   const send = (path, body) =>
     act(asking, async () => {
-      const turn = await post(path, { ...seat, ...body }).catch((error) => {
+      const mine = (asked += 1);
+      const isCurrent = () => mine === asked && !signal.aborted;
+      const turn = await save(path, { ...seat, ...body }).catch((error) => {
         if (error.status === 409) ask();
         throw error;
       });
-      fill(asking, draw(turn));
-      asking.querySelector("h1")?.focus({ preventScroll: true });
-      scrollTo(0, 0);
+      if (!isCurrent()) return;
+      inHistory.set("grid", null);
+      await reveal(asking, draw(turn), isCurrent);
     });
 
   function askFor(questions) {
     seat.questions = mix.value = questions;
+    inTab.set(`questions.${name}`, questions);
     ask();
   }
+
+  asking.addEventListener("shown", () => {
+    if (!mix.matches(":focus") || !isChoosingByKey)
+      (asking.querySelector(".grid .tile") ?? asking.querySelector("h1"))?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+    const mine = asked;
+    get("progress", { name }).then((points) => mine === asked && fill(picture, chart(points)), () => fill(picture));
+  });
 
   function draw({ question, standing, is_worth_asking }) {
     const undo = keyed(".quiet", "u", () => send("undo", { number: standing.last.number }), "Undo");
     undo.disabled = !standing.last;
-    fill(progress, drawProgress(standing));
-    fill(announcer, `${labelledOf(standing.estimate)} labelled.`);
-    stopwatch.restart();
+    fill(
+      progress,
+      question && !is_worth_asking && drawAdvice(name),
+      drawStanding(standing, picture),
+      drawLast(standing),
+      standing.awaiting > 0 && seat.questions !== OTHERS && drawInvitation(standing.awaiting),
+    );
+    fill(announcer, `${summary(standing)}.`);
     if (!question) return drawEnd(undo);
     const reply = (key) => send("answers", { ticket: question.ticket, key, seconds: stopwatch.seconds });
+    const kind = seat.questions === OTHERS ? "Second opinion" : `${KINDS[question.kind] ?? question.kind} question`;
+    const cost = `Chosen as if it takes ${duration(question.seconds)}${question.kind === "grid" ? ", an assumed cost" : ""}`;
+    const skip = keyed(".quiet.reply", "s", () => reply("s"), "Skip");
     return [
-      !is_worth_asking &&
-        h(
-          "p.enough",
-          h("span", h("b", "Further questions are no longer worth asking."), " They would change few labels."),
-          h("a", { href: link(name, "review") }, "Review the labels"),
-        ),
-      h(
-        "div.kicker",
-        h(
-          "p.eyebrow",
-          seat.questions === OTHERS ? "Second opinion" : `${KINDS[question.kind] ?? question.kind} question`,
-        ),
-        h("small.muted", `${labelledOf(standing.estimate)} labelled · ${range(standing.estimate.precision, percent)} precise`),
-      ),
-      h("h1.question", { tabIndex: -1 }, question.text),
-      h(
-        "div.replies",
-        choices(question.choices, reply),
-        h(
-          "div.row",
-          keyed(".quiet", "s", () => reply("s"), "Skip"),
-          undo,
-        ),
-      ),
-      drawSamples(question),
+      h("div.kicker", h("p.eyebrow", kind), h("small.muted.cost", cost), h("small.muted.brief", summary(standing))),
+      h(question.kind === "grid" ? "h1.question.short" : "h1.question", { tabIndex: -1 }, question.text),
+      question.kind === "grid"
+        ? drawGrid(question, reply, undo)
+        : [h("div.replies", choices(question.choices, reply), h("div.row", skip, undo)), drawSamples(question)],
     ];
   }
 
@@ -88,50 +87,40 @@ export function questionScreen({ workspace, name, by, signal }) {
     return notice("No second opinion is needed", "You have answered everything that the others have.", back, undo);
   }
 
-  function drawProgress({ estimate, precision, answers, seconds, awaiting, opinions }) {
-    const stat = (label, value, ...more) => h("div.stat", h("dt", label), h("dd", h("b", value), more));
-    return [
-      h(
-        "dl.card.stats",
-        stat("Labelled", labelledOf(estimate), h("small", "examples aside")),
-        stat("Precision", range(estimate.precision, percent), h("small", "80% interval"), meter(precision)),
-        stat("Missed", range(estimate.missed, number), h("small", "80% interval")),
-        stat("Answers", number(answers), seconds > 0 && h("small", `in ${duration(seconds)}`)),
-      ),
-      opinions && h("section.card.last", h("h2.eyebrow", "Your last answer"), h("p", opinions.text), voices(opinions)),
-      awaiting > 0 &&
-        seat.questions !== OTHERS &&
-        h(
-          "section.card.last",
-          h("p", `Others have answered ${count(awaiting, "question")} that you have not.`),
-          h("button", { onclick: () => askFor(OTHERS) }, "Give a second opinion"),
-        ),
-    ];
-  }
+  const drawInvitation = (awaiting) =>
+    h(
+      "section.card.last",
+      h("p", `Others have answered ${count(awaiting, "question")} that you have not.`),
+      h("button", { onclick: () => askFor(OTHERS) }, "Give a second opinion"),
+    );
 
-  const mixes = Object.keys(MIXES).filter((key) => workspace.questions.includes(key));
+  let isChoosingByKey = false; // each key moves the list, so the focus must stay there
   const mix = h(
     "select",
-    { onchange: () => askFor(mix.value) },
-    mixes.map((value) => h("option", { value }, MIXES[value])),
-    h("option", { value: OTHERS }, "What others have answered"),
+    {
+      onchange: () => askFor(mix.value),
+      onkeydown: () => (isChoosingByKey = true),
+      onpointerdown: () => (isChoosingByKey = false),
+    },
+    mixes.map((value) =>
+      h("option", { value, selected: value === seat.questions }, MIXES[value] ?? "What others have answered"),
+    ),
   );
   ask();
   const more = h("a", { href: `#/new/${encodeURIComponent(name)}` }, "Add examples");
   return h(
     "div.teaching",
     asking,
-    h("aside", { ariaLabel: "Progress" }, progress, h("label.field", "Ask me about", mix), more),
+    h("aside", { ariaLabel: "Progress" }, h("label.field", "Ask me about", mix), progress, more),
     announcer,
   );
 }
 
-function drawSamples({ kind, rule, coverage, samples }) {
-  if (kind === "object") return samples.flatMap((sample) => sample.pictures.map(portrait));
-  const sample = ({ title, pictures }) =>
+function drawSamples({ rule, samples }) {
+  const sample = ({ title, total, pictures }) =>
     h(
       "section.sample",
-      h("h2.caption", h("span", title), coverage !== null && h("span", `${pictures.length} of ${number(coverage)}`)),
+      h("h2.caption", h("span", title), h("span", `${pictures.length} of ${number(total)}`)),
       h("div.tiles.four", pictures.map(tile)),
     );
   return [h("div.samples", samples.map(sample)), rule && h("p.rule", h("code", rule))];

@@ -1,130 +1,145 @@
-// The grid of labels. A click corrects one; the tiles stay where they are until the person asks for a new sort.
+// The labels, a page at a time. The list keeps its order until the person asks for a new sort.
 
-import { get, post } from "../api.js";
-import { Stopwatch, count, fill, h, keyed, percent, roving } from "../dom.js";
-import { describe, facts, figure } from "../picture.js";
-import { act, checkbox, heading, link, load, notice, pager, segments, toast } from "../widgets.js";
+import { get, save } from "../api.js";
+import { Stopwatch, count, fill, h, percent } from "../dom.js";
+import { keyed } from "../keys.js";
+import { act, load, toast } from "../loading.js";
+import { inHistory } from "../memory.js";
+import { describe, facts, figure, isDrawn } from "../picture.js";
+import { Slots, slot, tool } from "../slots.js";
+import { checkbox, heading, labelCount, link, notice, pager, segments } from "../widgets.js";
 
-const PARTS = { labelled: "Labelled", unlabelled: "Left out", given: "Examples and corrections" };
+const PARTS = { labelled: "Labelled", missed: "Likely misses", unlabelled: "Left out", given: "Examples and answers" };
+const UNANSWERED = "-";
+
+function badgeOf({ source, probability, is_labelled, is_disputed, is_annotated }) {
+  if (is_disputed) return is_labelled ? "Disputed · mostly yes" : "Disputed";
+  if (source === "model") return percent(Math.min(probability, 0.99));
+  if (source === "example") return is_annotated ? "annotated" : "example";
+  return is_labelled ? "✓ yes" : is_annotated ? "✕ rejected" : "✕ no";
+}
 
 export function reviewScreen({ workspace, name, by, signal }) {
   const hasSomePhotos = workspace.photographs > 0 && workspace.photographs < workspace.images;
-  const query = { name, part: "labelled", ascending: false, photos: hasSomePhotos, page: 0 };
-  const stopwatch = new Stopwatch(signal);
+  const query = inHistory.get("review", { name, part: "labelled", ascending: false, photos: hasSomePhotos, page: 0 });
   const results = h("div.results");
+  const stopwatch = new Stopwatch(results, signal);
   const status = h("div.picked", { role: "status" });
-  let corrections = []; // since the last sort: each answer's number, its cell, and how to draw that as it was
+  const steps = []; // this visit's, for undo
+  let page = null; // the one on the screen
+  let pending = 0;
+
   const undo = keyed(".quiet", "u", () => act(tray, undoLast), "Undo");
-  const tray = h(
-    "div.tray",
-    { hidden: true },
-    status,
-    h(
-      "div.row",
-      undo,
-      keyed(".primary", "r", () => change({}), "Sort again"),
-    ),
-  );
+  const confirm = keyed(".primary", "c", () => act(tray, confirmPage), "Confirm this page");
+  const sort = keyed("", "r", () => change({ page: 0 }), "Sort again");
+  const tray = h("div.tray", status, h("div.row", undo, sort, confirm));
 
   function change(changes) {
-    Object.assign(query, changes);
-    corrections = [];
-    tray.hidden = true;
-    return load(results, () => get("labels", query), drawGrid);
+    Object.assign(query, { listing: null }, changes);
+    page = null;
+    drawTray();
+    return load(results, () => get("labels", query), drawPage);
   }
 
-  function showCorrections() {
-    tray.hidden = !corrections.length;
-    fill(status, h("b", count(corrections.length, "correction")), h("span.muted", " saved"));
+  function drawTray() {
+    const saved = steps.reduce((sum, step) => sum + step.size, 0);
+    const hint = h("span.muted", "Confirming records each label here as your answer");
+    fill(status, saved ? [h("b", count(saved, "answer")), h("span.muted", " saved")] : hint);
+    undo.disabled = !steps.length;
+    confirm.disabled = !page?.tiles.some((tile) => tile.cell.source === "model");
   }
 
-  async function undoLast() {
-    if (!corrections.length) return;
-    await post("undo", { name, by, number: corrections.at(-1).number });
-    corrections.pop().restore();
-    showCorrections();
-  }
-
-  function drawCell(cell) {
-    const badge = h("span.badge");
-    const button = h(
-      "button.tile.cell",
-      { type: "button", onclick: correct },
-      figure(cell.picture),
-      badge,
-      facts(cell.picture),
-    );
-    let state = cell;
-
-    function drawState(next) {
-      state = next;
-      const said = state.probability === 0.5 ? "disputed" : state.is_labelled ? "✓ yes" : "✕ no";
-      fill(
-        badge,
-        { model: percent(Math.min(state.probability, 0.99)), example: "example", answer: said }[state.source],
-      );
-      Object.assign(button, {
-        ariaPressed: state.is_labelled,
-        ariaLabel: `${describe(cell.picture)}. ${name}: ${badge.textContent}`,
-      });
-      button.dataset.source = state.source;
-    }
-
-    async function correct() {
-      if (button.ariaBusy === "true") return;
-      const [before, is_labelled] = [state, !state.is_labelled];
-      const reply = { name, by, ids: cell.picture.ids, key: is_labelled ? "y" : "n", seconds: stopwatch.seconds };
-      stopwatch.restart();
-      button.ariaBusy = true;
-      drawState({ is_labelled, source: "answer" });
-      try {
-        const { number } = await post("labels", reply);
-        const restore = () => (cell.source === "answer" ? change({}) : drawState(cell)); // that answer was replaced
-        corrections = [...corrections.filter((other) => other.cell !== cell), { number, cell, restore }];
-        corrections.sort((one, other) => one.number - other.number);
-        showCorrections();
-      } catch (error) {
-        drawState(before);
-        toast(error.message);
+  /** Send something, then show the tiles as the service has them, with everyone's answers. */
+  async function record(path, body, onSaved) {
+    const shown = page;
+    pending += 1;
+    try {
+      onSaved(await save(path, { name, by, ...body }));
+    } finally {
+      pending -= 1;
+      const fresh = !pending && shown && (await get("labels", query).catch(() => null));
+      if (fresh && !pending && shown === page && !signal.aborted) {
+        if (fresh.listing !== query.listing) await change({ listing: fresh.listing });
+        else shown.tiles.forEach((tile, place) => tile.draw(fresh.cells[place]));
       }
-      button.ariaBusy = false;
+      drawTray();
     }
-
-    drawState(cell);
-    return button;
   }
 
-  function drawGrid(grid) {
+  function judge(keys) {
+    const body = { ticket: page.ticket, key: keys.join(""), seconds: stopwatch.seconds };
     stopwatch.restart();
-    const which = query.photos ? " with a photograph" : "";
-    if (!grid.total) {
-      const more = h("a.button.primary", { href: link(name, "questions") }, "Answer more questions");
-      return notice(
-        `Nothing here${which}`,
-        `lacq has labelled ${count(grid.labelled, "object")} so far. More answers or examples will change that.`,
-        more,
-      );
+    return record("judgements", body, (step) => step && steps.push(step));
+  }
+
+  const undoLast = () => record("judgements/undo", { at: steps.at(-1).at }, () => steps.pop());
+
+  function confirmPage() {
+    if (page.slots.showUnseen()) return toast("there are more labels on this page; look at them, then confirm");
+    const keyOf = ({ cell, element }) =>
+      cell.source === "model" && isDrawn(element) ? (cell.is_labelled ? "y" : "n") : UNANSWERED;
+    return judge(page.tiles.map(keyOf));
+  }
+
+  function tileOf(cell, place) {
+    const badge = h("span.badge");
+    const options = { type: "button", onclick: () => say(!tile.cell.is_labelled) };
+    const button = h("button.tile.cell", options, figure(cell.picture), badge, facts(cell.picture));
+    const tools = [tool("y", "✓", `Yes, ${name}`, () => say(true)), tool("n", "✕", `Not ${name}`, () => say(false))];
+    const tile = { element: slot(button, cell.picture, tools), draw };
+
+    function draw(next) {
+      tile.cell = next;
+      fill(badge, badgeOf(next));
+      badge.title = next.opinions?.answers.map((answer) => `${answer.by}: ${answer.value}`).join(", ") ?? "";
+      button.ariaPressed = next.is_labelled;
+      button.ariaLabel = `${describe(cell.picture)}. ${name}: ${badge.textContent}`;
+      button.dataset.source = next.is_disputed ? "disputed" : next.source;
     }
-    const caption = h(
-      "p.caption",
-      h("span", count(grid.total, "object") + which),
-      grid.total !== grid.labelled && h("span", `${count(grid.labelled, "label")} in all`),
-    );
+
+    function say(is_labelled) {
+      if (!page) return;
+      const before = tile.cell;
+      draw({ ...before, is_labelled, is_disputed: false, source: "answer" });
+      if (before.is_annotated && !is_labelled)
+        toast(
+          `this is your own annotation, and it stays in your data. Every export now marks it as rejected, ` +
+            "and those for training leave it out. Undo takes that back",
+        );
+      const keys = page.tiles.map((_, other) => (other === place ? (is_labelled ? "y" : "n") : UNANSWERED));
+      judge(keys).catch((error) => (draw(before), toast(error.message)));
+    }
+
+    draw(cell);
+    return tile;
+  }
+
+  function drawPage(found) {
+    if (query.listing && found.listing !== query.listing) toast("the data has changed, so the list is sorted anew");
+    inHistory.set("review", Object.assign(query, { listing: found.listing, page: found.page }));
+    const tiles = found.cells.map(tileOf);
+    page = { ticket: found.ticket, tiles, slots: new Slots("", tiles.map((tile) => tile.element)) };
+    drawTray();
+    const which = query.photos ? " with a photograph" : "";
+    if (!found.total) {
+      const more = h("a.button.primary", { href: link(name, "questions") }, "Answer more questions");
+      return notice(`Nothing here${which}`, `${labelCount(found)}. More answers or examples will change that.`, more);
+    }
     return [
-      caption,
-      roving(h("div.tiles", grid.cells.map(drawCell))),
-      pager(results, grid, (page) => change({ page })),
+      h("p.caption", h("span", `${count(found.total, "object")}${which} in this list`), h("span", labelCount(found), ", when sorted")),
+      page.slots.element,
+      pager(results, found, (next) => change({ page: next, listing: found.listing })),
     ];
   }
 
-  change({});
+  change({ listing: query.listing });
   return [
-    heading("Review the labels", "Click any that is wrong. The model learns from each correction."),
+    heading("Review the labels", "Click any that is wrong, then confirm the page. The model learns from both."),
     h(
       "div.toolbar",
       segments("Part", PARTS, query.part, (part) => change({ part, page: 0 })),
-      checkbox("Least likely first", false, (ascending) => change({ ascending, page: 0 })),
-      hasSomePhotos && checkbox("Only photographs", true, (photos) => change({ photos, page: 0 })),
+      checkbox("Least likely first", query.ascending, (ascending) => change({ ascending, page: 0 })),
+      hasSomePhotos && checkbox("Only photographs", query.photos, (photos) => change({ photos, page: 0 })),
     ),
     results,
     tray,

@@ -2,7 +2,8 @@
 
 import { get, post } from "../api.js";
 import { fill, h, number, percent } from "../dom.js";
-import { act, heading, load, notice, voices } from "../widgets.js";
+import { act, activity, load } from "../loading.js";
+import { heading, notice, voices } from "../widgets.js";
 
 const FIGURES = {
   Coverage: { show: (line) => number(line.coverage), meaning: "how many objects the rule matches" },
@@ -19,27 +20,26 @@ const FIGURES = {
 
 export function rulesScreen({ name }) {
   const place = h("div.results");
-  const login = h("p.muted", { role: "status" });
+  const status = h("div.browsing", { role: "status" });
 
   function browserCell({ rule }) {
     const cell = h("td.action");
-    const button = h("button", { onclick: () => act(cell, prepare) }, "Neo4j Browser");
+    const button = h("button", { onclick: () => act(cell, open) }, "Neo4j Browser");
+    let link = null;
+
+    /** A link is handed out only while its server answers, which `lacq neo4j stop` may have changed. */
+    async function open() {
+      if (!link || !(await get("browser")).is_running) await prepare();
+      if (navigator.userActivation?.isActive) window.open(link.url, "_blank", "noreferrer"); // or it would be blocked
+    }
 
     async function prepare() {
       fill(button, "Preparing…");
-      const { url, user } = await post("browser", { name, rule }).finally(() => fill(button, "Neo4j Browser"));
-      fill(
-        login,
-        "Log in to Browser as ",
-        h("code", user),
-        ". For a local Neo4j, ",
-        h("code", "lacq neo4j status --show-password"),
-        " prints the password.",
-      );
-      const anchor = h("a.button", { href: url, target: "_blank", rel: "noreferrer" }, "Open Browser ↗");
-      fill(cell, anchor);
-      anchor.focus();
-      if (navigator.userActivation?.isActive) anchor.click(); // after a long wait, a new tab would be blocked
+      fill(status, activity("Preparing Neo4j Browser. The first time takes a few minutes; you can go on meanwhile."));
+      link = await post("browser", { name, rule }).finally(() => (fill(button, "Neo4j Browser"), fill(status)));
+      fill(button, "Open Browser ↗");
+      const password = [h("code", "lacq neo4j status --show-password"), " prints the password."];
+      fill(status, h("p.muted", "Log in to Browser as ", h("code", link.user), ". For a local Neo4j, ", password));
     }
 
     return fill(cell, button);
@@ -71,7 +71,6 @@ export function rulesScreen({ name }) {
     );
     return [
       h("table.card", h("thead", head), h("tbody", lines.map(drawLine))),
-      login,
       h(
         "dl.legend",
         Object.entries(FIGURES).map(([title, { meaning }]) => h("div", h("dt", title), h("dd", meaning))),
@@ -80,5 +79,5 @@ export function rulesScreen({ name }) {
   }
 
   load(place, () => get("rules", { name }), draw);
-  return [heading("Rules", "Those that were asked about, and those that agree best with the labels."), place];
+  return [heading("Rules", "Those that were asked about, and those that agree best with the labels."), status, place];
 }
