@@ -1,5 +1,6 @@
 """The trained classifier: the unsupervised model, and a scorer for each class."""
 
+import zlib
 from collections import deque
 from collections.abc import Sequence, Sized
 from contextlib import nullcontext
@@ -23,8 +24,10 @@ from lacq.core.maths import exclusive_probabilities, single
 from lacq.model.example_scenes import ExampleScenes
 from lacq.model.names import NameEvidence
 from lacq.model.nouns import NounEvidence
-from lacq.model.pool_model import PoolModel, arrays_of, fields_of
+from lacq.model.pool_model import APPEARANCE, PoolModel, arrays_of, fields_of
 from lacq.model.scorer import Scorer
+from lacq.model.soft_evidence import SoftEvidence, with_linked
+from lacq.model.soft_rules import SoftRules
 from rulelearn.threads import in_order, thread_count
 
 _CHUNK = 4096
@@ -51,6 +54,7 @@ class PoolClassifier:
     scenes: ExampleScenes
     nouns: NounEvidence
     looks: LookTable  # those that `rules` mention
+    soft_rules: SoftRules  # their predicates are the vocabulary of `names`
     rules: tuple[tuple[Rule, float], ...]  # each adds to the log-odds of its head, for the items that it covers
     appearance: Floats  # (appearance dimensions + 1, classes): a linear classifier, with its biases in the last row
 
@@ -79,6 +83,7 @@ class PoolClassifier:
         arrays = self.model.arrays() | arrays_of("scorer", self.scorer)
         arrays |= arrays_of("names", self.names) | arrays_of("scenes", self.scenes)
         arrays |= arrays_of("nouns", self.nouns) | arrays_of("looks", self.looks)
+        arrays |= arrays_of("soft_rules", self.soft_rules)
         folder.mkdir(parents=True, exist_ok=True)
         with atomic_write(folder / "model.safetensors") as stream:
             stream.write(save(arrays | {"appearance": np.ascontiguousarray(self.appearance)}))
@@ -100,6 +105,7 @@ class PoolClassifier:
             ExampleScenes(**fields_of("scenes", arrays)),
             NounEvidence(**fields_of("nouns", arrays)),
             LookTable(about.looks, arrays["looks.rates"]),
+            SoftRules(**fields_of("soft_rules", arrays)),
             tuple((parse_rule(text), shift) for text, shift in about.rules),
             arrays["appearance"],
         )
@@ -115,14 +121,23 @@ def side_scores(names: NameEvidence, scenes: ExampleScenes, nouns: NounEvidence,
 
 
 def log_odds_of(classifiers: Sequence[PoolClassifier], items: Items, rows: Rows) -> list[Floats]:
-    """Each one's log-odds before its rules, shaped (rows, classes). They share a model, and one pass over the rows."""
+    """Each one's log-odds before its answered rules, shaped (rows, classes). They share a model and one pass."""
     model, scorer = classifiers[0].model, Scorer.stacked([each.scorer for each in classifiers])
     ends = np.cumsum([len(each.classes) for each in classifiers])
     table = np.empty((ends[-1], len(rows)), np.float32).T
+    keys = [zlib.crc32(each.names.vocabulary.tobytes()) for each in classifiers]
+    vocabularies = {key: each.names.vocabulary for key, each in zip(keys, classifiers, strict=True)}
 
     def fill(some: slice) -> None:
-        sides = np.hstack([side_scores(each.names, each.scenes, each.nouns, items, rows[some]) for each in classifiers])
-        table[some] = scorer.paired_log_odds(model, model.embed_items(items, rows[some]), sides)
+        linked = with_linked(items, rows[some])
+        embeddings = model.embed_items(items, linked)
+        sides = np.hstack([side_scores(each.names, each.scenes, each.nouns, items, linked) for each in classifiers])
+        parts = np.split(scorer.paired_log_odds(model, embeddings, sides), ends[:-1], axis=1)
+        appearance = embeddings.vectors[:, model.blocks[APPEARANCE]]
+        evidence = {key: SoftEvidence.of(items, linked, appearance, nouns) for key, nouns in vocabularies.items()}
+        for each, key, part in zip(classifiers, keys, parts, strict=True):
+            part[:] = each.soft_rules.applied(evidence[key], part)
+        table[some] = np.hstack(parts)[linked.searchsorted(rows[some])]
 
     with threadpool_limits(1) if len(rows) > _CHUNK else nullcontext():  # the chunks share the cores instead
         deque(in_order((partial(fill, some) for some in _chunks(rows)), thread_count()), maxlen=0)

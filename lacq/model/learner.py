@@ -31,9 +31,12 @@ from lacq.model.rules import ClassRules, RuleTable
 from lacq.model.sample import PoolSample, sample_of
 from lacq.model.scorer import Scorer
 from lacq.model.settings import Settings
+from lacq.model.soft_evidence import SoftEvidence
+from lacq.model.soft_rules import SoftRules, fit_soft_rules
 from lacq.questions.objects import ObjectQuery
 from lacq.questions.rules import RecallQuery
 from lacq.questions.similarity import SimilarityQuery
+from rulelearn.chains import evenly
 from rulelearn.task import Target
 
 _BATCH = 128  # answers about items. Each batch updates the posterior of those before it, so a step's cost is bounded
@@ -64,6 +67,7 @@ class Learner:
             kept(self._posterior_of),
         )
         self._noun_posterior = kept(self._noun_posterior_of)
+        self._soft_rules = kept(self._soft_rules_of)
         self._side_evidence = lru_cache(maxsize=2)(self._side_evidence_of)
         self._batches: dict[str, tuple[object, Aggregates, ClassPosterior]] = {}  # each class's latest full ones
 
@@ -129,6 +133,7 @@ class Learner:
             nouns=NounEvidence.stacked([each.location.prior.nouns for each in posteriors.values()]),
             looks=looks.of_phrases(sorted({phrase for rule, _ in rules for phrase in rule.names(Kind.LOOK)})),
             rules=rules,
+            soft_rules=SoftRules.stacked([self._soft_rules(each)[0] for each in posteriors.values()]),
             appearance=self._appearance_classifier(posteriors),
         )
         probabilities = {name: np.zeros(len(self._items), np.float32) for name in posteriors}
@@ -241,7 +246,22 @@ class Learner:
         return ClassRules(target, self._common_rules, self._problem.candidates.get(target, ()))
 
     def _sample_probabilities(self, posteriors: dict[str, ClassPosterior]) -> Floats:
-        return exclusive_probabilities(np.column_stack([each.sample_log_odds for each in posteriors.values()]))
+        return exclusive_probabilities(np.column_stack([self._soft_rules(each)[1] for each in posteriors.values()]))
+
+    def _soft_rules_of(self, posterior: ClassPosterior) -> tuple[SoftRules, Floats]:
+        """With the sample's log-odds under them."""
+        sample, evidence, members = self.sample, self._soft_evidence, evenly(np.sort(posterior.members), _BATCH)
+        sides = posterior.location.prior.sample_side_scores
+        scored = posterior.scorer.paired_log_odds(sample.model, sample.embeddings, sides)
+        shifts = posterior.sample_log_odds - scored[:, 0]
+        confirmed = self._evidence_of(
+            members, sample.model.projection.without_siblings(self._items, members).appearance
+        )
+        rules = fit_soft_rules(evidence, scored[:, 0], shifts, posterior.is_open, confirmed, sample.settings.soft_rules)
+        return rules, rules.applied(evidence, scored)[:, 0] + shifts
+
+    def _evidence_of(self, rows: Rows, appearance: Floats) -> SoftEvidence:
+        return SoftEvidence.of(self._items, rows, appearance, self._names.vocabulary)
 
     def _appearance_classifier(self, posteriors: dict[str, ClassPosterior]) -> Floats:
         """The nearest centre by cosine. Each is the mean of the labelled pool and of the believed centre."""
@@ -255,6 +275,11 @@ class Learner:
         origin = (single(sample.in_pool) @ vectors + 20 * known.origin[block]) / (sample.in_pool.sum() + 20)
         weights = unit(centres - origin).T
         return single(np.vstack([weights, -origin @ weights]))
+
+    @cached_property
+    def _soft_evidence(self) -> SoftEvidence:
+        sample = self.sample
+        return self._evidence_of(sample.rows, sample.embeddings.vectors[:, sample.model.blocks[APPEARANCE]])
 
     @cached_property
     def _common_rules(self) -> RuleTable:

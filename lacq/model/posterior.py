@@ -149,10 +149,12 @@ class ClassPosterior:
     location: Location
     weights: Gaussian
     answered: Rows
+    members: Rows  # the examples, and the items that were said to be of the class
 
     @classmethod
     def of(cls, location: Location) -> "ClassPosterior":
-        return cls(location, Gaussian.standard(len(_Features(location).scales)), np.zeros(0, np.int64))
+        weights = Gaussian.standard(len(_Features(location).scales))
+        return cls(location, weights, np.zeros(0, np.int64), location.prior.example_rows)
 
     def given(self, answers: ItemAnswers) -> "ClassPosterior":
         location, settings = self.location, self.location.sample.settings
@@ -160,7 +162,8 @@ class ClassPosterior:
         features = self._features.of(answers.embeddings, log_odds, location.prior.side_scores(answers.rows))
         signs = np.where(answers.is_yes, 1.0, -1.0)
         weights = self.weights.given(features, log_odds, signs, settings.answer_error)
-        return replace(self, weights=weights, answered=np.concatenate([self.answered, answers.rows]))
+        answered, members = np.append(self.answered, answers.rows), np.union1d(self.members, answers.rows[signs > 0])
+        return replace(self, weights=weights, answered=answered, members=members)
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -52,7 +52,7 @@ class Projection:
 
     def of_items(self, items: Items, rows: Rows) -> Projected:
         """An item's row does not depend on which others are asked for."""
-        family = _with_siblings(items, rows)
+        family = with_siblings(items, rows)
         projected = self.without_siblings(items, family)
         for group in sibling_groups(items, family) if projected.appearance.size else ():
             chances = expit(sibling_likeness(projected, group) @ self.sibling_weights)
@@ -116,7 +116,7 @@ def _family(body: Body) -> int:
     return 1 if TOGETHER in body else 2
 
 
-def _with_siblings(items: Items, rows: Rows) -> Rows:
+def with_siblings(items: Items, rows: Rows) -> Rows:
     """The sorted rows, and those that share both an image and a side of the pool's border with one."""
     wanted = np.zeros((items.image_of[-1] + 1, 2), dtype=bool)
     wanted[items.image_of[rows], items.pool[rows].astype(int)] = True

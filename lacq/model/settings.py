@@ -51,6 +51,17 @@ class NounSettings(NamedTuple):
     gain: float = 4.0  # the worth of an answer, as in `Settings.gains`
 
 
+class SoftRuleSettings(NamedTuple):
+    """The weights of the four rules of `soft_rules.py`, and the two changes that its benchmark makes."""
+
+    looks: float = 0.3
+    resembles: float = 0.5
+    blends: float = -1.2
+    repeats: float = 0.15
+    steps: int = 10  # of training; with none, the attentions stay uniform and no predicate is invented
+    is_thresholded: bool = False  # an item has its likeliest predicate alone, and is a member or is not
+
+
 _INITIAL = ScoreWeights(
     example_appearance=0.5, similarity=1.0, example_patterns=0.1, neighbourhood_density=1.15, constant=-6.5
 )
@@ -103,6 +114,7 @@ class Settings:
     rule_deviation: float = 0.4  # in log-odds: how far a class's rate under a rule is from its region's
     nouns: NounSettings = field(default_factory=NounSettings)
     similarity: SimilaritySettings = field(default_factory=SimilaritySettings)
+    soft_rules: SoftRuleSettings = field(default_factory=SoftRuleSettings)
 
     # Choosing questions: the worth of settling the item itself, of a rule's answer and of a comparison
     gains: tuple[float, float, float] = (2.0, 1.0, 0.3)
@@ -118,5 +130,8 @@ PARTS: dict[str, Callable[[Settings], Settings]] = {
     "size": lambda on: replace(on, class_size_deviation=0, deviations=on.deviations._replace(constant=0, slope=0)),
     "regions": lambda on: replace(on, region_purity=(0.5, 0.5)),
     "regression": lambda on: replace(on, deviations=on.deviations._replace(appearance=0, context=0, smoothed=0)),
+    "soft-rules": lambda on: replace(on, soft_rules=SoftRuleSettings(0, 0, 0, 0)),
+    "soft-evidence": lambda on: replace(on, soft_rules=on.soft_rules._replace(is_thresholded=True)),
+    "training": lambda on: replace(on, soft_rules=on.soft_rules._replace(steps=0)),
 }
 """How `lacq bench labels --without` switches each part off."""
