@@ -30,6 +30,7 @@ from .bench.awa import bench_awa as bench_awa
 from .bench.gqa import bench_gqa as bench_gqa
 from .bench.labels import bench_labels as bench_labels
 from .bench.questions import bench_questions as bench_questions
+from .bench.rule_learning import bench_rules as bench_rules
 from .session.program_oracle import ProgramOracle as ProgramOracle
 from .session.session import Respondent as Respondent
 from .workspace.embedding.run import embed as embed

@@ -14,6 +14,8 @@ from lacq.core.metrics import average_precision
 from lacq.core.query import AggregatedAnswer, Query
 from lacq.core.strategies import DEFAULT, build_strategy
 from lacq.core.strategy import Problem, Strategy
+from lacq.model.learner import Learner
+from lacq.model.settings import PARTS, Settings
 from lacq.questions import MIXES
 from lacq.session.budget import Budget
 from lacq.session.oracle import Oracle, SyntheticOracle
@@ -109,7 +111,7 @@ class Experiments:
 
     def _exact(self) -> list[Row]:
         problem = replace(self.trial.problem(self._targets, finders=["exact"]), cache=self.cache)
-        return self._curve(build_strategy(DEFAULT, problem), "rules", RULE_BUDGETS)
+        return self._curve(Learner(problem, PARTS["soft-rules"](Settings())), "rules", RULE_BUDGETS)
 
     def _auto(self) -> list[Row]:
         asked_questions = self.run_session(self._strategy, self._targets, "auto", Budget(None, AUTO_SECONDS))

@@ -2,7 +2,7 @@
 
     c(X) <- looks_j(X)            log(f(X) + floor), where f sums the predicates j under learned attentions
     c(X) <- resembles(X)          u . appearance(X), a predicate that is invented for the class
-    c(X) <- blends(X,Y), c(Y)     log(1 + 20 sum_Y blends(X,Y) p(Y)), with a negative weight: Y explains X's look
+    c(X) <- blends(X,Y), c(Y)     log(1 + 20 sum_Y blends(X,Y) p(Y)), with a negative weight: Y may be what X shows
     c(X) <- repeats(X,Y), c(Y)    log(1 + 10 sum_Y repeats(X,Y) p(Y))
 
 They reorder the items. A slope and a shift then restore the scale of l, which examples and answers have set.
@@ -108,13 +108,12 @@ def _trained(
 
 
 def _rank_matching(before: Floats, after: Floats) -> tuple[float, float]:
-    """A slope and a shift for `after`, by which the k-th highest keeps its value, on average over doubtful ranks k."""
+    """A slope and a shift that give `after` the spread of `before` at its doubtful ranks, and as many values over 0."""
     ranked = np.sort([before, after]).astype(np.float64)
     weights = _doubt(ranked[0]) / _doubt(ranked[0]).sum()
-    means = ranked @ weights
-    variances = np.square(ranked - means[:, None]) @ weights + _STEADY
-    slope = float(np.sqrt(variances[0] / variances[1]))
-    return slope, float(means[0] - slope * means[1])
+    variances = np.square(ranked - (ranked @ weights)[:, None]) @ weights + _STEADY
+    slope, threshold = float(np.sqrt(variances[0] / variances[1])), float(np.clip(0, ranked[0, 0], ranked[0, -1]))
+    return slope, threshold - slope * float(np.interp(threshold, *ranked))
 
 
 def _doubt(log_odds: Floats) -> Floats:
