@@ -14,7 +14,7 @@ from rulelearn.chains import evenly
 from rulelearn.evidence import Evidence, Pool
 from rulelearn.walks import ANYTHING, NO_HOP, HopIndex, Hops, distinct_groups
 
-VOCABULARY = 40  # kinds of hop, and landmarks, that one target attends to
+VOCABULARY = 40  # kinds of hop, and terminals, that one target attends to
 
 _MOST_EXAMPLES = 50
 _CONTRAST_IMAGES, _CONTRAST_HOPS = 1_000, 5_000
@@ -29,8 +29,8 @@ class Episode:
     first: sparse.csr_array  # (pairs, objects)
     second: sparse.csr_array  # (pairs, objects)
     reverse: sparse.csr_array  # (pairs, pairs)
-    marks: sparse.csr_array  # (objects, VOCABULARY)
-    anything: Mask  # (VOCABULARY,): the landmark that every object bears, if it is in use
+    is_terminal: sparse.csr_array  # (objects, VOCABULARY)
+    anything: Mask  # (VOCABULARY,): the terminal that holds for every object, if it is in use
     examples: sparse.csr_array  # (examples, objects)
     contrast: sparse.csr_array  # (1, objects): the mean over the sample of the pool
     weights: Floats  # (examples,): each image counts once
@@ -48,11 +48,11 @@ class Groundings:
 
 
 class EpisodeBuilder:
-    """A choice of hops and landmarks: annotated edges and classes, and with `boxes` geometry and attributes too."""
+    """A choice of hops and terminals: annotated edges and classes, and with `boxes` geometry and attributes too."""
 
     def __init__(self, pool: Pool, hop_index: HopIndex, edges: Hops, seed: int, *, boxes: bool) -> None:
         self._pool, self._edges, self._seed, self._boxes = pool, edges, seed, boxes
-        self.hop_index = _enriched(hop_index, pool.graph) if boxes else hop_index
+        self.hop_index = _with_boxes_and_attributes(hop_index, pool.graph) if boxes else hop_index
         in_pool = np.bincount(pool.graph.image_of[pool.first_objects], minlength=len(pool.graph.image_ids))
         images = np.random.default_rng(seed).permutation(np.flatnonzero(in_pool))[:_CONTRAST_IMAGES]
         hops_in = np.bincount(pool.graph.image_of[self._hops(images).source], minlength=len(in_pool))[images]
@@ -68,10 +68,10 @@ class EpisodeBuilder:
         hops = self._hops(np.union1d(images, self._contrast_images))
         example, chains = self.hop_index.chains(hops, starts)
         image = image_of[example]
-        allowed = [evidence.allows((atom,)) if atom else not self._boxes for atom in self.hop_index.landmarks]
+        allowed = [evidence.allows((atom,)) if atom else not self._boxes for atom in self.hop_index.terminals]
         kinds = _commonest(chains[:, :-1], image, np.ones(len(self.hop_index.links), dtype=bool))
-        landmarks = _commonest(chains[:, -1:], image, np.array(allowed))
-        tokens = np.column_stack([kinds[chains[:, :-1]], landmarks[chains[:, -1]]])
+        terminals = _commonest(chains[:, -1:], image, np.array(allowed))
+        tokens = np.column_stack([kinds[chains[:, :-1]], terminals[chains[:, -1]]])
         kept = np.flatnonzero(((tokens != NO_HOP) == (chains != NO_HOP)).all(axis=1))
         if not len(kept):
             return None
@@ -80,10 +80,10 @@ class EpisodeBuilder:
         groundings = Groundings(chains[kept[first]], tokens[kept[first]], support, example[kept], chain)
         seed = (self._seed, self._boxes, zlib.crc32(evidence.name.encode()))
         weights = 1 / (sharing[image_of] * len(images))
-        return self._matrices(seed, hops, kinds, landmarks, starts, weights), groundings
+        return self._matrices(seed, hops, kinds, terminals, starts, weights), groundings
 
     def _matrices(
-        self, seed: tuple[int, ...], hops: Hops, kinds: Rows, landmarks: Rows, starts: Rows, weights: Floats
+        self, seed: tuple[int, ...], hops: Hops, kinds: Rows, terminals: Rows, starts: Rows, weights: Floats
     ) -> Episode:
         used = kinds[hops.kind] != NO_HOP
         nodes = np.unique(np.concatenate([hops.source[used], hops.target[used], starts]))
@@ -92,8 +92,8 @@ class EpisodeBuilder:
         pairs, pair_of = np.unique_inverse(source * size + target)
         first, second = np.divmod(pairs, size)
         _, forth, back = np.intersect1d(pairs, second * size + first, assume_unique=True, return_indices=True)
-        marked, mark = self.hop_index.marks[nodes].nonzero()
-        known = landmarks[mark] != NO_HOP
+        rows, terminal = self.hop_index.is_terminal[nodes].nonzero()
+        known = terminals[terminal] != NO_HOP
         contrast = np.isin(nodes, self._contrast)
         every_pair = np.arange(len(pairs))
         return Episode(
@@ -102,8 +102,8 @@ class EpisodeBuilder:
             first=_ones(every_pair, first, (len(pairs), size)),
             second=_ones(every_pair, second, (len(pairs), size)),
             reverse=_ones(forth, back, (len(pairs), len(pairs))),
-            marks=_ones(marked[known], landmarks[mark[known]], (size, VOCABULARY)),
-            anything=np.arange(VOCABULARY) == landmarks[ANYTHING],
+            is_terminal=_ones(rows[known], terminals[terminal[known]], (size, VOCABULARY)),
+            anything=np.arange(VOCABULARY) == terminals[ANYTHING],
             examples=_ones(np.arange(len(starts)), nodes.searchsorted(starts), (len(starts), size)),
             contrast=sparse.csr_array(contrast[None] / max(len(self._contrast), 1)),
             weights=weights,
@@ -120,10 +120,10 @@ class EpisodeBuilder:
         return Hops.of(parts)
 
 
-def _enriched(hop_index: HopIndex, graph: Graph) -> HopIndex:
+def _with_boxes_and_attributes(hop_index: HopIndex, graph: Graph) -> HopIndex:
     attributes = tuple(Atom(Kind.ATTRIBUTE, name, (0,)) for name in graph.attributes)
-    marks = sparse.hstack([hop_index.marks, graph.bearers.tocsr()], format="csr")
-    return HopIndex(hop_index.links + BOX_LINKS, hop_index.landmarks + attributes, marks)
+    is_terminal = sparse.hstack([hop_index.is_terminal, graph.bearers.tocsr()], format="csr")
+    return HopIndex(hop_index.links + BOX_LINKS, hop_index.terminals + attributes, is_terminal)
 
 
 def _box_hops(graph: Graph, rows: Rows, first_kind: int) -> list[tuple[Rows, Rows, Rows]]:

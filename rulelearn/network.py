@@ -1,5 +1,12 @@
 """A transformer that emits attentions over chains, trained through sparse products (Yang and Zhang, Eq. 4).
 
+With A_k the adjacency matrix of a kind of hop, and c_j the indicator of a terminal, a slot whose attentions over hops,
+terminals and lengths are h, t and l scores
+
+    s = sum_n l[n] v_n,   v_0 = sum_j t[j] c_j,   v_n = (sum_k h[n, k] A_k) v_(n-1),
+
+less the walks that turn straight back. tanh(s[x]) is the degree to which object x satisfies the slot's rule.
+
 Every episode of a batch has its own parameters, and its own block of each matrix. Arithmetic is in double
 precision, so the order of a sum, which varies with batch and device, never reaches the rules.
 """
@@ -23,16 +30,16 @@ from rulelearn.episodes import VOCABULARY, Episode
 from rulelearn.scoring import SMALL_SHARE
 from rulelearn.walks import MAX_HOPS, NO_HOP
 
-SLOTS = 12  # soft rules learned side by side for one target
+SLOTS = 12  # chains that are learned side by side for one target
 
-_WIDTH = 32
+_EMBEDDING_SIZE = 32
 _STEPS = 25
-_RATE = 0.07
-_SHARPNESS = 0.2  # of the logits, so that attentions start near uniform
-_EVENNESS = 0.4  # of the weights that a slot gives the examples
-_ENTROPY = 0.15  # rewarded, so that a slot also ranks the chains next to its best
-_LENGTH_BIAS = 8.0  # a long chain's signal starts faint, so each slot leans toward one length
-_QUERIES = MAX_HOPS + 2  # a slot asks for each hop, a landmark and a length
+_LEARNING_RATE = 0.07
+_LOGIT_SCALE = 0.2  # so that attentions start near uniform
+_DIRICHLET_ALPHA = 0.4  # of the Bayesian bootstrap by which each slot weighs the examples
+_ENTROPY_WEIGHT = 0.15  # rewarded, so that a slot also ranks the chains next to its best
+_LENGTH_BIAS = 8.0  # a long chain's gradient starts small, so each slot is biased toward one length
+_QUERIES = MAX_HOPS + 2  # a slot asks for each hop, a terminal and a length
 _TOKENS = (SLOTS * _QUERIES, VOCABULARY, VOCABULARY, MAX_HOPS)
 _MATRICES = 5  # query, key, value, and the two of the feed-forward layer
 
@@ -43,8 +50,8 @@ log = logging.getLogger("lacq")
 class Attentions:
     """What one episode's slots have learned."""
 
-    hops: Floats  # (slots, MAX_HOPS, VOCABULARY), counted from the landmark
-    landmarks: Floats  # (slots, VOCABULARY)
+    hops: Floats  # (slots, MAX_HOPS, VOCABULARY), counted from the terminal
+    terminals: Floats  # (slots, VOCABULARY)
     lengths: Floats  # (slots, MAX_HOPS)
     merits: Floats  # (slots,)
 
@@ -52,7 +59,7 @@ class Attentions:
         """Each chain's weight in Eq. 4, summed over the slots in proportion to their merit."""
         length = (tokens[:, :-1] != NO_HOP).sum(axis=1)
         weight = self.merits.clip(1e-6).astype(np.float64)[:, None] * self.lengths[:, length - 1]
-        weight *= self.landmarks[:, tokens[:, -1]]
+        weight *= self.terminals[:, tokens[:, -1]]
         for hop in range(MAX_HOPS):
             chains = np.flatnonzero(length > hop)
             weight[:, chains] *= self.hops[:, hop, tokens[chains, length[chains] - 1 - hop]]
@@ -82,9 +89,9 @@ def _one_thread() -> Iterator[None]:
 
 @_one_thread()
 def train(episodes: Sequence[Episode], device: str) -> list[Attentions]:
-    """Nothing is read back from the device until the last step."""
+    """Gradient ascent on `_Batch.objective`. Nothing is read back from the device until the last step."""
     batch = _Batch(episodes, device)
-    shape = (sum(_TOKENS) + _MATRICES * _WIDTH, _WIDTH)
+    shape = (sum(_TOKENS) + _MATRICES * _EMBEDDING_SIZE, _EMBEDDING_SIZE)
     start = np.stack([np.random.default_rng(episode.seed).standard_normal(shape) for episode in episodes])
     parameters = torch.tensor(start, device=device, requires_grad=True)
     mean, square = torch.zeros_like(parameters), torch.zeros_like(parameters)
@@ -94,14 +101,14 @@ def train(episodes: Sequence[Episode], device: str) -> list[Attentions]:
         with torch.no_grad():  # Adam, by hand: torch.optim takes longer to import than a class takes to learn
             mean.lerp_(gradient, 0.2)
             square.lerp_(gradient.square(), 0.1)
-            rate = _RATE * math.sqrt(1 - 0.9**step) / (1 - 0.8**step)
+            rate = _LEARNING_RATE * math.sqrt(1 - 0.9**step) / (1 - 0.8**step)
             parameters.addcdiv_(mean, square.sqrt() + 1e-8, value=rate)
     attentions = batch.attentions(parameters.detach())
     parts = (part.float().numpy(force=True) for part in (*attentions, batch.merits(*attentions)[0]))
     return [Attentions(*own) for own in zip(*parts, strict=True)]
 
 
-class _Product(torch.autograd.Function):
+class _SparseProduct(torch.autograd.Function):
     """A sparse matrix times a dense one. Its transpose is built once, not at every backward pass."""
 
     @staticmethod
@@ -114,7 +121,7 @@ class _Product(torch.autograd.Function):
         return None, None, context.transpose @ gradient.contiguous()
 
 
-class _Blocks:
+class _BlockDiagonal:
     """One matrix for each episode, along a diagonal."""
 
     def __init__(self, blocks: Sequence[sparse.sparray], device: str) -> None:
@@ -122,53 +129,55 @@ class _Blocks:
         self._both = _on_device(matrix, device), _on_device(matrix.T.tocsr(), device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        product: Tensor = _Product.apply(*self._both, dense)
+        product: Tensor = _SparseProduct.apply(*self._both, dense)
         return product
 
 
 class _Batch:
+    """Some episodes as block-diagonal matrices on a device."""
+
     def __init__(self, episodes: Sequence[Episode], device: str) -> None:
-        self._kinds = _Blocks([episode.kinds_of_pair for episode in episodes], device)
-        self._to_first = _Blocks([episode.first.T for episode in episodes], device)
-        self._second = _Blocks([episode.second for episode in episodes], device)
-        self._reverse = _Blocks([episode.reverse for episode in episodes], device)
-        self._marks = _Blocks([episode.marks for episode in episodes], device)
-        self._examples = _Blocks([episode.examples for episode in episodes], device)
-        self._contrast = _Blocks([episode.contrast for episode in episodes], device)
-        self._to_objects = _Blocks([_column(episode.marks.shape[0]) for episode in episodes], device)
-        self._of_examples = _Blocks([_column(len(episode.weights)).T for episode in episodes], device)
-        self._weights = torch.tensor(np.concatenate([_resampled(episode) for episode in episodes]), device=device)
-        self._kind_bias = torch.tensor(np.array([_unused(e.kinds_of_pair) for e in episodes]), device=device)
-        self._mark_bias = torch.tensor(np.array([_mark_bias(episode) for episode in episodes]), device=device)
-        self._leaning = torch.tensor(_LENGTH_BIAS * np.eye(MAX_HOPS)[np.arange(SLOTS) % MAX_HOPS], device=device)
+        self._kinds = _BlockDiagonal([episode.kinds_of_pair for episode in episodes], device)
+        self._to_first = _BlockDiagonal([episode.first.T for episode in episodes], device)
+        self._second = _BlockDiagonal([episode.second for episode in episodes], device)
+        self._reverse = _BlockDiagonal([episode.reverse for episode in episodes], device)
+        self._terminals = _BlockDiagonal([episode.is_terminal for episode in episodes], device)
+        self._examples = _BlockDiagonal([episode.examples for episode in episodes], device)
+        self._contrast = _BlockDiagonal([episode.contrast for episode in episodes], device)
+        self._to_objects = _BlockDiagonal([_column(episode.is_terminal.shape[0]) for episode in episodes], device)
+        self._of_examples = _BlockDiagonal([_column(len(episode.weights)).T for episode in episodes], device)
+        self._weights = torch.tensor(np.concatenate([*map(_bootstrap_weights, episodes)]), device=device)
+        self._kind_bias = torch.tensor(np.array([_mask_logits(e.kinds_of_pair) for e in episodes]), device=device)
+        self._terminal_bias = torch.tensor(np.array([_terminal_bias(episode) for episode in episodes]), device=device)
+        self._length_bias = torch.tensor(_LENGTH_BIAS * np.eye(MAX_HOPS)[np.arange(SLOTS) % MAX_HOPS], device=device)
 
     def attentions(self, parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each slot's queries attend to the predicates' embeddings, and then score them."""
-        queries, kinds, marks, lengths = _transformer(parameters).split(_TOKENS, dim=1)  # type: ignore[no-untyped-call]
-        queries = queries / _WIDTH**0.5 * _SHARPNESS
-        for_hops, for_mark, for_length = queries.split([SLOTS * MAX_HOPS, SLOTS, SLOTS], dim=1)
+        """The first three arrays of `Attentions`, with a leading axis of episodes."""
+        queries, kinds, terminals, lengths = _transformer(parameters).split(_TOKENS, dim=1)  # type: ignore[no-untyped-call]
+        queries = queries / _EMBEDDING_SIZE**0.5 * _LOGIT_SCALE
+        for_hops, for_terminal, for_length = queries.split([SLOTS * MAX_HOPS, SLOTS, SLOTS], dim=1)
         return (
             (for_hops @ kinds.mT + self._kind_bias).softmax(-1).unflatten(1, (SLOTS, MAX_HOPS)),
-            (for_mark @ marks.mT + self._mark_bias).softmax(-1),
-            (for_length @ lengths.mT + self._leaning).softmax(-1),
+            (for_terminal @ terminals.mT + self._terminal_bias).softmax(-1),
+            (for_length @ lengths.mT + self._length_bias).softmax(-1),
         )
 
-    def merits(self, hops: Tensor, landmarks: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """Shaped (episodes, slots): a soft form of `scoring.merit`, and the size of its terms."""
-        satisfied = self._scores(hops, landmarks, lengths).tanh()
+    def merits(self, hops: Tensor, terminals: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Shaped (episodes, slots): a soft `scoring.merit`, (recall - chance) / sqrt(chance), and its scale."""
+        satisfied = self._scores(hops, terminals, lengths).tanh()
         recall, chance = self._of_examples @ ((self._examples @ satisfied) * self._weights), self._contrast @ satisfied
         rarity = (chance + SMALL_SHARE).rsqrt()
         return (recall - chance) * rarity, (recall + chance) * rarity
 
     def objective(self, *attentions: Tensor) -> Tensor:
-        """Each slot's merit relative to its own scale, since a long chain's signal starts faint."""
+        """Each slot's merit relative to its own scale, since a long chain's gradient starts small."""
         merits, scale = self.merits(*attentions)
         entropy = torch.stack([-(part * (part + 1e-12).log()).sum() for part in attentions[:2]]).sum()
-        return (merits / (scale.detach() + 1e-12)).sum() + _ENTROPY * entropy
+        return (merits / (scale.detach() + 1e-12)).sum() + _ENTROPY_WEIGHT * entropy
 
-    def _scores(self, hops: Tensor, landmarks: Tensor, lengths: Tensor) -> Tensor:
-        """Eq. 4, shaped (objects, slots): the weighted count of walks from a landmark to each object."""
-        reached = self._marks @ landmarks.mT.flatten(0, 1)
+    def _scores(self, hops: Tensor, terminals: Tensor, lengths: Tensor) -> Tensor:
+        """Eq. 4, shaped (objects, slots): the weighted count of walks from a terminal to each object."""
+        reached = self._terminals @ terminals.mT.flatten(0, 1)
         scores, flow = torch.zeros_like(reached), None
         for hop in range(MAX_HOPS):
             arriving = self._second @ reached
@@ -180,30 +189,31 @@ class _Batch:
         return scores
 
 
-def _unused(tokens: sparse.csr_array) -> Floats:
+def _mask_logits(tokens: sparse.csr_array) -> Floats:
     """Shaped (1, VOCABULARY): logits that rule out the columns with no entry."""
     return np.where(tokens.sum(axis=0), 0.0, -1e4)[None]
 
 
-def _mark_bias(episode: Episode) -> Floats:
-    """Any landmark at all matches most walks and would draw every slot, so only one slot of each length may use it."""
-    return np.asarray(_unused(episode.marks) - 50.0 * np.outer(np.arange(SLOTS) >= MAX_HOPS, episode.anything))
+def _terminal_bias(episode: Episode) -> Floats:
+    """Any terminal at all matches most walks and would draw every slot, so only one slot of each length may use it."""
+    is_barred = np.outer(np.arange(SLOTS) >= MAX_HOPS, episode.anything)
+    return np.asarray(_mask_logits(episode.is_terminal) - 50.0 * is_barred)
 
 
-def _resampled(episode: Episode) -> Floats:
+def _bootstrap_weights(episode: Episode) -> Floats:
     """Shaped (examples, slots). Each slot weighs the examples differently, and so finds a different chain."""
-    weights = np.random.default_rng([*episode.seed, 1]).gamma(_EVENNESS, size=(len(episode.weights), SLOTS))
+    weights = np.random.default_rng([*episode.seed, 1]).gamma(_DIRICHLET_ALPHA, size=(len(episode.weights), SLOTS))
     weights *= episode.weights[:, None]
     return np.asarray(weights / weights.sum(axis=0))
 
 
 def _transformer(parameters: Tensor) -> Tensor:
-    """One layer, with self-attention over all of an episode's tokens."""
+    """One layer of self-attention over queries and predicate embeddings. Shaped (episodes, tokens, embedding)."""
     tokens, matrices = parameters.tensor_split([sum(_TOKENS)], dim=1)
-    query, key, value, widen, narrow = (matrices / _WIDTH).chunk(_MATRICES, dim=1)
-    normal = functional.layer_norm(tokens, [_WIDTH])
-    tokens = tokens + ((normal @ query) @ (normal @ key).mT / _WIDTH**0.5).softmax(-1) @ (normal @ value)
-    return torch.baddbmm(tokens, functional.silu(functional.layer_norm(tokens, [_WIDTH]) @ widen), narrow)
+    query, key, value, widen, narrow = (matrices / _EMBEDDING_SIZE).chunk(_MATRICES, dim=1)
+    normal = functional.layer_norm(tokens, [_EMBEDDING_SIZE])
+    tokens = tokens + ((normal @ query) @ (normal @ key).mT / _EMBEDDING_SIZE**0.5).softmax(-1) @ (normal @ value)
+    return torch.baddbmm(tokens, functional.silu(functional.layer_norm(tokens, [_EMBEDDING_SIZE]) @ widen), narrow)
 
 
 def _on_device(matrix: sparse.csr_array, device: str) -> Tensor:

@@ -1,4 +1,7 @@
-"""Hops between objects, and the chains of up to three hops that lead from an object to a landmark."""
+"""Hops between objects, and the chains of up to three hops that lead from an object to a terminal.
+
+A terminal is the unary atom that ends a chain, such as `wheel(Z)`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from kgstore.rules.rule import Atom, Body, Kind
 
 MAX_HOPS = 3
 NO_HOP = -1
-ANYTHING = 0  # the landmark that every object bears
+ANYTHING = 0  # the terminal that holds for every object
 
 _MOST_WALKS = 100_000  # of one length; a denser graph is thinned evenly
 _COMPARED_IMAGES = 2_000  # in which kinds of hop are compared
@@ -37,17 +40,17 @@ class Hops:
 
 @dataclass(frozen=True, eq=False)
 class HopIndex:
-    """What chains are made of. A chain is a row of `MAX_HOPS` kinds of hop, padded with NO_HOP, and a landmark."""
+    """What chains are made of. A chain is a row of `MAX_HOPS` kinds of hop, padded with NO_HOP, and a terminal."""
 
     links: tuple[Atom, ...]  # over a hop's source, 0, and its target, 1
-    landmarks: tuple[Atom | None, ...]
-    marks: sparse.csr_array  # (objects, landmarks)
+    terminals: tuple[Atom | None, ...]
+    is_terminal: sparse.csr_array  # (objects, terminals)
 
     def body(self, chain: Rows) -> Body:
-        *kinds, landmark = chain.tolist()
+        *kinds, terminal = chain.tolist()
         links = [self.links[kind] for kind in kinds if kind != NO_HOP]
         atoms = [Atom(a.kind, a.name, (a.variables[0] + n, a.variables[1] + n)) for n, a in enumerate(links)]
-        if end := self.landmarks[landmark]:
+        if end := self.terminals[terminal]:
             atoms.append(Atom(end.kind, end.name, (len(links),)))
         return tuple(atoms)
 
@@ -57,9 +60,9 @@ class HopIndex:
         for origin, kinds, end in _walks(hops, starts):
             padded = np.full((len(end), MAX_HOPS), NO_HOP)
             padded[:, : kinds.shape[1]] = kinds
-            for walk, landmark in expand(self.marks, end):
+            for walk, terminal in expand(self.is_terminal, end):
                 origins.append(origin[walk])
-                chains.append(np.column_stack([padded[walk], landmark]))
+                chains.append(np.column_stack([padded[walk], terminal]))
         return np.concatenate(origins), np.concatenate(chains)
 
     def keys(self, chains: Rows) -> Rows:
@@ -73,12 +76,12 @@ class HopIndex:
 def edge_hop_index(graph: Graph) -> tuple[HopIndex, Hops]:
     """Annotated edges in both directions, which lead to anything or to a known class."""
     links = tuple(Atom(Kind.RELATION, name, ends) for name in graph.relations for ends in ((0, 1), (1, 0)))
-    landmarks = (None, *(Atom(Kind.CLASS, name, (0,)) for name in graph.classes))
+    terminals = (None, *(Atom(Kind.CLASS, name, (0,)) for name in graph.classes))
     anything = sparse.csc_array(np.ones((len(graph), 1), dtype=bool))
-    marks = sparse.hstack([anything, graph.members], format="csc").tocsr()
+    is_terminal = sparse.hstack([anything, graph.members], format="csc").tocsr()
     pairs = {kind: graph.pairs(links[kind].name)[:: -1 if kind % 2 else 1] for kind in _unlike_kinds(graph)}
     parts = [(source, np.full(len(source), kind, dtype=np.int32), target) for kind, (source, target) in pairs.items()]
-    return HopIndex(links, landmarks, marks), Hops.of(parts)
+    return HopIndex(links, terminals, is_terminal), Hops.of(parts)
 
 
 def _unlike_kinds(graph: Graph) -> list[int]:
