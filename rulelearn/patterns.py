@@ -34,6 +34,10 @@ class Patterns:
         matrix = sparse.hstack([matrix for _, matrix in blocks], format="csr")
         return cls(matrix, tuple(body for bodies, _ in blocks for body in bodies))
 
+    @classmethod
+    def empty(cls, items: int) -> "Patterns":
+        return cls(sparse.csr_array((items, 0), dtype=bool), ())
+
     @cached_property
     def column_of(self) -> dict[Body, int]:
         return {body: column for column, body in enumerate(self.bodies)}

@@ -7,6 +7,7 @@ from itertools import groupby
 from kgstore.rules import phrases
 from kgstore.rules.concepts import noun_for, setting_of
 from kgstore.rules.nouns import Noun
+from kgstore.rules.pair_english import roles
 from kgstore.rules.phrases import Phrase
 from kgstore.rules.rule import TOGETHER, Atom, Kind, Rule
 
@@ -18,7 +19,7 @@ def precision_question(rule: Rule) -> str:
     if rule.arity == 1:
         return f"If {describe(rule)}, how often is it {Noun(rule.head).one()}?"
     telling = _Telling(rule)
-    condition = _listed(telling.pair_clauses())
+    condition = telling.both_in_scene() or _listed(telling.pair_clauses())
     return f"If {condition}, how often {_relating(rule.head, telling.again(0), telling.again(1)).asked()}?"
 
 
@@ -32,10 +33,10 @@ def recall_question(rule: Rule) -> str:
             facts = [Phrase(*rule.body[0].name.split(" ", 1))]
         return f"How often {_Clause(_Mention(head.some(), head.plural), facts).asked()}?"
     condition = _relating(rule.head, _Mention("one thing"), _Mention("another"))
-    telling.call_the_pair_by_order()
+    telling.call_the_pair(*roles(rule.head))
     clauses = telling.pair_clauses()
     question = clauses[0].asked() if len(clauses) == 1 else f"is it true that {_listed(clauses)}"
-    return f"When {condition}, how often {question}?"
+    return f"If {condition}, how often {question}?"
 
 
 def object_question(name: str, arity: int = 1) -> str:
@@ -101,10 +102,17 @@ class _Telling:
         self._fixed: dict[int, _Mention] = {}
         self._heads = range(rule.arity)
 
-    def call_the_pair_by_order(self) -> None:
+    def call_the_pair(self, first: str, second: str) -> None:
         """They are related already, so that they share a scene goes without saying."""
-        self._fixed = {0: _Mention("the first"), 1: _Mention("the second")}
+        self._fixed = {0: _Mention(first), 1: _Mention(second)}
         self._untold = [atom for atom in self._untold if atom != TOGETHER] or self._untold
+
+    def both_in_scene(self) -> str | None:
+        """A person and a hat are in the same scene, if that is all that a body says."""
+        rest = [(atom.kind, atom.variables) for atom in self._untold if atom != TOGETHER]
+        if rest != [(Kind.CLASS, (0,)), (Kind.CLASS, (1,))]:
+            return None
+        return f"{self.introduce(0).text} and {self.introduce(1).text} are in the same scene"
 
     def pair_clauses(self) -> list[_Clause]:
         """The links between X and Y, each from its own subject, and then what else is said of either."""

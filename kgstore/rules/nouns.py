@@ -60,6 +60,8 @@ class Noun:
 
     def one(self) -> str:
         """What a single object of the class is: a kite, a pair of pants."""
+        if self.text == "clothes":
+            return "a piece of clothing"
         return f"a pair of {self.text}" if self.paired else self.some()
 
     @property

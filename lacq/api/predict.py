@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from kgstore.checking import check
 from kgstore.comparing import among
-from kgstore.errors import InputError
+from kgstore.errors import InputError, did_you_mean
 from kgstore.features import Features
 from kgstore.graph import Graph, Snapshot
 from kgstore.matrices import snapshot_of
@@ -54,6 +54,10 @@ class Model:
     def classes(self) -> tuple[str, ...]:
         return self._about.classes
 
+    @property
+    def relations(self) -> tuple[str, ...]:
+        return self._about.relations
+
     def predict(
         self,
         scenes: Location | Scenes,
@@ -61,10 +65,15 @@ class Model:
         features: Location | Features | None = None,
         images: Location | None = None,
         min_probability: float = LABEL_THRESHOLD,
+        only: Sequence[str] = (),
         progress: Progress = silent,
     ) -> pa.Table:
-        """The labels of a dataset in any format that lacq reads, in the columns of a CSV export."""
-        return table_of(self.labelling(scenes, features, images, checked_probability(min_probability), progress))
+        """The labels of a dataset in any format that lacq reads, in the columns of a CSV export.
+
+        A table holds classes or relations. It holds the relations if there is no class, or `only` names none.
+        """
+        threshold = checked_probability(min_probability)
+        return table_of(self.labelling(scenes, features, images, threshold, progress, only=only))
 
     def labelling(
         self,
@@ -75,7 +84,11 @@ class Model:
         progress: Progress,
         *,
         for_training: bool = False,
+        only: Sequence[str] = (),
     ) -> Labelling:
+        names = dict.fromkeys([only] if isinstance(only, str) else only or self._about.names)
+        for name in (name for name in names if name not in self._about.names):
+            raise InputError(f"the model does not label {name!r}{did_you_mean(name, self._about.names)}")
         given = () if images is None else photograph_folders(images)
         dataset = self._read(source, features, images, progress)
         folders = (*given, *([str(dataset.photographs)] if dataset.photographs else []))
@@ -86,8 +99,8 @@ class Model:
         scope = self._about.stages[-1].scope
         return Labelling(
             graph=snapshot.nameless,
-            classes=self.classes,
-            relations=(),
+            classes=tuple(name for name in names if name in self.classes),
+            relations=tuple(name for name in names if name in self.relations),
             ranking=lambda name: ranking_of(labels[name], min_probability),
             scenes=lambda: showing(scenes, scope.known) if for_training and scope.simulated else scenes,
             photograph=PhotoFinder(folders, snapshot.nameless.image_files.to_pylist()),
@@ -168,14 +181,18 @@ def predict(
     to: Location | None = None,
     min_probability: float = LABEL_THRESHOLD,
     for_training: bool = False,
+    only: Sequence[str] = (),
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> ExportReport:
-    """Label a dataset with a workspace's model or a loaded one, and write it as `export` would."""
+    """Label a dataset with a workspace's model or a loaded one, and write it as `export` would.
+
+    `only` names the classes or relations to write.
+    """
     output = Output.checked(format, to, min_probability, for_training, getattr(model, "path", None))
     if isinstance(model, Workspace):
         model = Model(SavedModel.trained(Trainer(model, executor=executor, progress=progress), ()))
-    labelling = model.labelling(path, features, images, min_probability, progress, for_training=for_training)
+    labelling = model.labelling(path, features, images, min_probability, progress, for_training=for_training, only=only)
     return output.write(labelling, progress)
 
 

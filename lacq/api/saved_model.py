@@ -39,6 +39,11 @@ class Description(msgspec.Struct, frozen=True, rename={"stages": "cohorts"}):
     dimensions: int | None  # of the features that it was trained on
     embedding: Recipe | None  # where lacq made those features
     synonyms: dict[str, str]
+    relations: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return *self.classes, *self.relations
 
 
 @dataclass(frozen=True)
@@ -52,14 +57,12 @@ class SavedModel:
     def trained(cls, trainer: Trainer, names: Sequence[str]) -> "SavedModel":
         """Train what is due, and give the model of some classes, or of all, where it lies in the workspace."""
         specs = trainer.class_specs(names)
-        classes = tuple(spec.name for spec in specs if spec.arity == 1)
-        if names and len(classes) < len(specs):
-            raise InputError("a saved model labels boxes, not relations; name only classes")
-        if not classes:
+        classes, relations = (tuple(spec.name for spec in specs if spec.arity == arity) for arity in (1, 2))
+        if not specs:
             raise InputError("no class has been learned yet; `lacq learn-class` teaches one")
         features, plan = load_features(trainer.workspace), FitPlan(trainer.workspace)
         trainer.train_and_publish(plan=plan)
-        last = max(spec.order for spec in plan.specs if spec.arity == 1)
+        last = max(spec.order for spec in plan.specs if spec.name in relations or (classes and spec.arity == 1))
         steps = [step for step in plan.steps if step.order <= last]  # each is a rival, or is built on
         description = Description(
             format=FORMAT,
@@ -68,6 +71,7 @@ class SavedModel:
             dimensions=None if features is None else features.vectors.shape[1],
             embedding=recipe_of(trainer.workspace, features),
             synonyms=load_synonyms(trainer.workspace),
+            relations=relations,
         )
         return cls(description, tuple(FitFolder.of(trainer.workspace, step.fingerprint).model for step in steps))
 
@@ -81,7 +85,7 @@ class SavedModel:
 
     def classifiers(self) -> tuple[Predictor, ...]:
         loaded = tuple(map(load_classifier, self.folders))
-        if lacking := set(self.description.classes).difference(*(classifier.classes for classifier in loaded)):
+        if lacking := set(self.description.names).difference(*(classifier.classes for classifier in loaded)):
             raise InputError(f"the model is damaged: none of its classifiers knows {min(lacking)!r}")
         return loaded
 
@@ -95,12 +99,12 @@ class SavedModel:
 def save_model(
     workspace: Workspace, *classes: str, to: Location, executor: Executor | None = None, progress: Progress = silent
 ) -> tuple[str, ...]:
-    """Write the model of some classes, or of all, as a folder. Returns the classes that it labels."""
+    """Write the model of some classes or relations, or of all, as a folder. Returns the names that it labels."""
     folder = outside(workspace.path, to)
     check_destination(folder, is_folder=True)
     model = SavedModel.trained(Trainer(workspace, executor=executor, progress=progress), classes)
     write_folder(folder, model.members())
-    return model.description.classes
+    return model.description.names
 
 
 def _numbered(number: int, stage: Stage) -> Stage:

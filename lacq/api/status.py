@@ -75,4 +75,4 @@ def _estimates(trainer: Trainer) -> dict[str, LabelEstimate]:
     except InputError as error:  # the rest of the status may be what explains it
         logging.getLogger("lacq").info("The labels cannot be brought up to date: %s", error)
         return {}
-    return {name: estimate_labels(fit.labels(), fit.deviation) for name, fit in fits.items()}
+    return {name: estimate_labels(fit.labels(), fit.deviation, offset=fit.offset) for name, fit in fits.items()}

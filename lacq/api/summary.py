@@ -64,7 +64,7 @@ def summarise(
             name=name,
             examples=int((labels.sources == EXAMPLE).sum()),
             labelled=labels.labelled,
-            estimate=estimate_labels(labels, fit.deviation),
+            estimate=estimate_labels(labels, fit.deviation, offset=fit.offset),
             questions=tuple(_asked(answer, coverage) for answer in given if answer.target == name),
             rules=tuple(replace(each, coverage=coverage.get(each.rule, each.coverage)) for each in fit.rules),
             quality=simulated_quality(trainer.workspace.snapshot(), fit.spec, labels),

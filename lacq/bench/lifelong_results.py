@@ -24,6 +24,7 @@ class Section:
 class Report:
     sections: dict[str, Section]  # by their keys in the JSON
     folder: Path
+    notice: str = NOTICE
 
     @property
     def document(self) -> dict[str, object]:
@@ -32,5 +33,5 @@ class Report:
     def written(self) -> Self:
         write_json(self.folder / "results.json", self.document)
         tables = (f"\n## {each.title}\n\n{markdown(each.columns, each.cells)}" for each in self.sections.values())
-        write_text(self.folder / "results.md", f"{NOTICE}\n{''.join(tables)}")
+        write_text(self.folder / "results.md", f"{self.notice}\n{''.join(tables)}")
         return self

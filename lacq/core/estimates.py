@@ -51,9 +51,14 @@ class LabelEstimate:
 
 
 def estimate_labels(
-    labels: Labels, deviation: float | None, scale: float = 1.0, settings: EstimateSettings | None = None
+    labels: Labels,
+    deviation: float | None,
+    scale: float = 1.0,
+    settings: EstimateSettings | None = None,
+    *,
+    offset: float = 0.0,
 ) -> LabelEstimate:
-    """`deviation` is a fit's, if it has one. Each of the model's labels stands for `scale` of them."""
+    """`deviation` and `offset` are a fit's, if it has them. Each of the model's labels stands for `scale` of them."""
     settings, random = settings or EstimateSettings(), np.random.default_rng(0)
     is_guess, is_labelled = labels.sources == MODEL, labels.probabilities >= LABEL_THRESHOLD
     confirmed = int(np.count_nonzero(is_labelled & ~is_guess & (labels.sources != EXAMPLE)))
@@ -63,7 +68,7 @@ def estimate_labels(
     slopes = random.lognormal(*settings.slope, (_DRAWS, 1))
     least, factor = settings.shift
     shifts = random.normal(0, np.hypot(least, factor * (3 if deviation is None else deviation)), (_DRAWS, 1))
-    chances = expit(slopes * (centres + shifts))
+    chances = expit(slopes * (centres - offset + shifts))
     members = scale * random.binomial(counts, chances)
     labelled = confirmed + round(scale * np.count_nonzero(guesses >= LABEL_THRESHOLD))
     right, missed = confirmed + members[:, centres > 0].sum(axis=1), members[:, centres < 0].sum(axis=1)
@@ -73,7 +78,7 @@ def estimate_labels(
         precision=Interval.of(np.minimum(right / labelled, 1)) if labelled else None,
         recall=Interval.of(np.where(right + missed > 0, right / np.maximum(right + missed, 1), 1)),
         missed=Interval.of(missed.round().astype(int)),
-        is_sure=bool(labelled) and _gain(scale * counts, chances, centres, labelled) < settings.sure_below,
+        is_sure=bool(labelled) and _gain(scale * counts, chances, centres - offset, labelled) < settings.sure_below,
     )
 
 

@@ -7,10 +7,13 @@ import msgspec
 from safetensors import SafetensorError
 
 from kgstore.errors import InputError, did_you_mean
+from kgstore.rules.parser import parse_rule
+from lacq.core.pairs import PatternPredictor
 from lacq.core.strategy import Predictor, Problem, Strategy
 
 DEFAULT = "lacq"
 WITHOUT_SCENES = "similarity"
+RELATIONS = "relations"  # the kind of classifier that the default strategy trains for pairs
 
 # By name, so that only the chosen one is imported.
 STRATEGIES = {
@@ -18,6 +21,7 @@ STRATEGIES = {
     WITHOUT_SCENES: "lacq.model.learner:AppearanceLearner",
     "paper": "lacq.bench.papers.commonsense.recipe:PaperLearner",
 }
+_RELATION_LEARNER = "lacq.relations.learner:RelationLearner"
 
 # By kind and format, and by name, so that only those in use are imported. Each has a `load(folder)`.
 CLASSIFIERS = {
@@ -25,6 +29,7 @@ CLASSIFIERS = {
     (DEFAULT, 2): "lacq.model.classifier:PoolClassifier",
     (WITHOUT_SCENES, 1): "lacq.model.format1.similarity:Format1Similarity",
     (WITHOUT_SCENES, 2): "lacq.model.classifier:PoolClassifier",
+    (RELATIONS, 1): "lacq.relations.classifier:RelationClassifier",
     ("paper", 1): "lacq.bench.papers.commonsense.classifier:PaperClassifier",
 }
 
@@ -32,6 +37,7 @@ CLASSIFIERS = {
 class _Kind(msgspec.Struct):
     kind: str
     format: int = 1
+    patterns: tuple[str, ...] = ()
 
 
 def check_strategy(name: str) -> str:
@@ -42,7 +48,8 @@ def check_strategy(name: str) -> str:
 
 
 def build_strategy(name: str, problem: Problem) -> Strategy:
-    strategy: Strategy = resolve_name(STRATEGIES[check_strategy(name)])(problem)
+    builder = STRATEGIES[check_strategy(name)]
+    strategy: Strategy = resolve_name(builder if problem.items.arity == 1 else _RELATION_LEARNER)(problem)
     return strategy
 
 
@@ -54,4 +61,6 @@ def load_classifier(folder: Path) -> Predictor:
         classifier: Predictor = resolve_name(CLASSIFIERS[about.kind, about.format]).load(folder)
     except (OSError, ValueError, KeyError, TypeError, SafetensorError, msgspec.DecodeError) as error:
         raise InputError(f"the model in {folder} is damaged: {error}") from error
+    if about.patterns and parse_rule(about.patterns[0]).arity == 2:
+        return PatternPredictor(classifier)
     return classifier

@@ -59,6 +59,7 @@ class Preview:
     labels: Labels
     scale: float  # how many pool items each of the model's labels stands for; 1 for the whole pool
     deviation: float | None = None  # as in `Fit`
+    offset: float = 0.0  # as in `Fit`
 
 
 class Predictor(Protocol):
@@ -89,6 +90,7 @@ class Fit:
     classifier: Classifier
     resembles: Mapping[str, tuple[tuple[str, float], ...]] = field(default_factory=dict)  # nearest known classes
     deviations: Mapping[str, float] = field(default_factory=dict)  # of an error that all of a target's log-odds share
+    offsets: Mapping[str, float] = field(default_factory=dict)  # how far they were raised above calibrated ones
 
 
 class Strategy(Protocol):

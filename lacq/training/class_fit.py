@@ -20,6 +20,7 @@ class ClassFit:
     rules: tuple[RuleRecord, ...]  # best first. `rules_in_force` has the coverage to show
     resembles: tuple[tuple[str, float], ...]  # the nearest known classes, with their similarity
     deviation: float | None  # the standard deviation of an error that all of its log-odds share
+    offset: float = 0.0  # how far they were raised above calibrated ones
 
     def labels(self) -> Labels:
         """Of the examples and the whole pool, after conflicts with other classes are resolved."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import msgspec
 import safetensors.numpy
@@ -26,6 +26,7 @@ class StoredFields(TypedDict):
     rules: tuple[RuleRecord, ...]
     resembles: tuple[tuple[str, float], ...]
     deviation: float | None
+    offset: NotRequired[float]
 
 
 @dataclass(frozen=True)

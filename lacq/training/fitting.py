@@ -38,7 +38,10 @@ def train(group: TrainingGroup, aggregates: Sequence[AggregatedAnswer], folder: 
         proposed = [candidate.rule for candidate in group.candidates[name]]
         rules = _defining_rules(group.items, subset, probabilities, asked, proposed)
         fields[name] = StoredFields(
-            rules=rules, resembles=fit.resembles.get(name, ()), deviation=fit.deviations.get(name)
+            rules=rules,
+            resembles=fit.resembles.get(name, ()),
+            deviation=fit.deviations.get(name),
+            offset=fit.offsets.get(name, 0.0),
         )
         group.progress("Labelling the pool", done, count)
     folder.complete(fields)

@@ -12,9 +12,8 @@ from kgstore.graph import UNNAMED, Graph, Snapshot
 from kgstore.records import ClassSpec
 from lacq.core.items import Appearance, Items, object_items
 from lacq.core.learned_labels import Learned, with_learned, without_relations
-from lacq.core.pairs import check_size, pair_items
+from lacq.core.pairs import pair_items
 from lacq.core.pattern_files import load_patterns, save_patterns
-from rulelearn.pairs import pair_patterns
 from rulelearn.patterns import Patterns, object_patterns
 
 
@@ -53,10 +52,10 @@ class Scope:
     def items(self, snapshot: Snapshot, *, appearance: Appearance | None = None, cache: Path | None = None) -> Items:
         """`cache` is a folder that belongs to `without_learned` and this snapshot."""
         graph = self.graph(snapshot)
-        patterns = self._kept_patterns(graph, cache / "patterns") if cache else _patterns_of(graph, self.arity)
         if self.arity == 2:
-            items = pair_items(graph, patterns)
+            items = pair_items(graph, appearance)
         else:
+            patterns = self._kept_patterns(graph, cache / "patterns") if cache else object_patterns(graph)
             has_unnamed = snapshot.has_unnamed
             own_pool = (snapshot.name_of == UNNAMED) | (not has_unnamed)  # every object, if all are named
             pool = None if self.simulated else own_pool
@@ -70,7 +69,7 @@ class Scope:
         if path.exists():
             with suppress(InputError):  # a damaged table is built again
                 return load_patterns(path)
-        patterns = _patterns_of(graph, self.arity)
+        patterns = object_patterns(graph)
         save_patterns(patterns, path)
         return patterns
 
@@ -83,11 +82,4 @@ def with_labels(items: Items, learned: Sequence[Learned]) -> Items:
 
 def for_rules(items: Items) -> Items:
     """What the rule learners get: patterns of the whole graph, learned labels included."""
-    return replace(items, patterns=_patterns_of(items.graph, items.arity), extended=frozenset())
-
-
-def _patterns_of(graph: Graph, arity: int) -> Patterns:
-    if arity == 1:
-        return object_patterns(graph)
-    check_size(graph)
-    return pair_patterns(graph)
+    return replace(items, patterns=object_patterns(items.graph), extended=frozenset()) if items.arity == 1 else items

@@ -130,7 +130,8 @@ class Trainer:
                 folder = FitFolder(self.workspace.path / "results" / published[spec.name].rpartition("-")[0])
                 with suppress(FileNotFoundError, SafetensorError):  # it is being trained again
                     claims[Competitor.of(spec, folder.path.name)] = folder.claims(spec.name)
-        return estimate_labels(ConflictResolver(claims).resolve(name, preview.labels), preview.deviation, preview.scale)
+        labels = ConflictResolver(claims).resolve(name, preview.labels)
+        return estimate_labels(labels, preview.deviation, preview.scale, offset=preview.offset)
 
     def _lock(self) -> FileLock:
         return FileLock(self.workspace.path / "results.lock")

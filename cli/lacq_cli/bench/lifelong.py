@@ -46,6 +46,10 @@ def lifelong(path: Path, as_json: bool, **options: Any) -> None:
 @click.argument("path", type=_PATH)
 @click.option("--examples", type=_COUNT, default=10, show_default=True, metavar="N", help="Example pairs a relation.")
 @click.option("--relations", type=_COUNT, default=10, show_default=True, metavar="N", help="The most frequent N.")
+@click.option("--only", multiple=True, metavar="NAME", help="This relation instead; may be repeated.")
+@click.option("--features", type=_PATH, help="An .npz of `ids` and `features`.")
+@click.option("--known", type=_COUNT, metavar="N", help="Withhold all but the N most frequent names.")
+@click.option("--answers", type=_PATH, metavar="CSV", help="Also answer from these recorded replies.")
 @_seeds
 @_processes
 @_output("bench-relations")
@@ -56,6 +60,7 @@ def relations(path: Path, as_json: bool, **options: Any) -> None:
     \b
     Example:
       lacq bench relations vrd/
+      lacq bench relations gqa-photos/ --features features.npz --known 50 --only wearing --examples 5
     """
     from lacq.bench.relations import bench_relations
 
@@ -63,7 +68,6 @@ def relations(path: Path, as_json: bool, **options: Any) -> None:
 
 
 def _run(bench: Callable[..., Any], path: Path, as_json: bool, options: dict[str, Any]) -> None:
-    from lacq.bench.lifelong_results import NOTICE
     from lacq_cli.output import note, print_json, print_table, progress, say
 
     with progress() as report:
@@ -71,7 +75,7 @@ def _run(bench: Callable[..., Any], path: Path, as_json: bool, options: dict[str
     if as_json:
         print_json(results.document)
     else:
-        say(NOTICE)
+        say(results.notice)
         for section in results.sections.values():
             say("")
             say(section.title)

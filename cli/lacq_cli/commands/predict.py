@@ -16,6 +16,7 @@ from lacq_cli.context import Settings
 @click.option("--images", type=click.Path(), metavar="DIR", help="The photographs, if `lacq embed` made the features.")
 @click.option("--model", type=click.Path(), metavar="DIR", help="A saved model.  [default: the workspace's]")
 @click.option("--embedding-model", metavar="NAME|FOLDER", help="Where a saved model's image model has moved to.")
+@click.option("--only", multiple=True, metavar="NAME", help="Write just this class or relation; may be repeated.")
 @output_options()
 @click.pass_obj
 def predict(
@@ -28,7 +29,7 @@ def predict(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Label the boxes of new scenes.
+    """Label the boxes and pairs of new scenes.
 
     PATH is a dataset in any format that `lacq ingest` reads. It is not added to the workspace.
 

@@ -63,18 +63,23 @@ def test_bodies(body, phrase):
         (
             "wear(X,Y) <- person(X), hat(Y), box_inside(Y,X)",
             "If a hat is inside the outline of a person, how often is the person wearing the hat?",
-            "When one thing is wearing another, how often is it true that the second is inside the outline of the "
-            "first, the first is a person and the second is a hat?",
+            "If one thing is wearing another, how often is it true that the thing being worn is inside the outline of "
+            "the wearer, the wearer is a person and the thing being worn is a hat?",
         ),
         (
             "wear(X,Y) <- box_same_image(X,Y), hat(Y)",
             "If something is in the same scene as a hat, how often is that thing wearing the hat?",
-            "When one thing is wearing another, how often is the second a hat?",
+            "If one thing is wearing another, how often is the thing being worn a hat?",
+        ),
+        (
+            "has(X,Y) <- man|woman(X), bag(Y), box_same_image(X,Y)",
+            "If a person and a bag are in the same scene, how often does the person have the bag?",
+            "If one thing has another, how often is it true that the first is a person and the second is a bag?",
         ),
         (
             "ride(X,Y) <- box_above(X,Y)",
             "If something is just above something else, how often is the first thing riding the second thing?",
-            "When one thing is riding another, how often is the first just above the second?",
+            "If one thing is riding another, how often is the rider just above the thing being ridden?",
         ),
     ],
 )

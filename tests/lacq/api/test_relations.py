@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from dataclasses import replace
 
 import pyarrow.compute as pc
@@ -37,12 +38,13 @@ def test_a_withheld_relation_is_learned_exported_and_used_by_later_rules(demo_co
     assert wholes & {row["object_id"] for row in rows}
 
 
-def test_the_withheld_edges_change_no_label(demo_workspace, tmp_path):
+def test_the_withheld_edges_change_no_label(demo_workspace, demo_files, tmp_path):
     scenes = demo_workspace.store.scenes()
     is_part = pc.equal(scenes.edges["relation"], "of")
     pairs = [(edge["subject_id"], edge["object_id"]) for edge in scenes.edges.filter(is_part).to_pylist()[:60:10]]
     with lacq.Workspace(tmp_path / "bare") as bare:
         bare.store.load(replace(scenes, edges=scenes.edges.filter(pc.invert(is_part))), known=demo_workspace.known())
+        lacq.ingest(bare, demo_files.features)
         for workspace in (demo_workspace, bare):
             lacq.learn_relation(workspace, "of", examples=pairs, budget=0)
         assert label_table(bare, min_probability=0).equals(label_table(demo_workspace, min_probability=0))
@@ -95,3 +97,56 @@ def test_an_ingest_may_not_take_a_taught_relation_past_the_limit(demo_workspace,
     assert demo_workspace.store.counts() == before
     lacq.forget(demo_workspace, "of")
     assert lacq.ingest(demo_workspace, more.scenes).added.images == 1
+
+
+def test_who_does_it_and_to_what_are_asked_first_and_the_size_is_learned(demo_command_line):
+    annotated = demo_command_line.json("rules", "check", "x(X,Y) <- of(X,Y)")["coverage"]
+    learned = learn(demo_command_line, "--budget", 10)
+    first, second, *_ = texts = [asked["text"] for asked in learned["questions"]]
+    assert first.startswith("If one thing is part of another, how often is the first a ")
+    assert second.startswith("If one thing is part of another, how often is the second a ")
+    assert not any(word in text for text in texts for word in ("something", "picture", "outline", "is it true"))
+    assert annotated / 2 <= learned["labelled"] <= 2 * annotated
+
+
+def test_predict_writes_relations(demo_command_line, tmp_path):
+    run, new = demo_command_line, write_demo_data(tmp_path / "new", images=20, seed=1)
+    learn(run)
+    options = "predict", new.scenes, "--features", new.features
+    table = run(*options).stdout
+    pairs = {(row["subject_id"], row["object_id"]) for row in csv.DictReader(io.StringIO(table))}
+    objects = {
+        key: each for scene in json.loads(new.scenes.read_text()).values() for key, each in scene["objects"].items()
+    }
+    annotated = {(key, e["object"]) for key, each in objects.items() for e in each["relations"] if e["name"] == "of"}
+    assert len(pairs & annotated) > 0.3 * max(len(pairs), len(annotated))
+    run("learn-class", "car", "--examples", 3, "--budget", 0)
+    assert {"class" in json.loads(line) for line in run(*options, "--format", "jsonl").stdout.splitlines()} == {
+        True,
+        False,
+    }
+    assert run(*options, "--only", "of").stdout == table
+    assert "did you mean 'of'" in run.error(*options, "--only", "off")
+    run("export", "of", "--format", "model", "-o", tmp_path / "model")
+    assert run(*options, "--model", tmp_path / "model").stdout == table
+
+
+def test_a_stated_rule_labels_its_pairs_and_no_others(demo_command_line):
+    rule = "floats(X,Y) <- box_inside(X,Y), water(Y)"
+    demo_command_line("rules", "add", rule)
+    rows = list(csv.DictReader(io.StringIO(demo_command_line("export", "floats").stdout)))
+    covered = demo_command_line.json("rules", "check", rule)["coverage"]
+    assert 0.8 * covered <= len(rows) <= covered
+
+
+def test_bare_objects_are_enough_and_new_scenes_need_no_pair(command_line, tmp_path):
+    for name, rows in {"old": "a,1\nb,1\nc,1\nd,2\ne,2\n", "new": "f,3\n"}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "objects.csv").write_text(f"object_id,image_id\n{rows}")
+    command_line("ingest", tmp_path / "old")
+    options = "--examples", "a:b", "--questions", "objects"
+    (learned,) = command_line.json("learn-relation", "likes", *options, keys="y\nn\nq\n")["relations"]
+    assert (learned["examples"], len(learned["questions"])) == (1, 2)
+    assert command_line("predict", tmp_path / "new").stdout.split() == [
+        "subject_id,relation,object_id,probability,source"
+    ]

@@ -33,5 +33,12 @@ def test_the_sequence_is_scored_four_ways_and_a_second_run_resumes(command_line,
 def test_a_relation_is_scored_beside_its_baselines(command_line, demo_files, tmp_path):
     options = "--relations", 1, "--seeds", 1, "--processes", 1, "-o", tmp_path / "o"
     rows = {row["method"]: row for row in command_line.json("bench", "relations", demo_files.scenes, *options)["rows"]}
-    assert list(rows) == [relations.BASELINE, relations.UNASKED, relations.ASKED, relations.EVERY_LABEL]
+    assert list(rows) == [
+        relations.NAME_PAIRS,
+        relations.LOGISTIC,
+        relations.UNASKED,
+        relations.ASKED,
+        relations.PAIRS,
+        relations.EVERY_LABEL,
+    ]
     assert all(0.1 < row["map"] <= 1 for row in rows.values())  # chance is 0.03
