@@ -117,11 +117,11 @@ def learn_relation(workspace: Workspace, *names: str, **options: Any) -> list[Cl
 def kinds_for(workspace: Workspace, mix: str | None, arity: int = 1) -> Kinds:
     """The kinds of question that a value of `--questions` stands for."""
     with_scenes = has_scenes(workspace.snapshot())
-    can_have_rules = with_scenes or text_model_of(workspace) is not None  # then they are about looks
-    mix = mix or ("rules" if with_scenes or (can_have_rules and len(workspace.known()) < 2) else "similarity")
+    has_looks = text_model_of(workspace) is not None
+    mix = mix or ("rules" if with_scenes else "similarity")
     if mix not in MIXES:
         raise InputError(f"there are no {mix!r} questions; choose from {', '.join(MIXES)}")
-    if mix == "rules" and not can_have_rules:
+    if mix == "rules" and not with_scenes and not has_looks:
         raise InputError("rule questions need scenes, and this data has none; try --questions similarity")
     if arity == 2:
         if mix == "similarity":
@@ -129,7 +129,7 @@ def kinds_for(workspace: Workspace, mix: str | None, arity: int = 1) -> Kinds:
         return tuple(kind for kind in MIXES[mix] if kind is not SimilarityQuery)
     if mix == "similarity" and not features_version(workspace):
         raise InputError("similarity questions need features; add them with `lacq ingest --features` or `lacq embed`")
-    if mix == "similarity" and len(workspace.known()) < 2:
+    if mix == "similarity" and len(workspace.known()) < 2 and not has_looks:
         raise InputError("similarity questions need at least two known classes to compare with")
     return MIXES[mix]
 

@@ -14,7 +14,7 @@ from kgstore.rules.cypher import rule_as_cypher
 from kgstore.rules.geometry import BOX_PREDICATES
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind, Rule
-from lacq.core.looks import everyday_nouns
+from lacq.core.looks import everyday_looks
 from lacq.questions import query_of
 from lacq.questions.rules import PrecisionQuery, RuleQuery
 from lacq.session.answer_log import aggregate_answers, in_force
@@ -111,7 +111,7 @@ def check_rule(workspace: Workspace, rule: str | Rule) -> RuleCheck:
         Kind.CLASS: ("known class", shown),
         Kind.RELATION: ("relation", (*snapshot.nameless.relations, *learned)),
         Kind.ATTRIBUTE: ("attribute", snapshot.nameless.attributes),
-        Kind.LOOK: ("look", everyday_nouns()[1].phrases),
+        Kind.LOOK: ("look", everyday_looks().phrases),
     }
     absent = tuple(
         f"there is no {noun} {name!r}{did_you_mean(name, words)}"

@@ -19,6 +19,7 @@ from kgstore.writers.csv import lines_of
 from kgstore.writers.destinations import write_file
 from lacq.api.learn import kinds_for
 from lacq.api.objects import locate
+from lacq.core.looks import everyday_looks
 from lacq.core.query import Query
 from lacq.questions import BY_KIND, query_of
 from lacq.questions.objects import ObjectQuery
@@ -232,7 +233,7 @@ def _is_about(query: Query, group: TrainingGroup) -> bool:
         is_visible = set(rule.names(Kind.CLASS)) <= set(items.graph.classes)
         return is_visible and (rule.head, rule.arity) == (query.target, items.arity)
     if isinstance(query, SimilarityQuery):
-        return set(query.subject) <= set(items.known)
+        return set(query.subject) <= {*items.known, *(everyday_looks().nouns if items.graph.looks else ())}
     return len(query.subject) == items.arity and bool(items.rows_of([query.subject])[0] >= 0)
 
 

@@ -19,7 +19,7 @@ from kgstore.scenes import Scenes
 from lacq.bench.results import digest
 from lacq.core.array_cache import kept_array
 from lacq.core.items import Appearance
-from lacq.core.looks import everyday_nouns
+from lacq.core.looks import everyday_looks
 from lacq.core.strategy import TextVectors
 from lacq.workspace.embedding.recipe import DINOV2, TEXT_MODEL, joined_vectors, recipe_for
 from lacq.workspace.embedding.run import embed_scenes, photograph_folders
@@ -118,8 +118,8 @@ def text_for(
             prompts = [*map(prompt_for, texts)]
             return kept_array(kept, digest(prompts), lambda: encode_texts(recipe_for(TEXT_MODEL), prompts, progress))
 
-        nouns, looks = everyday_nouns()
-        return TextVectors.of(dict(zip(words, encoded(words), strict=True)), encoded(nouns), looks)
+        looks = everyday_looks()
+        return TextVectors.of(dict(zip(words, encoded(words), strict=True)), encoded(looks.nouns), looks)
     try:
         with np.load(stored) as content:
             by_name = dict(

@@ -24,7 +24,6 @@ from lacq.model.learner import Learner
 from lacq.model.settings import Settings
 from lacq.questions import MIXES
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.similarity import SimilarityQuery
 from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers
 from lacq.session.budget import Budget
 from lacq.session.oracle import Oracle, SyntheticOracle, run_session
@@ -116,9 +115,8 @@ class QuestionsTrial(LabelsTrial):
                 problem = Problem(items, (replace(target, name=name),), candidates, self.seed, text=text)
                 learner = Learner(problem, sample=self.sample)
                 for mix in (NO_QUESTION, *mixes):
-                    if (kinds := MIXES.get(mix, ())) != (SimilarityQuery,) or len(items.known) > 1:
-                        row = self._taught(learner, name, target, kinds, budget, recorded)
-                        yield {"names": names, "questions": mix, "seed": self.seed, **row}
+                    row = self._taught(learner, name, target, MIXES.get(mix, ()), budget, recorded)
+                    yield {"names": names, "questions": mix, "seed": self.seed, **row}
 
     def _taught(
         self,

@@ -9,6 +9,7 @@ import numpy as np
 from kgstore.graph import Floats, Graph, Mask, Snapshot
 from kgstore.rules.rule import Kind, Rule
 from lacq.core.items import covered_items
+from lacq.core.looks import everyday_looks
 from rulelearn.pairs import related
 from rulelearn.patterns import Patterns, object_patterns
 
@@ -56,8 +57,15 @@ class GroundTruth:
         return bool((np.column_stack(self.shown.nameless.pairs(name)) == rows).all(axis=1).any())
 
     def distance(self, name: str, other: str) -> float | None:
-        """How unlike two classes are: by their descriptions, or else by their attributes and surroundings."""
+        """How unlike two classes are: by their descriptions, or else by their attributes and surroundings.
+
+        An everyday noun is compared with the looks of the class's members.
+        """
         first, second = self._describe(name), self._describe(other)
+        looks, table = self.labelled.nameless.looks, everyday_looks()
+        if looks and other in table.nouns and other not in self.known and (rows := self.labelled.named(name)).any():
+            first = np.unpackbits(looks.bits[rows], axis=1, count=len(looks.phrases)).mean(axis=0)
+            second = table.rates[table.nouns.index(other)]
         return None if first is None or second is None else float(np.linalg.norm(first - second))
 
     def _knows(self, names: tuple[str, ...]) -> bool:

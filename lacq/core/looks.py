@@ -27,13 +27,14 @@ _ROWS_AT_ONCE = 4096
 class LookTable:
     """How often each noun of a vocabulary has each look."""
 
+    nouns: tuple[str, ...]
     phrases: tuple[str, ...]  # each starts with a plain verb
     rates: Floats  # (nouns, phrases): RARELY, SOMETIMES or USUALLY
 
     def of_phrases(self, wanted: Sequence[str]) -> "LookTable":
         """Without the other phrases, or any that it lacks."""
         phrases = tuple(phrase for phrase in wanted if phrase in self.phrases)
-        return LookTable(phrases, np.ascontiguousarray(self.rates[:, [*map(self.phrases.index, phrases)]]))
+        return LookTable(self.nouns, phrases, np.ascontiguousarray(self.rates[:, [*map(self.phrases.index, phrases)]]))
 
     def looks_of(self, appearance: Appearance, vocabulary: Floats) -> Looks:
         """Of every object. One without features has none."""
@@ -47,7 +48,7 @@ class LookTable:
         return replace(graph, looks=self.looks_of(appearance, vocabulary))
 
 
-NO_LOOKS = LookTable((), np.zeros((0, 0), np.float32))
+NO_LOOKS = LookTable((), (), np.zeros((0, 0), np.float32))
 
 
 def noun_probabilities(appearance: Appearance, rows: Rows, vocabulary: Floats) -> Floats:
@@ -59,8 +60,8 @@ def noun_probabilities(appearance: Appearance, rows: Rows, vocabulary: Floats) -
 
 
 @cache
-def everyday_nouns() -> tuple[tuple[str, ...], LookTable]:
-    """The built-in vocabulary, and its table."""
+def everyday_looks() -> LookTable:
+    """The built-in table."""
     content = tomllib.loads(files(__package__).joinpath("looks.toml").read_text(encoding="utf-8"))
     column_of = {key: column for column, key in enumerate(content["looks"])}
     facts = {
@@ -73,4 +74,4 @@ def everyday_nouns() -> tuple[tuple[str, ...], LookTable]:
     for row, marked_keys in zip(rates, facts.values(), strict=True):
         for key in marked_keys:
             row[column_of[key.lstrip("~-")]] = _RATE_OF_MARK.get(key[0], USUALLY)
-    return tuple(facts), LookTable(tuple(content["looks"].values()), rates)
+    return LookTable(tuple(facts), tuple(content["looks"].values()), rates)

@@ -104,7 +104,7 @@ class PoolClassifier:
             NameEvidence(**fields_of("names", arrays)),
             ExampleScenes(**fields_of("scenes", arrays)),
             NounEvidence(**fields_of("nouns", arrays)),
-            LookTable(about.looks, arrays["looks.rates"]),
+            LookTable((), about.looks, arrays["looks.rates"]),
             SoftRules(**fields_of("soft_rules", arrays)),
             tuple((parse_rule(text), shift) for text, shift in about.rules),
             arrays["appearance"],

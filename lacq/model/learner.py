@@ -23,7 +23,8 @@ from lacq.model.example_scenes import ExampleScenes
 from lacq.model.grids import batch_proposals
 from lacq.model.known_classes import KnownClasses
 from lacq.model.names import NameEvidence
-from lacq.model.nouns import NounEvidence, NounPosterior, SampleNouns, look_asked
+from lacq.model.noun_posterior import NounPosterior, is_about_nouns
+from lacq.model.nouns import NounEvidence, SampleNouns
 from lacq.model.pool_model import APPEARANCE
 from lacq.model.posterior import ClassPosterior, ItemAnswers, Location
 from lacq.model.prior import ClassPrior
@@ -74,7 +75,7 @@ class Learner:
     def propose(
         self, target: str, aggregates: Sequence[AggregatedAnswer], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
-        if kinds == (SimilarityQuery,) and not self._known.names:
+        if kinds == (SimilarityQuery,) and not self._known.names and not self._nouns:
             raise InputError(
                 "similarity questions need at least two known classes whose objects have features; "
                 "ingest more named objects, or use --questions objects"
@@ -82,8 +83,11 @@ class Learner:
         posterior = self.posterior(target, aggregates)
         skipped = set(asked).difference(aggregate.query for aggregate in aggregates) if SimilarityQuery in kinds else ()
         offers = [PROPOSALS[kind](posterior, skipped) for kind in kinds]
-        if RecallQuery in kinds and self._nouns:
-            offers.append(self._nouns_of(target, posterior, aggregates).proposals(target, len(posterior.answered)))
+        if self._nouns and {RecallQuery, SimilarityQuery}.intersection(kinds):
+            examples, shown = tuple(posterior.location.prior.example_rows.tolist()), len(posterior.answered)
+            nouns = self._noun_posterior(target, examples, self._about_nouns(aggregates))
+            offers += [nouns.look_proposals(target, shown)] * (RecallQuery in kinds)
+            offers += [nouns.comparison_proposals(target, shown)] * (SimilarityQuery in kinds)
         best = (next((offer for offer in some if offer.query not in asked), None) for some in offers)
         return max(filter(None, best), key=lambda offer: offer.gain / offer.query.seconds, default=None)
 
@@ -181,9 +185,9 @@ class Learner:
         self, target: str, examples: tuple[int, ...], others: Aggregates, of_items: Aggregates
     ) -> ClassPosterior:
         answers = self._item_answers(examples, of_items)
-        of_looks = tuple(each for each in others if look_asked(each.query))
-        rest = [each for each in others if each not in of_looks]
-        location = Location(self._prior(target, examples, of_looks), self._rules(target), rest, answers)
+        of_nouns = self._about_nouns(others)
+        rest = [each for each in others if each not in of_nouns]
+        location = Location(self._prior(target, examples, of_nouns), self._rules(target), rest, answers)
         given, is_member = location.prior.given_labels
         is_unasked = ~np.isin(given, answers.rows)
         rows, is_yes = np.append(given[is_unasked], answers.rows), np.append(is_member[is_unasked], answers.is_yes)
@@ -196,12 +200,12 @@ class Learner:
         is_yes = np.array([aggregate.low > 0.5 for aggregate in aggregates], bool)
         return ItemAnswers(rows[is_new], is_yes[is_new], self.sample.embed(rows[is_new]))
 
-    def _prior_of(self, target: str, examples: tuple[int, ...], of_looks: Aggregates) -> ClassPrior:
+    def _prior_of(self, target: str, examples: tuple[int, ...], of_nouns: Aggregates) -> ClassPrior:
         rows, column = np.array(examples, int), list(self._examples).index(target)
         names, scenes, of_sample = self._side_evidence(frozenset(self._refuted(target, rows)))
         nouns, of_sample = NounEvidence.none(len(names.vocabulary)), of_sample[:, [column]]
-        if self._nouns and of_looks:
-            nouns = self._noun_posterior(target, examples, of_looks).evidence
+        if self._nouns and of_nouns:
+            nouns = self._noun_posterior(target, examples, of_nouns).evidence
             of_sample += nouns.scores(self._nouns.of_sample, self.sample.embeddings.has_appearance)
 
         def sides(rows: Rows) -> Floats:
@@ -211,13 +215,11 @@ class Learner:
 
         return ClassPrior(self.sample, self._known, self._calibration, rows, sides, nouns)
 
-    def _nouns_of(
-        self, target: str, posterior: ClassPosterior, aggregates: Sequence[AggregatedAnswer]
-    ) -> NounPosterior:
-        examples = tuple(posterior.location.prior.example_rows.tolist())
-        return self._noun_posterior(target, examples, tuple(each for each in aggregates if look_asked(each.query)))
+    def _about_nouns(self, aggregates: Sequence[AggregatedAnswer]) -> Aggregates:
+        table = self._nouns.table if self._nouns else NO_LOOKS
+        return tuple(each for each in aggregates if is_about_nouns(each.query, table, self._known.names))
 
-    def _noun_posterior_of(self, target: str, examples: tuple[int, ...], of_looks: Aggregates) -> NounPosterior:
+    def _noun_posterior_of(self, target: str, examples: tuple[int, ...], of_nouns: Aggregates) -> NounPosterior:
         assert self._nouns and self._problem.text
         rows, unasked = np.array(examples, int), self._first_posterior(target, examples, (), ())
         names, *_ = self._side_evidence(frozenset(self._refuted(target, rows)))
@@ -225,7 +227,7 @@ class Learner:
             expit(unasked.sample_log_odds) * unasked.is_open,
             names.trusts[list(self._examples).index(target)],
         )
-        return NounPosterior(self._nouns, rows, members, self._problem.text.names[target], float(trust), of_looks)
+        return NounPosterior(self._nouns, rows, members, self._problem.text.names[target], float(trust), of_nouns)
 
     def _refuted(self, target: str, standing: Rows) -> list[tuple[str, int]]:
         return [(target, row) for row in np.setdiff1d(self._examples[target], standing).tolist()]

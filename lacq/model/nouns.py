@@ -1,11 +1,7 @@
-"""Questions about looks, as twenty questions: each answer narrows down which everyday noun a class is like.
-
-A hypothesis is a noun n, and whether the encoder recognises the class's members as that noun. The posterior pi(n) of
-those that it does recognise scores an item log(sum over n of pi(n) p(n | x) / p(n) + the rest), as a name would.
-"""
+"""How the everyday nouns lie in the pool, and how people would answer about each."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,30 +9,15 @@ import numpy as np
 from scipy.special import softmax
 
 from kgstore.graph import Floats, Mask, Rows
-from kgstore.rules.nouns import spaced
-from kgstore.rules.rule import Atom, Kind, Rule
 from lacq.core.looks import HOLDS, RARELY, SOMETIMES, USUALLY, LookTable, noun_probabilities
-from lacq.core.maths import TINY, single
-from lacq.core.query import AggregatedAnswer, Query
-from lacq.core.strategy import Proposal
+from lacq.core.maths import TINY, single, unit
 from lacq.model.likelihoods import recall_chances
 from lacq.model.pool_model import CONTEXT
-from lacq.model.regions import centre_moves
 from lacq.model.sample import PoolSample
-from lacq.questions.rules import LEVELS, RecallQuery, level_at
 
 # A person's reply, from "never" to "always", where the table says RARELY, SOMETIMES or USUALLY
 _REPLIES = single([[0.78, 0.12, 0.07, 0.02, 0.01], [0.08, 0.15, 0.45, 0.24, 0.08], [0.025, 0.025, 0.08, 0.25, 0.62]])
-_ALWAYS, _NEVER = len(LEVELS) - 1, 0
-_FLOOR = 0.05  # the share of a class's members, examples included, that do not look like its noun
-_LIKELIEST = 64  # nouns by which a question is chosen
-
-
-def look_asked(query: Query) -> str | None:
-    """The phrase of a question such as "How often does a puffin have wings?"."""
-    if isinstance(query, RecallQuery) and [atom.kind for atom in query.rule.body] == [Kind.LOOK]:
-        return query.rule.body[0].name
-    return None
+_SLIP = 0.03  # the chance of each reply to a comparison, whatever is true
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +81,22 @@ class SampleNouns:
         seen = recall_chances(rates, 1.0, settings.recall_noise, settings)
         return single(self.common_sense_replies + settings.nouns.as_encoded * (seen - self.common_sense_replies))
 
+    def comparison_replies(self, nouns: Rows | slice, firsts: Rows, seconds: Rows) -> Floats:
+        """Shaped (3, nouns, pairs): the chance of "the first", "the second" and "neither", about each of the nouns."""
+        settings, meanings = self.sample.settings.nouns, self._meanings
+        to_first, to_second = (meanings[nouns] @ meanings[each].T for each in (firsts, seconds))
+        options = np.stack([to_first, to_second, np.full_like(to_first, settings.neither)])
+        return single(_SLIP + (1 - 3 * _SLIP) * softmax(settings.comparison_sharpness * options, axis=0))
+
     @cached_property
     def is_in_pool(self) -> Mask:
         """Which phrases hold for an item of the sample's pool."""
         return np.asarray(self._weights @ self._holds > 0)
+
+    @cached_property
+    def _meanings(self) -> Floats:
+        """Rows of length 1, whose products say how alike people find two nouns: by their looks, and by their text."""
+        return unit(np.hstack([unit(part - part.mean(axis=0)) for part in (self.table.rates, self.vocabulary)]))
 
     @cached_property
     def _holds(self) -> Floats:
@@ -120,68 +113,3 @@ class SampleNouns:
 
     def _means(self, values: Floats) -> Floats:
         return single(self.of_sample.T @ (values * self._weights[:, None]) / self.shares[:, None])
-
-
-class NounPosterior:
-    """Which noun one class is like, given its examples, its name and its answers about looks."""
-
-    def __init__(
-        self,
-        nouns: SampleNouns,
-        examples: Rows,
-        members: Floats,  # (sample,): each item's chance of being in the class, before any answer
-        name: Floats,  # (text dimensions,), of length 1
-        name_trust: float,
-        aggregates: Sequence[AggregatedAnswer],
-    ) -> None:
-        self._nouns, self._name_trust, self._examples = nouns, name_trust, max(len(examples), 1)
-        settings, phrases = nouns.sample.settings.nouns, nouns.table.phrases
-        self._said = {
-            phrases.index(phrase): _ALWAYS - LEVELS.index(level_at((each.low + each.high) / 2))
-            for each in aggregates
-            if (phrase := look_asked(each.query)) in phrases
-        }
-        seen = single(members / (members.sum() + TINY)) @ nouns.of_sample
-        if len(examples):
-            seen = settings.members * seen + (1 - settings.members) * nouns.probabilities(examples).mean(axis=0)
-        recognised = (seen + _FLOOR * nouns.shares) / (1 + _FLOOR) * (1 - settings.unrecognised)
-        chances = np.stack([recognised, np.full(len(seen), settings.unrecognised / len(seen))]).astype(float)
-        cosines = nouns.vocabulary @ name / np.linalg.norm(nouns.vocabulary[0])
-        chances *= 1 + name_trust * len(seen) * softmax(settings.name_sharpness * cosines)
-        for at, level in self._said.items():
-            chances *= np.stack([nouns.replies[level, :, at], nouns.common_sense_replies[level, :, at]])
-            chances /= chances.sum()
-        self.recognised = single(chances[0] / chances.sum())  # pi(n)
-
-    @cached_property
-    def evidence(self) -> NounEvidence:
-        """A name that is trusted says much the same, and many examples say more."""
-        if not self._said:
-            return NounEvidence.none(len(self.recognised))
-        shown = (1 - _FLOOR) * self.recognised
-        weight = (1 - self._name_trust / 2) / self._examples**self._nouns.sample.settings.nouns.example_power
-        return NounEvidence(single(shown / self._nouns.shares)[None], single([1 - shown.sum()]), single([weight]))
-
-    def proposals(self, target: str, shown: int) -> Iterator[Proposal]:
-        """Best first. The gain is the expected move of the class's centre, as for a rule about the scene.
-
-        `shown` counts the items that were answered, each of which tells as much as an example.
-        """
-        nouns, top = self._nouns, np.argsort(-self.recognised, kind="stable")[:_LIKELIEST]
-        gains = centre_moves(self.recognised[top] + TINY, nouns.centres[top], nouns.replies[:, top])
-        gains *= nouns.sample.settings.nouns.gain * self.recognised.sum() / max(self._examples, shown) ** 0.5
-        own_words = set(spaced(target).casefold().replace("-", " ").split())
-        for at in np.argsort(-gains, kind="stable"):
-            phrase = nouns.table.phrases[at]
-            if self._is_open[at] and phrase.rpartition(" ")[2] not in own_words:  # not "Is a bird a bird?"
-                yield Proposal(RecallQuery(target, Rule(target, (Atom(Kind.LOOK, phrase, (0,)),))), float(gains[at]))
-
-    @cached_property
-    def _is_open(self) -> Mask:
-        """An answer of "always" or "never" implies a phrase's if the nouns that it leaves all agree on that."""
-        rates, is_open = self._nouns.table.rates, self._nouns.is_in_pool.copy()
-        for phrase, level in self._said.items():
-            if level in (_ALWAYS, _NEVER):
-                left = rates[rates[:, phrase] == (USUALLY if level == _ALWAYS else RARELY)]
-                is_open &= (left != left[:1]).any(axis=0)
-        return is_open

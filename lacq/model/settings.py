@@ -47,6 +47,8 @@ class NounSettings(NamedTuple):
     unrecognised: float = 0.3  # the prior chance that the encoder takes the class for none of the nouns
     name_sharpness: float = 40  # times a noun's cosine to the name
     as_encoded: float = 0.3  # the chance that a reply follows the encoder's rates and not the table's
+    comparison_sharpness: float = 8  # times the likeness of two nouns, which is at most 1
+    neither: float = 0.25  # the likeness below which a comparison is answered "neither"
     example_power: float = 0.25  # the score's weight falls with this power of the number of examples
     gain: float = 4.0  # the worth of an answer, as in `Settings.gains`
 

@@ -9,7 +9,7 @@ from kgstore.graph import Looks, Snapshot
 from kgstore.progress import Progress, silent, stage
 from kgstore.records import LookMembers
 from lacq.core.array_cache import kept_array
-from lacq.core.looks import everyday_nouns
+from lacq.core.looks import everyday_looks
 from lacq.workspace.appearance import load_appearance
 from lacq.workspace.embedding.text import noun_vectors, text_model_of
 from lacq.workspace.features import features_version
@@ -22,7 +22,7 @@ def snapshot_with_looks(workspace: Workspace, progress: Progress = silent) -> Sn
     recipe, appearance = text_model_of(workspace), load_appearance(workspace)
     if recipe is None or appearance is None:
         return snapshot
-    _, table = everyday_nouns()
+    table = everyday_looks()
 
     def bits() -> NDArray[np.uint8]:
         vocabulary = noun_vectors(workspace, recipe, progress)

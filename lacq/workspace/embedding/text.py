@@ -8,7 +8,7 @@ from kgstore.features import Features
 from kgstore.graph import Floats
 from kgstore.progress import Progress, stage
 from lacq.core.array_cache import kept_array
-from lacq.core.looks import everyday_nouns
+from lacq.core.looks import everyday_looks
 from lacq.core.strategy import TextVectors
 from lacq.workspace.embedding import provenance
 from lacq.workspace.embedding.recipe import Recipe, recipe_for
@@ -31,12 +31,12 @@ def text_model_of(workspace: Workspace) -> Recipe | None:
 def text_vectors(workspace: Workspace, recipe: Recipe, words: Mapping[str, str], progress: Progress) -> TextVectors:
     """`words` are each class's name or description. The model is loaded only for what is not cached."""
     names = {name: _encoded(workspace, recipe, [own], progress)[0] for name, own in words.items()}
-    return TextVectors.of(names, noun_vectors(workspace, recipe, progress), everyday_nouns()[1])
+    return TextVectors.of(names, noun_vectors(workspace, recipe, progress), everyday_looks())
 
 
 def noun_vectors(workspace: Workspace, recipe: Recipe, progress: Progress) -> Floats:
     """Shaped (everyday nouns, dimensions), times the model's temperature."""
-    return _encoded(workspace, recipe, everyday_nouns()[0], progress)
+    return _encoded(workspace, recipe, everyday_looks().nouns, progress)
 
 
 def _encoded(workspace: Workspace, recipe: Recipe, texts: Sequence[str], progress: Progress) -> Floats:

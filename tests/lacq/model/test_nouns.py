@@ -5,15 +5,16 @@ import pytest
 
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Kind
-from lacq.core.looks import RARELY, USUALLY, everyday_nouns
+from lacq.core.looks import RARELY, USUALLY, everyday_looks
 from lacq.core.maths import unit
 from lacq.core.query import AggregatedAnswer
 from lacq.core.strategy import TextVectors
 from lacq.model.classifier import PoolClassifier
-from lacq.model.nouns import look_asked
+from lacq.model.noun_posterior import look_asked
 from lacq.questions.rules import RecallQuery, level_at
 
-NOUNS, TABLE = everyday_nouns()
+TABLE = everyday_looks()
+NOUNS = TABLE.nouns
 SHOWN = ["horse", "cow", "bus", "duck", "shoe", "apple", "chair", "hammer", "saddle", "bird"]
 
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import lacq
-from lacq.core.looks import everyday_nouns
+from lacq.core.looks import everyday_looks
 from lacq.core.maths import unit
 from lacq.workspace.embedding.encoder import TextEncoder, text_encoder_for
 from lacq.workspace.embedding.recipe import recipe_for
@@ -30,7 +30,7 @@ def model(tmp_path_factory):
 @cache
 def recognised_as(model, names):
     """A vector for each name that is near that name's text, and as far as may be from the other nouns'."""
-    nouns = [*names, *(noun for noun in everyday_nouns()[0] if noun not in names)]
+    nouns = [*names, *(noun for noun in everyday_looks().nouns if noun not in names)]
     texts = unit(TextEncoder(recipe_for(model))([*map(prompt_for, nouns)]))
     others = np.unique(texts[len(names) :].round(3), axis=0)
     wanted = np.vstack([5 * np.eye(len(names)), np.zeros((len(others), len(names)))])
