@@ -19,7 +19,7 @@ from kgstore.graph import Floats, Rows
 from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Body, Rule
 from lacq.core.items import Items
-from lacq.core.looks import LookTable, noun_probabilities
+from lacq.core.looks import NO_LOOKS, LookTable, noun_probabilities
 from lacq.core.maths import exclusive_probabilities, single
 from lacq.model.example_scenes import ExampleScenes
 from lacq.model.names import NameEvidence
@@ -40,7 +40,7 @@ class _About(msgspec.Struct):
     arity: int
     patterns: tuple[str, ...]
     rules: tuple[tuple[str, float], ...]
-    looks: tuple[str, ...]
+    looks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,18 +94,20 @@ class PoolClassifier:
     @classmethod
     def load(cls, folder: Path) -> "PoolClassifier":
         about = msgspec.json.decode((folder / "model.json").read_bytes(), type=_About)
-        arrays = load_file(folder / "model.safetensors")
+        arrays, count = load_file(folder / "model.safetensors"), len(about.classes)
+        model = PoolModel.of_arrays(arrays, parsed_bodies(about.patterns))
+        nouns, soft_rules = fields_of("nouns", arrays), fields_of("soft_rules", arrays)  # a file may have neither
         return cls(
             about.kind,
             about.classes,
             about.arity,
-            PoolModel.of_arrays(arrays, parsed_bodies(about.patterns)),
+            model,
             Scorer(**fields_of("scorer", arrays)),
             NameEvidence(**fields_of("names", arrays)),
             ExampleScenes(**fields_of("scenes", arrays)),
-            NounEvidence(**fields_of("nouns", arrays)),
-            LookTable((), about.looks, arrays["looks.rates"]),
-            SoftRules(**fields_of("soft_rules", arrays)),
+            NounEvidence(**nouns) if nouns else NounEvidence.stacked([NounEvidence.none(0)] * count),
+            LookTable((), about.looks, arrays["looks.rates"]) if about.looks else NO_LOOKS,
+            SoftRules(**soft_rules) if soft_rules else SoftRules.none(count, model.blocks[APPEARANCE].stop),
             tuple((parse_rule(text), shift) for text, shift in about.rules),
             arrays["appearance"],
         )

@@ -39,6 +39,13 @@ class SoftRules:
     is_thresholded: Mask  # see `SoftRuleSettings`
 
     @classmethod
+    def none(cls, classes: int, dimensions: int) -> "SoftRules":
+        """Rules that leave the log-odds as they are."""
+        ratios, directions, weights = (single(np.zeros((classes, size))) for size in (0, dimensions, 4))
+        zeros = single(np.zeros(classes))
+        return cls(ratios, directions, weights, zeros, zeros + 1, zeros, zeros > 0)
+
+    @classmethod
     def stacked(cls, parts: Sequence["SoftRules"]) -> "SoftRules":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 

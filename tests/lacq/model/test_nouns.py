@@ -12,6 +12,7 @@ from lacq.core.strategy import TextVectors
 from lacq.model.classifier import PoolClassifier
 from lacq.model.noun_posterior import look_asked
 from lacq.questions.rules import RecallQuery, level_at
+from lacq.questions.similarity import SimilarityQuery
 
 TABLE = everyday_looks()
 NOUNS = TABLE.nouns
@@ -78,3 +79,15 @@ def test_a_class_or_a_relation_may_be_called_seems_to():
     rule = parse_rule('t(X) <- seems_to(X,Y), seems_to(Y), seems_to(X, "be round")')
     assert sorted(atom.kind for atom in rule.body) == [Kind.RELATION, Kind.CLASS, Kind.LOOK]
     assert parse_rule(str(rule)) == rule
+
+
+def test_comparisons_with_nouns_need_no_known_class(taught):
+    world, learner, _ = taught
+    aggregates, horse = [], TABLE.rates[NOUNS.index("horse")]
+    for _ in range(3):
+        query = learner.propose("horse", aggregates, (SimilarityQuery,), {each.query for each in aggregates}).query
+        first, second = (np.linalg.norm(TABLE.rates[NOUNS.index(word)] - horse) for word in query.subject)
+        aggregates.append(AggregatedAnswer(query, float(first < second), float(first < second)))
+    named = [word for each in aggregates for word in each.query.subject]
+    assert "horse" not in named and len(set(named)) == 6
+    assert world.quality(learner.fit(aggregates), "horse", 1).average_precision > 0.9
