@@ -1,16 +1,18 @@
 """What each question is expected to gain: the fall in the labels' squared error, as a share of the relation's size."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit
 
-from kgstore.graph import Floats
+from kgstore.graph import Floats, Mask
 from lacq.core.maths import TINY, single
 from lacq.relations.likelihoods import ShareLikelihood
 from lacq.relations.posterior import RelationPosterior
 
+_SHORTLIST = 300  # pairs whose gains are renewed after each choice
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 
@@ -32,12 +34,31 @@ class ExpectedGains:
             stakes += own**2 * shares * (1 - shares) * self._errors.sum()
         return single(_explained(logit(shares), variances, likelihood) * stakes / variances)
 
-    def of_pairs(self) -> Floats:
-        """For each pair of the sample. A yes or a no settles the pair, and moves others by their covariance with it."""
-        posterior, directions = self.posterior, self._spreads
-        doubts = posterior.chances * (1 - posterior.chances)
-        taught = self._stakes(directions) * doubts / (1 + doubts * np.square(directions).sum(axis=1))
-        return single(taught + doubts / max(posterior.size, 1))
+    def pairs_in_turn(self, is_left: Mask, is_open: Callable[[int], bool]) -> Iterator[tuple[int, float]]:
+        """Positions in the sample, each with what its answer adds to those before it.
+
+        A yes or a no settles its pair, and moves others by their covariance with it. The fall in that covariance
+        does not depend on the answer, so a look-alike of a chosen pair has little left to teach.
+        """
+        doubts = self.posterior.chances * (1 - self.posterior.chances)
+        left = np.flatnonzero(is_left)
+        left = left[np.argsort(-self._of_pairs(self._spreads[left], doubts[left]), kind="stable")]
+        for some in np.array_split(left, 1 + len(left) // _SHORTLIST):
+            spreads, is_waiting = self._spreads[some], np.ones(len(some), bool)
+            gains = self._of_pairs(spreads, doubts[some])
+            while is_waiting.any():
+                best = np.flatnonzero(is_waiting)[gains[is_waiting].argmax()]
+                is_waiting[best] = False
+                if is_open(int(some[best])):
+                    yield int(some[best]), float(gains[best])
+                    chosen, variance = spreads[best], spreads[best] @ spreads[best] + TINY
+                    shrinking = (1 - (1 + doubts[some[best]] * variance) ** -0.5) / variance
+                    spreads = spreads - np.outer(shrinking * spreads @ chosen, chosen)
+                    gains = self._of_pairs(spreads, doubts[some])
+
+    def _of_pairs(self, spreads: Floats, doubts: Floats) -> Floats:
+        taught = self._stakes(spreads) * doubts / (1 + doubts * np.square(spreads).sum(axis=1))
+        return single(taught + doubts / max(self.posterior.size, 1))
 
     def _stakes(self, directions: Floats) -> Floats:
         return single(np.einsum("ij,ij->i", directions @ self._error_form, directions))

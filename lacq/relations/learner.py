@@ -1,16 +1,19 @@
 """The strategy that learns relations."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
-from kgstore.graph import Floats, Rows
+from kgstore.graph import Floats, Mask, Rows
 from lacq.core.draws import generator
 from lacq.core.labels import Labels, override
 from lacq.core.query import AggregatedAnswer, Kinds, Query
 from lacq.core.strategy import Fit, Preview, Problem, Proposal
+from lacq.questions.objects import ObjectQuery
+from lacq.questions.rules import RuleQuery
 from lacq.relations.candidates import is_about_place, role_of
 from lacq.relations.classifier import RelationClassifier
 from lacq.relations.encoder import PairEncoder
@@ -43,12 +46,29 @@ class RelationLearner:
         self, target: str, aggregates: Sequence[AggregatedAnswer], kinds: Kinds, asked: Collection[Query]
     ) -> Proposal | None:
         """Who does it is asked first, and then what it is done to. Places gain less, and come last."""
-        offers = [offer for kind in kinds for offer in self._model(target).proposals(kind, aggregates, asked)]
+        model, offers = self._model(target), list[Proposal]()
+        for kind in kinds:
+            if issubclass(kind, RuleQuery):
+                offers += model.rule_proposals(kind, aggregates, asked)
+            elif kind is ObjectQuery:
+                offers += islice(model.pair_proposals(aggregates, lambda query: query not in asked), 1)
         for role in sorted({X, Y}.difference(map(role_of, asked))):
             if opening := [offer for offer in offers if role_of(offer.query) == role]:
                 return opening[0]
         offers = [offer for offer in offers if not is_about_place(offer.query)] or offers
         return max(offers, key=lambda offer: offer.gain / offer.query.seconds, default=None)
+
+    def propose_batch(
+        self,
+        target: str,
+        aggregates: Sequence[AggregatedAnswer],
+        asked: Collection[Query],
+        can_show: Callable[[Rows], Mask],
+        is_open: Callable[[Query], bool],
+    ) -> Iterator[Proposal]:
+        return self._model(target).pair_proposals(
+            aggregates, lambda each: each not in asked and is_open(each), can_show
+        )
 
     def preview(self, target: str, aggregates: Sequence[AggregatedAnswer]) -> Preview:
         own, count = _about(target, aggregates), len(self._items)

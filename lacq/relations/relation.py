@@ -1,13 +1,13 @@
 """One relation: its sample of pairs, its posterior under any answers, and the questions worth asking."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import logit
 
-from kgstore.graph import Floats, Rows
+from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.rule import Rule
 from lacq.core.draws import generator
 from lacq.core.items import Items
@@ -55,6 +55,7 @@ class RelationModel:
         self._prior = RelationPrior(*features.prior(settings.deviations), size, settings)
         self.covered = cache(items.covered)
         self.posterior = lru_cache(maxsize=4)(self._posterior_of)
+        self._gains = lru_cache(maxsize=1)(ExpectedGains)
         # The examples are fitted to pairs drawn by nearness, and that fit draws the pairs that matter.
         nearness = features.ranks.nearness(pool.rows)
         self._use(pool.thinned(nearness, settings.sample // 2, random))
@@ -63,28 +64,34 @@ class RelationModel:
         importance = 2 * likeness / (likeness @ pool.weights) + nearness / (nearness @ pool.weights)
         self._use(pool.thinned(importance, settings.sample, random))
 
-    def proposals(
-        self, kind: type[Query], aggregates: Sequence[AggregatedAnswer], asked: Collection[Query]
-    ) -> Iterator[Proposal]:
-        """Rules, best first, or the best pair."""
+    def rule_proposals(
+        self, kind: type[RuleQuery], aggregates: Sequence[AggregatedAnswer], asked: Collection[Query]
+    ) -> list[Proposal]:
+        """Best first."""
         rows, posterior = self.posterior(tuple(aggregates))
-        gains = ExpectedGains(posterior)
-        if kind is ObjectQuery:
-            of_pairs = gains.of_pairs()
-            is_open = ~posterior.seen.is_example & (posterior.seen.said == 0)
-            for index in np.flatnonzero(is_open)[np.argsort(-of_pairs[is_open], kind="stable")]:
-                if (pair := ObjectQuery(self._name, self._items.ids(rows[index]))) not in asked:
-                    yield Proposal(pair, float(of_pairs[index]))
-                    break
-        elif issubclass(kind, RuleQuery):
-            candidates = RuleCandidates(self._name, self._items, rows)
-            found = (candidates.recall if kind is RecallQuery else candidates.precision)(
-                posterior.masses / posterior.size
-            )
-            queries = {kind(self._name, rule): covers for rule, covers in found}
-            if fresh := [query for query in queries if not is_redundant(query, aggregates, asked)]:
-                of_rules = gains.of_rules(single([queries[query] for query in fresh]), self._likelihood(kind))
-                yield from (Proposal(fresh[at], float(of_rules[at])) for at in np.argsort(-of_rules, kind="stable"))
+        candidates = RuleCandidates(self._name, self._items, rows)
+        found = (candidates.recall if kind is RecallQuery else candidates.precision)(posterior.masses / posterior.size)
+        queries = {kind(self._name, rule): covers for rule, covers in found}
+        if not (fresh := [query for query in queries if not is_redundant(query, aggregates, asked)]):
+            return []
+        gains = self._gains(posterior).of_rules(single([queries[query] for query in fresh]), self._likelihood(kind))
+        return [Proposal(fresh[at], float(gains[at])) for at in np.argsort(-gains, kind="stable")]
+
+    def pair_proposals(
+        self,
+        aggregates: Sequence[AggregatedAnswer],
+        is_open: Callable[[Query], bool],
+        can_show: Callable[[Rows], Mask] | None = None,
+    ) -> Iterator[Proposal]:
+        """Best first, each allowing for those before it."""
+        rows, posterior = self.posterior(tuple(aggregates))
+        is_left = ~posterior.seen.is_example & (posterior.seen.said == 0) & (can_show(rows) if can_show else True)
+
+        def query(position: int) -> ObjectQuery:
+            return ObjectQuery(self._name, self._items.ids(rows[position]))
+
+        for position, gain in self._gains(posterior).pairs_in_turn(is_left, lambda at: is_open(query(at))):
+            yield Proposal(query(position), gain)
 
     def fit(self, aggregates: Sequence[AggregatedAnswer]) -> RelationFit:
         _, posterior = self.posterior(tuple(aggregates))

@@ -1,5 +1,7 @@
 """The relation model, on scenes where people wear the hats and shirts in their boxes but not the bags."""
 
+from itertools import islice
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -180,3 +182,15 @@ def test_the_estimate_takes_back_what_was_added_to_reach_the_size():
     assert preview.offset > 0.5
     estimates = [estimate_labels(preview.labels, preview.deviation, offset=each) for each in (preview.offset, 0)]
     assert estimates[0].precision.median < 0.5 < estimates[1].precision.median
+
+
+def test_a_grid_holds_different_pairs_that_can_be_shown():
+    items, worn = scenes()
+    learner = learner_of(items, worn)
+    best = learner.propose("wearing", [], MIXES["objects"], []).query
+    offers = learner.propose_batch("wearing", [], [best], lambda rows: items.image_of[rows] % 2 == 0, lambda _: True)
+    grid = list(islice(offers, 12))
+    rows = items.rows_of([offer.query.ids for offer in grid])
+    assert len({*rows, *items.rows_of([best.ids])}) == 13
+    assert not (items.image_of[rows] % 2).any()
+    assert grid[-1].gain < grid[0].gain
