@@ -31,6 +31,7 @@ _METHODS: dict[str, Callable[[LabelsTrial], Iterator[Row]]] = {
     "logistic regression, lacq's features": lambda trial: trial.regression(trial.data.joined),
     "lacq, meaningless names": lambda trial: trial.lacq(trial.data.with_meaningless_names()),
     "lacq, no example": lambda trial: trial.lacq(trial.data.text, examples=0),
+    "lacq, in grids": lambda trial: trial.lacq(trial.data.text, grids=True),
     LACQ + _WRONG: lambda trial: trial.lacq(trial.data.text, wrong_share=_WRONG_SHARE),
     BASELINE + _WRONG: lambda trial: trial.regression(trial.data.vectors[DINOV2], wrong_share=_WRONG_SHARE),
 }

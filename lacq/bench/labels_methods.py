@@ -27,6 +27,7 @@ from lacq.model.settings import Settings
 from lacq.questions.objects import ObjectQuery
 from lacq.session.answer_log import MemoryAnswerLog, aggregate_answers
 from lacq.session.budget import Budget
+from lacq.session.grids import grid_size
 from lacq.session.oracle import SyntheticOracle, run_session
 from lacq.session.session import Question, Session
 from lacq.workspace.embedding.recipe import TEXT_MODEL
@@ -53,7 +54,9 @@ class LabelsTrial:
     budgets: Sequence[int]
     settings: Settings
 
-    def lacq(self, text: TextVectors | None, *, examples: int = 1, wrong_share: float = 0.0) -> Iterator[Row]:
+    def lacq(
+        self, text: TextVectors | None, *, examples: int = 1, wrong_share: float = 0.0, grids: bool = False
+    ) -> Iterator[Row]:
         items, snapshot = self.items, self.data.snapshot
         oracle = _SlippingOracle(
             GroundTruth(snapshot, snapshot, self.data.known), seed=self.seed, wrong_share=wrong_share
@@ -64,7 +67,11 @@ class LabelsTrial:
             answer_log, qualities, estimates = MemoryAnswerLog(items.graph), {}, {}
             for budget in self.budgets:
                 left = Budget(budget - len(answer_log.answers()))
-                run_session(Session({name: learner}, answer_log, oracle.respondent, (ObjectQuery,), left), oracle)
+                session = Session({name: learner}, answer_log, oracle.respondent, (ObjectQuery,), left)
+                if grids:
+                    _ask_in_grids(session, oracle, name, budget)
+                else:
+                    run_session(session, oracle)
                 aggregates = aggregate_answers(answer_log.answers())
                 fit = learner.fit(aggregates)
                 qualities[budget] = self.quality(name, fit.probabilities[name], target.examples)
@@ -120,6 +127,16 @@ class LabelsTrial:
     @cached_property
     def sample(self) -> PoolSample:
         return sample_of(self.items, self.settings, self.seed)
+
+
+def _ask_in_grids(session: Session, oracle: SyntheticOracle, name: str, budget: int) -> None:
+    """As the page does, except that a grid is cut short at the budget."""
+    while (given := len(session.answers())) < budget:
+        grid = session.next_grid(name, min(grid_size(given), budget - given), lambda rows: rows >= 0)
+        if not grid:
+            return
+        for question in map(Question, grid.queries):
+            session.answer(question, oracle.ask(question))
 
 
 def _is_wrong(seed: int, name: str, ids: tuple[str, ...], share: float) -> bool:

@@ -1,7 +1,7 @@
 """How far a class has come: its counts, and its estimates now and after each earlier step."""
 
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import numpy as np
 
@@ -108,6 +108,8 @@ def _prefix_keys(answers: list[Answer]) -> list[int]:
 
 def _examples(state: ClassState, heard: list[Answer]) -> int:
     """An example that anyone has denied counts as an answer, as it does in `Labels`."""
-    own = (a for a in with_implied(heard, state.specs) if a.target == state.name and a.kind == ObjectQuery.kind)
-    denied = state.group.items.rows_of([each.query.subject for each in aggregate_answers(own) if each.low < 1])
-    return len(np.setdiff1d(state.group.targets[state.group.names.index(state.name)].examples, denied))
+    items, examples = state.group.items, state.group.targets[state.group.names.index(state.name)].examples
+    said = [answer for answer in heard if answer.kind == ObjectQuery.kind and len(answer.subject) == items.arity]
+    said = list(compress(said, np.isin(items.rows_of([answer.subject for answer in said]), examples)))
+    votes = aggregate_answers(vote for vote in with_implied(said, state.specs) if vote.target == state.name)
+    return len(examples) - sum(vote.low < 1 for vote in votes)

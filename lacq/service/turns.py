@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from lacq.session.steps import Respondent
 SECOND_OPINIONS = "others"  # beside the values of `--questions`: ask what others have answered
 GRID = "grid"
 _TRIES = 4  # at filling a grid, where photographs turn out to be unreadable
-_CUT_AHEAD = 120  # the next grid depends on the answers, but comes mostly from so many objects
+_CUT_AHEAD = 6  # the next grid depends on the answers, so this many times its photographs are prepared
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,9 @@ class _Asker:
         # From a diagram one can mostly only guess, so that takes a request.
         self._asks_objects = ObjectQuery in kinds and (mix != "auto" or bool(self._builder.photographed.any()))
         self._session = state.session(Respondent(assignment.by), tuple(k for k in kinds if k is not ObjectQuery))
-        answered = sum(a.kind == ObjectQuery.kind and a.low is not None for a in self._session.answers())
-        self._size = grid_size(answered) if assignment.grids else 1
+        self._answered = sum(a.kind == ObjectQuery.kind and a.low is not None for a in self._session.answers())
+        self._size = grid_size(self._answered) if assignment.grids else 1
+        self._drawn: dict[Query, Picture] = {}
         self._avoid = service.people.reserved_by_others(assignment.name, assignment.by)
 
     def card(self, again: Sequence[Query]) -> Card | None:
@@ -126,11 +128,11 @@ class _Asker:
         unreadable = set[Query]()
         for _ in range(_TRIES):
             grid = self._session.next_grid(self._assignment.name, self._size, self._can_show, {*avoid, *unreadable})
-            shown = self._pictures(grid.queries if grid else ())
+            shown = self._readable(grid.queries if grid else (), self._size)
             if not grid or len(shown) == len(grid.queries):
                 return grid
             unreadable.update(query for query in grid.queries if query not in shown)
-        return Grid(tuple(shown), grid.gain * len(shown) / len(grid.queries)) if grid and shown else None
+        return Grid(shown, grid.gain * len(shown) / len(grid.queries)) if grid and shown else None
 
     def _second_opinion(self) -> Question | Grid | None:
         waiting = awaiting(self._session.respondent, self._session.answers())
@@ -147,7 +149,7 @@ class _Asker:
             return Question(
                 query, self._service.answer_log.coverage(query.rule) if isinstance(query, RuleQuery) else None
             )
-        return Grid(tuple(shown)) if (shown := self._pictures(queries)) else None
+        return Grid(shown) if (shown := self._readable(queries, len(queries))) else None
 
     def _shown(self, step: Question | Grid) -> Card:
         service, assignment = self._service, self._assignment
@@ -162,8 +164,7 @@ class _Asker:
             said = aggregate_answers(a for a in self._session.answers() if a.kind == ObjectQuery.kind)
             samples = samples_for(query, self._group, self._builder, [a.query.subject for a in said if a.low == 1])
             return Card(service.tickets.issue(queries), *about, samples)
-        rows, first = self._items.rows_of([query.subject for query in queries]), queries[0]
-        samples = [Sample("", len(rows), self._draw(rows, len(rows)))]
+        first, samples = queries[0], [Sample("", len(queries), [self._drawn[query] for query in queries])]
         text = _grid_text(first.target, self._items.arity) if assignment.grids else first.text
         kind = GRID if assignment.grids else first.kind
         return Card(service.tickets.issue(queries), kind, text, first.choices, step.seconds, None, None, samples)
@@ -171,22 +172,20 @@ class _Asker:
     def _can_show(self, rows: Rows) -> Mask:
         return np.asarray(self._builder.recognisable[self._items.objects[rows]].all(axis=1))
 
-    def _pictures(self, queries: Sequence[Query]) -> dict[Query, Picture]:
-        """Of those of the objects that can be shown. Their photographs are cut now, and kept for the page."""
+    def _readable(self, queries: Sequence[Query], size: int) -> tuple[Query, ...]:
+        """Those of the objects that can be shown, in a grid of this size. Their photographs are cut now, and kept."""
         rows = self._items.rows_of([query.subject for query in queries])
-        at = np.flatnonzero((rows >= 0) & self._can_show(rows))
-        pictures = self._draw(rows[at], len(queries))
-        readable = zip(at.tolist(), pictures, self._builder.readable(pictures), strict=True)
-        return {queries[place]: picture for place, picture, is_readable in readable if is_readable}
-
-    def _draw(self, rows: Rows, size: int) -> list[Picture]:
+        at = np.flatnonzero((rows >= 0) & self._can_show(rows)).tolist()
         framing = LARGE if size <= SIZES[0] else TILE
-        return self._builder.pictures(self._items.objects[rows], self._items.arity, framing)
+        pictures = self._builder.pictures(self._items.objects[rows[at]], self._items.arity, framing)
+        self._drawn.update((queries[place], picture) for place, picture in zip(at, pictures, strict=True))
+        return tuple(queries[place] for place in compress(at, self._builder.readable(pictures)))
 
     def _cut_ahead(self, grid: Grid) -> Iterator[None]:
         if not (self._assignment.grids and self._builder.photographed.any()):
             return
-        later = self._session.next_grid(self._assignment.name, _CUT_AHEAD, self._can_show, grid.queries)
-        for picture in self._draw(self._items.rows_of([q.subject for q in later.queries] if later else []), SIZES[-1]):
+        size = grid_size(self._answered + len(grid.queries))
+        later = self._session.next_grid(self._assignment.name, _CUT_AHEAD * size, self._can_show, grid.queries)
+        for query in later.queries if later else ():
             yield
-            self._builder.readable([picture])
+            self._readable([query], size)

@@ -22,7 +22,7 @@ from lacq_cli.context import json_option
     metavar="N",
     help="Answers at which to score; may be repeated.",
 )
-@click.option("--variants", is_flag=True, help="Also with meaningless names, no example and wrong answers.")
+@click.option("--variants", is_flag=True, help="Also with meaningless names, no example, grids and wrong answers.")
 @click.option("--without", multiple=True, metavar="PART", help="Also with this part of the model off; repeatable.")
 @click.option(
     "--clutter",

@@ -116,8 +116,8 @@ def test_counts_estimates_and_advice_agree_with_the_withheld_truth(visit, site, 
     labelled = {key for key, source in sources.items() if source != "example"}
     assert (len(labelled), len(sources)) == (int(count), int(count) + 5)
     precision, recall = len(labelled & truth) / len(labelled), len(labelled & truth) / (len(truth) - 5)
-    for true, (low, high) in zip((precision, recall), ranges, strict=True):
-        assert low - 0.1 <= true <= high + 0.1  # they are 80% intervals
+    for true, ends in zip((precision, recall), ranges, strict=True):
+        assert ends[0] - 0.1 <= true <= ends[-1] + 0.1  # they are 80% intervals
     assert not is_advised or min(precision, recall) > 0.75
     assert is_advised or pairs
 

@@ -53,11 +53,16 @@ async function show({ renaming = false } = {}) {
   document.title = tab ? `${name} · ${TABS[tab].title} · lacq` : "lacq";
   drawBar(tab && name, tab);
   await load(fill(main), () => get("workspace"), choose);
-  if (!main.contains(document.activeElement)) (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  if (!main.contains(document.activeElement))
+    (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
 }
 
 const emptyScreen = () =>
-  notice("This workspace is empty", ["Load a dataset with ", h("code", "lacq ingest PATH"), ", then reload this page."]);
+  notice("This workspace is empty", [
+    "Load a dataset with ",
+    h("code", "lacq ingest PATH"),
+    ", then reload this page.",
+  ]);
 
 const goneScreen = (name) =>
   notice(

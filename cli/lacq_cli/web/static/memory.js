@@ -31,6 +31,7 @@ export function setPerson(name) {
 
 /** Tells this browser from another in which the same name was entered. */
 export function browserId() {
-  if (!read(localStorage, "browser")) write(localStorage, "browser", crypto.getRandomValues(new Uint32Array(2)).join(""));
+  if (!read(localStorage, "browser"))
+    write(localStorage, "browser", crypto.getRandomValues(new Uint32Array(2)).join(""));
   return read(localStorage, "browser");
 }

@@ -38,7 +38,11 @@ export function exportScreen({ workspace, taught }) {
     fill(formats, (chosen ?? workspace).formats.map(option));
     const line = (counts) => h("p", h("b", counts.name), `: ${labelCount(counts)}`);
     const note = h("small.muted", "At a probability of 0.5. The file holds the examples too.");
-    load(sizes, () => get("counts", { name: chosen?.name }), (all) => [all.map(line), note]);
+    load(
+      sizes,
+      () => get("counts", { name: chosen?.name }),
+      (all) => [all.map(line), note],
+    );
   }
 
   async function download() {
@@ -51,14 +55,22 @@ export function exportScreen({ workspace, taught }) {
     anchor.click();
     URL.revokeObjectURL(href);
     const notes = JSON.parse(response.headers.get("Lacq-Notes"));
-    fill(status, h("p", `Downloaded ${anchor.download}`), notes.map((text) => h("p", sentence(text))));
+    fill(
+      status,
+      h("p", `Downloaded ${anchor.download}`),
+      notes.map((text) => h("p", sentence(text))),
+    );
   }
 
   const scopes = { one: taught?.arity > 1 ? "This relation" : "This class", all: "All classes" };
   const form = h(
     "form.card.exporting",
     { onsubmit: (event) => (event.preventDefault(), act(form, download)) },
-    taught && h("div", segments("Export", scopes, "one", (scope) => choose(scope === "one" ? taught : null))),
+    taught &&
+      h(
+        "div",
+        segments("Export", scopes, "one", (scope) => choose(scope === "one" ? taught : null)),
+      ),
     sizes,
     formats,
     h("label.field", "Lowest probability", threshold, h("small.muted", "At 0 the file holds the whole pool.")),

@@ -41,7 +41,11 @@ export function drawGrid({ ticket, samples: [{ pictures }] }, reply, undo) {
     }
 
     draw();
-    return slot(button, picture, tool("s", "?", "Not sure", () => toggle("s")));
+    return slot(
+      button,
+      picture,
+      tool("s", "?", "Not sure", () => toggle("s")),
+    );
   }
 
   function send() {

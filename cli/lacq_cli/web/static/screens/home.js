@@ -30,7 +30,11 @@ export function homeScreen({ workspace, refresh }) {
     h(
       "div.card.taught",
       h("h2", h("a", { href: link(taught.name, "questions") }, taught.name)),
-      h("span.muted", taught.arity > 1 && "Relation · ", taught.answers ? count(taught.answers, "answer") : "No answers yet"),
+      h(
+        "span.muted",
+        taught.arity > 1 && "Relation · ",
+        taught.answers ? count(taught.answers, "answer") : "No answers yet",
+      ),
       h(
         "div.row",
         h("button.quiet", { ariaLabel: `Rename ${taught.name}`, onclick: () => rename(taught) }, "Rename"),

@@ -49,7 +49,11 @@ export class Picks {
   #button(selector, picture, label, ...children) {
     const value = keyOf(picture.ids);
     const onclick = () => this.#toggle(picture);
-    return h(`button${selector}`, { type: "button", value, ariaLabel: label, ariaPressed: this.has(value), onclick }, children);
+    return h(
+      `button${selector}`,
+      { type: "button", value, ariaLabel: label, ariaPressed: this.has(value), onclick },
+      children,
+    );
   }
 
   thumb(picture) {
@@ -72,10 +76,14 @@ export class Picks {
       return button;
     };
     const others = h("div.row.beneath");
-    const offer = (box) => this.#button(".thumb", cutOut(picture, box), `${label(box)}, beneath`, figure(cutOut(picture, box)));
+    const offer = (box) =>
+      this.#button(".thumb", cutOut(picture, box), `${label(box)}, beneath`, figure(cutOut(picture, box)));
     const onclick = ({ clientX, clientY, detail }) => {
       const beneath = detail ? document.elementsFromPoint(clientX, clientY).filter((each) => boxes.has(each)) : [];
-      fill(others, beneath.length > 1 && [h("small.muted", "Boxes here"), beneath.map((each) => offer(boxes.get(each)))]);
+      fill(
+        others,
+        beneath.length > 1 && [h("small.muted", "Boxes here"), beneath.map((each) => offer(boxes.get(each)))],
+      );
     };
     const options = { role: "group", ariaLabel: `Image ${picture.image}`, onclick };
     return h("div", roving(h("div.scene", options, figure(picture, drawBox))), others);

@@ -3,7 +3,8 @@
 import { count, duration, h, number, percent } from "../dom.js";
 import { examplesAside, labelCount, link, voices } from "../widgets.js";
 
-const range = (interval, show) => (interval ? `${show(interval.low)} to ${show(interval.high)}` : show(null));
+const range = (interval, show) =>
+  [...new Set((interval ? [interval.low, interval.high] : [null]).map(show))].join(" to ");
 
 export const summary = ({ estimate, examples }) => labelCount({ ...estimate, examples });
 

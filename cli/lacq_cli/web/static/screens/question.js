@@ -51,7 +51,10 @@ export function questionScreen({ name, taught, by, signal }) {
       (asking.querySelector(".grid .tile") ?? asking.querySelector("h1"))?.focus({ preventScroll: true });
     scrollTo(0, 0);
     const mine = asked;
-    get("progress", { name }).then((points) => mine === asked && fill(picture, chart(points)), () => fill(picture));
+    get("progress", { name }).then(
+      (points) => mine === asked && fill(picture, chart(points)),
+      () => fill(picture),
+    );
   });
 
   function draw({ question, standing, is_worth_asking }) {

@@ -118,7 +118,14 @@ export function reviewScreen({ workspace, name, by, signal }) {
     if (query.listing && found.listing !== query.listing) toast("the data has changed, so the list is sorted anew");
     inHistory.set("review", Object.assign(query, { listing: found.listing, page: found.page }));
     const tiles = found.cells.map(tileOf);
-    page = { ticket: found.ticket, tiles, slots: new Slots("", tiles.map((tile) => tile.element)) };
+    page = {
+      ticket: found.ticket,
+      tiles,
+      slots: new Slots(
+        "",
+        tiles.map((tile) => tile.element),
+      ),
+    };
     drawTray();
     const which = query.photos ? " with a photograph" : "";
     if (!found.total) {
@@ -126,7 +133,11 @@ export function reviewScreen({ workspace, name, by, signal }) {
       return notice(`Nothing here${which}`, `${labelCount(found)}. More answers or examples will change that.`, more);
     }
     return [
-      h("p.caption", h("span", `${count(found.total, "object")}${which} in this list`), h("span", labelCount(found), ", when sorted")),
+      h(
+        "p.caption",
+        h("span", `${count(found.total, "object")}${which} in this list`),
+        h("span", labelCount(found), ", when sorted"),
+      ),
       page.slots.element,
       pager(results, found, (next) => change({ page: next, listing: found.listing })),
     ];

@@ -22,7 +22,12 @@ export function startScreen({ workspace, name, taught, signal }) {
     arity,
     pictures: [],
     view: workspace.has_boxes && (arity > 1 || (workspace.photographs && !workspace.reads_text)) ? "scenes" : "objects",
-    search: { text: workspace.reads_text && arity === 1 ? name : "", unnamed: workspace.unnamed > 0 && arity === 1, like: [], page: 0 },
+    search: {
+      text: workspace.reads_text && arity === 1 ? name : "",
+      unnamed: workspace.unnamed > 0 && arity === 1,
+      like: [],
+      page: 0,
+    },
   });
   const { search } = draft;
   const picks = new Picks(draft.arity, draft.pictures, drawPicks);
@@ -31,7 +36,8 @@ export function startScreen({ workspace, name, taught, signal }) {
   let typing;
   signal.addEventListener("abort", () => clearTimeout(typing));
 
-  const remember = () => inTab.set(memory, { ...draft, title: title.value, arity: picks.arity, pictures: picks.pictures });
+  const remember = () =>
+    inTab.set(memory, { ...draft, title: title.value, arity: picks.arity, pictures: picks.pictures });
   const namesake = () => !name && workspace.classes.find((each) => each.name === title.value.trim());
 
   function find(changes = {}) {
@@ -47,8 +53,16 @@ export function startScreen({ workspace, name, taught, signal }) {
       return notice("Nothing matches", "Search by a known class, an attribute or a relation. Every word has to apply.");
     const isScenes = draft.view === "scenes";
     const pictures = isScenes
-      ? h("div.scenes", found.pictures.map((picture) => picks.scene(picture, search)))
-      : roving(h("div.tiles", found.pictures.map((picture) => picks.tile(picture))));
+      ? h(
+          "div.scenes",
+          found.pictures.map((picture) => picks.scene(picture, search)),
+        )
+      : roving(
+          h(
+            "div.tiles",
+            found.pictures.map((picture) => picks.tile(picture)),
+          ),
+        );
     const likeness = search.like.length ? "your examples" : found.by_looks && `“${search.text}”`;
     const total = count(found.total, isScenes ? "image" : "object") + (likeness ? `, most like ${likeness} first` : "");
     return [h("p.caption", total), pictures, pager(results, found, (page) => find({ page }))];
@@ -90,10 +104,14 @@ export function startScreen({ workspace, name, taught, signal }) {
   function drawPicks() {
     const size = picks.pictures.length;
     for (const button of results.querySelectorAll("[aria-pressed]")) button.ariaPressed = picks.has(button.value);
-    const none = picks.arity > 1 ? "Pick a subject" : workspace.reads_text && !name ? "Examples are optional" : "None picked yet";
+    const none =
+      picks.arity > 1 ? "Pick a subject" : workspace.reads_text && !name ? "Examples are optional" : "None picked yet";
     const hint = picks.subject ? "Now pick its object, in the same image" : none;
     fill(status, size && !picks.subject ? h("b", count(size, "example")) : h("span.muted", hint));
-    fill(thumbs, picks.pictures.slice(-THUMBNAILS).map((picture) => picks.thumb(picture)));
+    fill(
+      thumbs,
+      picks.pictures.slice(-THUMBNAILS).map((picture) => picks.thumb(picture)),
+    );
     alike.hidden = !size || picks.arity > 1 || !workspace.has_features;
     clear.hidden = !size;
     draw.hidden = size > 0 || !workspace.is_simulation || Boolean(name);
@@ -103,9 +121,20 @@ export function startScreen({ workspace, name, taught, signal }) {
   /** A name that is taught never starts anything. Adding to its class takes a button of its own. */
   function drawWarning() {
     const other = namesake();
-    const join = h("button", { type: "button", onclick: () => begin({ is_new: false }) }, `Add my picks to ${other?.name}`);
+    const join = h(
+      "button",
+      { type: "button", onclick: () => begin({ is_new: false }) },
+      `Add my picks to ${other?.name}`,
+    );
     const open = other && h("a", { href: link(other.name, "questions") }, "Open it");
-    fill(warning, other && [h("span", h("b", `“${other.name}” is taught already.`), " Choose another name for a new class."), open, join]);
+    fill(
+      warning,
+      other && [
+        h("span", h("b", `“${other.name}” is taught already.`), " Choose another name for a new class."),
+        open,
+        join,
+      ],
+    );
     submit.disabled = Boolean(other);
   }
 
@@ -132,10 +161,13 @@ export function startScreen({ workspace, name, taught, signal }) {
     });
   }
 
-  const button = (selector, text, onclick, options) => h(`button${selector}`, { type: "button", onclick, ...options }, text);
+  const button = (selector, text, onclick, options) =>
+    h(`button${selector}`, { type: "button", onclick, ...options }, text);
   const alike = button("", "More like these", findAlike);
   const clear = button(".quiet", "Clear", () => (picks.clear(), words.focus()));
-  const draw = button(".quiet", `Draw ${DRAWN} for me`, () => begin({ draw: DRAWN }), { title: "From the withheld names" });
+  const draw = button(".quiet", `Draw ${DRAWN} for me`, () => begin({ draw: DRAWN }), {
+    title: "From the withheld names",
+  });
   const submit = button(".primary", name ? "Add examples" : "Start", () => begin());
   const tray = h("div.tray", h("div.row", thumbs, status, alike, clear, draw), submit);
   const placeholder = workspace.reads_text ? "What it looks like: red van" : "A colour, or what is nearby";
@@ -158,7 +190,9 @@ export function startScreen({ workspace, name, taught, signal }) {
   drawWarning();
   find({ page: search.page });
   return [
-    name ? [heading(`More examples of ${name}`), existing(name)] : [heading("Teach a new class", advice), title, warning],
+    name
+      ? [heading(`More examples of ${name}`), existing(name)]
+      : [heading("Teach a new class", advice), title, warning],
     controls,
     h("div.row.suggestions", workspace.has_boxes && workspace.suggestions.map(suggestion)),
     results,
