@@ -75,6 +75,10 @@ def similarity_proposals(posterior: ClassPosterior, skipped: Collection[Query]) 
         asked.append((pair.first, pair.second))
 
 
+def scaled(proposals: Iterator[Proposal], factor: float) -> Iterator[Proposal]:
+    return (Proposal(each.query, factor * each.gain) for each in proposals)
+
+
 def _shift_gains(table: RuleTable, posterior: ClassPosterior) -> Floats:
     """A rule is also worth asking about if it splits the likeliest items, and the examples leave its rate in doubt."""
     location = posterior.location

@@ -16,7 +16,7 @@ from lacq.core.maths import exclusive_probabilities, single, unit
 from lacq.core.query import AggregatedAnswer, Kinds, Query
 from lacq.core.strategies import DEFAULT, WITHOUT_SCENES
 from lacq.core.strategy import Fit, Preview, Problem, Proposal
-from lacq.model.acquisition import PROPOSALS
+from lacq.model.acquisition import PROPOSALS, scaled
 from lacq.model.calibration import EpisodicCalibration
 from lacq.model.classifier import PoolClassifier, side_scores
 from lacq.model.example_scenes import ExampleScenes
@@ -84,6 +84,10 @@ class Learner:
         skipped = set(asked).difference(aggregate.query for aggregate in aggregates) if SimilarityQuery in kinds else ()
         offers = [PROPOSALS[kind](posterior, skipped) for kind in kinds]
         if self._nouns and {RecallQuery, SimilarityQuery}.intersection(kinds):
+            factor = self.sample.settings.nouns.scene_gain
+            offers = [
+                some if kind is ObjectQuery else scaled(some, factor) for kind, some in zip(kinds, offers, strict=True)
+            ]
             examples, shown = tuple(posterior.location.prior.example_rows.tolist()), len(posterior.answered)
             nouns = self._noun_posterior(target, examples, self._about_nouns(aggregates))
             offers += [nouns.look_proposals(target, shown)] * (RecallQuery in kinds)

@@ -56,6 +56,7 @@ class NounPosterior:
     ) -> None:
         self._nouns, self._table, self._settings = nouns, nouns.table, nouns.sample.settings.nouns
         self._name_trust, self._examples, self._aggregates = name_trust, max(len(examples), 1), aggregates
+        self._doubt = float(members @ (1 - members) / (members.sum() + TINY))  # a likely member's chance of being none
         seen = single(members / (members.sum() + TINY)) @ nouns.of_sample
         if len(examples):
             seen += (1 - self._settings.members) * (nouns.probabilities(examples).mean(axis=0) - seen)
@@ -94,9 +95,13 @@ class NounPosterior:
             yield Proposal(SimilarityQuery(target, words[firsts[at]], words[seconds[at]]), float(gains[at]))
 
     def _gains(self, replies: Floats, shown: int) -> Floats:
-        """The expected move of the class's centre, as for a rule about the scene."""
+        """The expected move of the class's centre, as for a rule about the scene.
+
+        It changes few labels where they are sure already, or where a trusted name has said the same.
+        """
         moves = centre_moves(self.recognised[self._likeliest] + TINY, self._nouns.centres[self._likeliest], replies)
-        return single(self._settings.gain * self.recognised.sum() * moves / max(self._examples, shown) ** 0.5)
+        worth = self._settings.gain * self._doubt**2 * (1 - 0.95 * self._name_trust)
+        return single(worth * self.recognised.sum() * moves / max(self._examples, shown) ** 0.5)
 
     def _likelihood(self, aggregate: AggregatedAnswer) -> Floats:
         """Of the answer, shaped (2, nouns) where it matters whether the noun is recognised, and otherwise (nouns,)."""

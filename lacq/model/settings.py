@@ -50,7 +50,8 @@ class NounSettings(NamedTuple):
     comparison_sharpness: float = 8  # times the likeness of two nouns, which is at most 1
     neither: float = 0.25  # the likeness below which a comparison is answered "neither"
     example_power: float = 0.25  # the score's weight falls with this power of the number of examples
-    gain: float = 4.0  # the worth of an answer, as in `Settings.gains`
+    gain: float = 10.0  # the worth of an answer, as in `Settings.gains`
+    scene_gain: float = 0.03  # what is left of that of other rules and comparisons, beside image-text features
 
 
 class SoftRuleSettings(NamedTuple):
