@@ -1,6 +1,6 @@
 """Stating rules, which records them as answers."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from kgstore.errors import InputError, RuleError
@@ -14,13 +14,16 @@ from lacq.session.answer_log import in_force
 from lacq.session.budget import Budget
 from lacq.session.session import Question, Respondent
 from lacq.session.terminal import current_user
-from lacq.training.dependencies import reordered, uses
+from lacq.training.dependencies import reordered, spells_out, uses
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
 from lacq.workspace.workspace import Workspace
 
 Statements = dict[RuleQuery, str]
 """The key of the level that is given for each question."""
+
+Heads = set[tuple[str, int]]  # names, with their arity
+Needs = Callable[[Rule, ClassSpec], bool]
 
 _KEY_OF = {level.value: level.key for level in LEVELS}
 
@@ -54,12 +57,12 @@ def level_key(answer: str) -> str:
 
 
 def state(trainer: Trainer, keys: Statements, respondent: Respondent) -> RulesAdded:
-    """A rule waits for those that define what it mentions."""
+    """A rule waits for those that define what it mentions, and if it can, what its everyday predicates read."""
     checks, left_out = dict[Rule, RuleCheck](), {}
     waiting = list(dict.fromkeys(query.rule for query in keys))
     while waiting:
         heads = {(rule.head, rule.arity) for rule in waiting}
-        ready = [rule for rule in waiting if not _awaited(rule, heads - {(rule.head, rule.arity)})]
+        ready = _ready(waiting, heads, uses) or _ready(waiting, heads, spells_out)
         usable = {}
         for rule in ready or waiting:
             try:
@@ -74,15 +77,23 @@ def state(trainer: Trainer, keys: Statements, respondent: Respondent) -> RulesAd
     return RulesAdded(tuple(checks.values()), left_out, labelled)
 
 
-def _awaited(rule: Rule, heads: Collection[tuple[str, int]]) -> list[str]:
-    return sorted(name for name, arity in heads if uses(rule, ClassSpec(name, (), arity)))
+def _ready(waiting: Collection[Rule], heads: Heads, needs: Needs) -> list[Rule]:
+    return [rule for rule in waiting if not _awaited(rule, heads - {(rule.head, rule.arity)}, needs)]
 
 
-def _admitted(trainer: Trainer, rule: Rule, heads: Collection[tuple[str, int]]) -> RuleCheck:
+def _awaited(rule: Rule, heads: Heads, needs: Needs) -> list[str]:
+    return sorted(name for name, arity in heads if needs(rule, ClassSpec(name, (), arity)))
+
+
+def _admitted(trainer: Trainer, rule: Rule, heads: Heads) -> RuleCheck:
     """Check a rule, and move a head that was taught before to where it can see what the body mentions."""
     workspace, specs = trainer.workspace, trainer.class_specs()
-    if circular := _awaited(rule, heads):
+    if circular := _awaited(rule, heads, spells_out):
         raise RuleError(f"the body mentions {circular[0]!r}, which is itself being defined")
+    if uses(rule, ClassSpec(rule.head, (), rule.arity)):
+        raise RuleError(f"an @ predicate of the body includes {rule.head!r} itself; name a box predicate or a relation")
+    if rule.arity == 2 and rule.names(Kind.LOOK):  # its saved model would have no vocabulary to judge new scenes by
+        raise RuleError("a relation's rule cannot use seems_to; state a class with that look, and mention the class")
     head = next((spec for spec in specs if spec.name == rule.head), None)
     if head and head.arity != rule.arity:
         raise RuleError(f"{rule.head!r} was taught as a {'class' if head.arity == 1 else 'relation'}")

@@ -124,6 +124,18 @@ def test_a_rule_may_mention_a_later_class_unless_that_closes_a_cycle(demo_worksp
         lacq.add_rule(demo_workspace, "car(X) <- box_same_image(X,Y), stop(Y)")
 
 
+def test_an_everyday_predicate_does_without_a_relation_that_rests_on_the_class(demo_workspace, tmp_path):
+    rules = ["riding(X,Y) <- person(X), box_same_image(X,Y), horse(Y)", "horse(X) <- @on(X,Y), grass(Y)"]
+    (tmp_path / "rules.txt").write_text("\n".join(rules))
+    assert not lacq.add_saved_rules(demo_workspace, tmp_path / "rules.txt").left_out
+    lacq.add_rule(demo_workspace, "horse(X) <- @on(X,Y), road(Y)", "never")
+    assert [spec.name for spec in demo_workspace.store.class_specs()] == ["horse", "riding"]
+    with pytest.raises(RuleError, match="support itself"):
+        lacq.add_rule(demo_workspace, "horse(X) <- riding(Y,X)")
+    with pytest.raises(RuleError, match="includes 'riding' itself"):
+        lacq.add_rule(demo_workspace, "riding(X,Y) <- @on(X,Y)")
+
+
 def test_an_earlier_class_gives_away_no_name_that_is_withheld_later(demo_workspace, tmp_path):
     """The two workspaces differ only in which objects were named `wheel` when `car` was taught."""
     scenes, known = demo_workspace.store.scenes(), demo_workspace.known()
