@@ -71,7 +71,7 @@ class _Parser:
         if is_look and not self._ahead[-3].is_variable:
             variable = self._variable()
             self._ahead.pop()
-            atom = Atom(Kind.LOOK, self._value(), (variable,))
+            atom = Atom(Kind.LOOK, self._value(), (variable,), tuple(others))
         elif predicate.text == "attr":
             variable = self._variable()
             self._take(",", "',' and a value, as in attr(X, red)")

@@ -10,6 +10,7 @@ from lacq.session.steps import last_step, take_back
 from lacq.training.dependencies import mentions
 from lacq.training.executor import Executor
 from lacq.training.trainer import Trainer
+from lacq.workspace.looks import noun_comparisons
 from lacq.workspace.spot_checks import spot_check_file
 from lacq.workspace.workspace import Workspace
 
@@ -58,8 +59,9 @@ def forget(
     (spec,) = trainer.class_specs([name])
     later = {other.name for other in trainer.class_specs() if other.order > spec.order}
     answers = list_answers(workspace)
+    of_nouns = noun_comparisons(workspace, answers, workspace.known())
     for answer in answers:
-        is_compared = answer.kind == SimilarityQuery.kind and name in answer.subject
+        is_compared = answer.kind == SimilarityQuery.kind and name in answer.subject and answer not in of_nouns
         if answer.target in later and answer.low is not None and (is_compared or mentions(query_of(answer), spec)):
             raise InputError(
                 f"an answer about {answer.target!r} mentions {name!r}; undo that answer, or forget that class first"

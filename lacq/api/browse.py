@@ -53,7 +53,7 @@ def browse_link(
     store, location = workspace.store, workspace.manifest.store
     names = _classes_to_draw(workspace, name)
     fits = Trainer(workspace, executor=executor, progress=progress).train_and_publish()
-    rules_in_force(workspace, fits)  # Browser shows the stored counts
+    store.update_looks(record.rule for record in rules_in_force(workspace, fits))  # Browser shows what is stored
     if location not in (EMBEDDED, LOCAL):
         from kgstore.stores.neo4j import Neo4j
 

@@ -49,10 +49,9 @@ def saved_rules(workspace: Workspace, *classes: str) -> str:
 def rules_as_cypher(workspace: Workspace, *classes: str) -> str:
     """A query for each rule, which returns what it covers in this workspace's Neo4j graph."""
     withheld = [spec.name for spec in workspace.store.class_specs() if spec.simulated]
-    return "".join(
-        f"{rule_as_cypher(parse_rule(row.rule), workspace.manifest.id, row.uses, withheld)};\n\n"
-        for row in list_rules(workspace, *classes)
-    )
+    uses = {parse_rule(row.rule): row.uses for row in list_rules(workspace, *classes)}
+    workspace.store.update_looks(uses)  # a move or a backup does not copy them
+    return "".join(f"{rule_as_cypher(rule, workspace.manifest.id, uses[rule], withheld)};\n\n" for rule in uses)
 
 
 def _statement(line: str) -> Statements:

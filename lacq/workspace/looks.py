@@ -1,5 +1,6 @@
 """The looks of a workspace's objects, where an image-text model made its features."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,10 @@ from numpy.typing import NDArray
 
 from kgstore.graph import Looks, Snapshot
 from kgstore.progress import Progress, silent, stage
-from kgstore.records import LookMembers
+from kgstore.records import Answer, LookMembers
 from lacq.core.array_cache import kept_array
 from lacq.core.looks import everyday_looks
+from lacq.questions.similarity import SimilarityQuery
 from lacq.workspace.appearance import load_appearance
 from lacq.workspace.embedding.text import noun_vectors, text_model_of
 from lacq.workspace.features import features_version
@@ -39,3 +41,11 @@ def look_members(workspace: Workspace, phrase: str) -> LookMembers:
     snapshot = snapshot_with_looks(workspace)
     rows = snapshot.nameless.with_look(phrase)
     return LookMembers(digest([snapshot.version, rows.tobytes()]), snapshot.nameless.object_ids.take(rows))
+
+
+def noun_comparisons(workspace: Workspace, answers: Iterable[Answer], known: Collection[str]) -> set[Answer]:
+    """Those that compare a class with two everyday nouns. A taught class that shares a noun's name is not meant."""
+    nouns, classes = set(everyday_looks().nouns), set(known)
+    compared = (answer for answer in answers if answer.kind == SimilarityQuery.kind)
+    found = {answer for answer in compared if nouns >= {*answer.subject} and not classes >= {*answer.subject}}
+    return found if found and text_model_of(workspace) else set()

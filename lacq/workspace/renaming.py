@@ -12,6 +12,7 @@ from lacq.core.text import plain
 from lacq.questions import query_of
 from lacq.questions.rules import RuleQuery
 from lacq.questions.similarity import SimilarityQuery
+from lacq.workspace.looks import noun_comparisons
 from lacq.workspace.spot_checks import spot_check_file
 from lacq.workspace.workspace import Workspace
 
@@ -29,7 +30,8 @@ def carry_over(workspace: Workspace, names: Mapping[str, str], arity: int = 1) -
     other_kind = {spec.name for spec in stored if spec.arity != arity}
     targets = {old: new for old, new in names.items() if old not in other_kind}
     standing = [answer for answer in store.answers() if not answer.withdrawn]
-    queries = {answer: _renamed_query(query_of(answer), targets, names, arity) for answer in standing}
+    of_nouns = noun_comparisons(workspace, standing, [*workspace.known(), *names])
+    queries = {a: _renamed_query(query_of(a), targets, {} if a in of_nouns else names, arity) for a in standing}
     changed = {answer: query for answer, query in queries.items() if query != query_of(answer)}
     latest = {(query, answer.by, answer.source): answer for answer, query in queries.items()}
     carried = [_about(a, query) for a, query in changed.items() if query and latest[query, a.by, a.source] == a]

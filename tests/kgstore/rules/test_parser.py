@@ -69,6 +69,7 @@ def test_the_order_of_atoms_and_the_numbers_of_free_variables_make_no_difference
         ("car(X) <- on(X,Y,Z)", 11, "two different variables"),
         ("car(X) <- attr(X)", 17, "attr(X, red)"),
         ("car(X) <- attr(X, Y)", 19, "an attribute"),
+        ("car(X) <- seems_to|bus(X, fly)", 11, "only classes"),
         ("box_wide(X) <- car(X)", 1, "the head must be"),
         ("car(X) <- wheel(Y)", 11, "every variable of the head"),
         ("car(X) <- box_wide(X), wheel(Y)", 11, "connected"),

@@ -107,6 +107,19 @@ def test_naming_the_model_of_replaced_features_trains_again(run, files, model, t
     assert labelled(run, "horse") == {"horse"}
 
 
+def test_a_noun_in_a_comparison_is_not_the_taught_class_of_that_name(run):
+    run("learn-class", "part 16", "--examples", "2,", "--budget", 0)
+    run("learn-class", "part 17", "--examples", "0,", "--questions", "similarity", "--budget", 1, keys="1")
+    with lacq.Workspace(run.path) as workspace:
+        (answer,) = lacq.list_answers(workspace)
+        lacq.rename(workspace, "part 16", answer.value)
+        lacq.rename(workspace, answer.value, "part 18")
+        assert lacq.list_answers(workspace) == [answer]
+        lacq.rename(workspace, "part 18", answer.value)
+        lacq.forget(workspace, answer.value)
+        assert lacq.list_answers(workspace) == [answer]
+
+
 def test_a_saved_model_needs_no_text_encoder(command_line, files, model, tmp_path):
     copy = shutil.copytree(model, tmp_path / "copy")
     command_line("ingest", files[0], "--features", files[1], "--features-model", copy)
@@ -167,6 +180,10 @@ def test_a_look_is_a_rule_like_any_other(command_line, model, tmp_path, store_lo
     coverage = command_line.json("rules", "check", rule)["coverage"]
     command_line("rules", "add", rule)
     assert rule in command_line("explain", "2").stdout
+    assert "a relation's rule" in command_line.error("rules", "add", 'by(X,Y) <- @near(X,Y), seems_to(X, "fly")')
+    with lacq.Workspace(command_line.path) as workspace, lacq.Workspace(lacq.backup(workspace, tmp_path / "b")) as copy:
+        assert "'have wheels'" in lacq.rules_as_cypher(copy)
+        assert copy.store.database.read("MATCH (:Object)-->(:Look) RETURN count(*)") == [[coverage]]
     command_line("export", "--format", "model", "-o", tmp_path / "saved")
     predicted = lacq.load_model(tmp_path / "saved").predict(
         tmp_path / "objects.csv", features=tmp_path / "features.npz"
@@ -177,5 +194,6 @@ def test_a_look_is_a_rule_like_any_other(command_line, model, tmp_path, store_lo
     assert len(wheeled) == coverage
     assert {"2", "7"} <= set(wheeled) <= set(predicted["object_id"].to_pylist())
     assert predicted["probability"].to_pylist() == pytest.approx(trained["probability"].to_pylist(), abs=1e-3)
-    (taught,) = command_line.json("learn-class", "part 17", "--examples", "0,", "--budget", 2, keys="33")["classes"]
+    options = "--examples", "0,", "--questions", "rules", "--budget", 2
+    (taught,) = command_line.json("learn-class", "part 17", *options, keys="33")["classes"]
     assert [("seems_to" in each["rule"], each["coverage"] > 0) for each in taught["questions"]] == [(True, True)] * 2
