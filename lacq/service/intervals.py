@@ -15,7 +15,7 @@ STRATA = 4
 _TAIL = (1 - CONFIDENCE) / 2
 _DRAWS = 4000
 _PRIOR_MEMBERS = 0.25  # the model's probabilities count for no more than a quarter of a member found
-_UNFORESEEN = 0.05  # of the class is allowed to lie anywhere, whatever the model says
+_UNFORESEEN = 0.02  # of the class is allowed to lie anywhere, whatever the model says
 
 Replies = Sequence[float | None]
 
