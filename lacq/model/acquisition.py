@@ -13,12 +13,11 @@ from lacq.core.strategy import Proposal
 from lacq.model.posterior import ClassPosterior
 from lacq.model.regions import expected_moves
 from lacq.model.rules import RuleTable
+from lacq.questions.common_sense import is_about
 from lacq.questions.objects import ObjectQuery
-from lacq.questions.rules import PrecisionQuery, RecallQuery, RuleQuery
+from lacq.questions.rules import PrecisionQuery, RecallQuery
 from lacq.questions.similarity import SimilarityQuery
 from lacq.similarity.pairs import best_pair
-
-_OTHER_THINGS = {RecallQuery: 1, PrecisionQuery: 2}  # that a question may mention and be judged in ten seconds
 
 
 def object_proposals(posterior: ClassPosterior, skipped: Collection[Query]) -> Iterator[Proposal]:
@@ -40,27 +39,21 @@ def object_proposals(posterior: ClassPosterior, skipped: Collection[Query]) -> I
         yield Proposal(ObjectQuery(posterior.location.rules.name, sample.items.ids(row)), 0.0)
 
 
-def rule_proposals(kind: type[RuleQuery], posterior: ClassPosterior, skipped: Collection[Query]) -> Iterator[Proposal]:
+def recall_proposals(posterior: ClassPosterior, skipped: Collection[Query]) -> Iterator[Proposal]:
     """An answer moves the class between regions, which decide less the more examples there are."""
     location, rules, sample = posterior.location, posterior.location.rules, posterior.location.sample
-    if kind is PrecisionQuery and sample.items.arity == 1:
-        return  # any one idea covers so much that the answer is nearly always "never"
     examples = max(len(location.prior.examples), 1) ** (0.5 if sample.has_appearance else 2)
     gains = []
     for table in rules.tables:
-        replies = partial(table.replies, kind, about_the_world=location.about_the_world)
-        gains.append(expected_moves(sample, location.regions, replies) / examples)
-        if kind is RecallQuery:
-            gains[-1] += _shift_gains(table, posterior)
+        replies = partial(table.recall_replies, about_the_world=location.about_the_world)
+        gains.append(expected_moves(sample, location.regions, replies) / examples + _shift_gains(table, posterior))
     # Only episodes on known classes show how much the regions matter.
     scale = sample.settings.gains[1] * max(location.prior.calibration_weight, 0.05)
     bodies, gain_of = [body for table in rules.tables for body in table.bodies], scale * np.concatenate(gains)
     is_telling = np.concatenate([table.is_telling for table in rules.tables])
     for index in np.argsort(-gain_of, kind="stable"):
-        rule = rules.rule(bodies[index])
-        is_short = rule.variable_count <= rule.arity + _OTHER_THINGS[kind]
-        if is_telling[index] and is_short and rules.is_askable(rule.body):
-            yield Proposal(kind(rules.name, rule), float(gain_of[index]))
+        if is_telling[index] and not is_about(bodies[index], rules.name):
+            yield Proposal(RecallQuery(rules.name, rules.rule(bodies[index])), float(gain_of[index]))
 
 
 def similarity_proposals(posterior: ClassPosterior, skipped: Collection[Query]) -> Iterator[Proposal]:
@@ -94,8 +87,8 @@ def _shift_gains(table: RuleTable, posterior: ClassPosterior) -> Floats:
 
 
 PROPOSALS: dict[type[Query], Callable[[ClassPosterior, Collection[Query]], Iterator[Proposal]]] = {
-    RecallQuery: partial(rule_proposals, RecallQuery),
-    PrecisionQuery: partial(rule_proposals, PrecisionQuery),
+    RecallQuery: recall_proposals,
+    PrecisionQuery: lambda *_: iter(()),  # one idea covers so much that its precision is nearly always "never"
     SimilarityQuery: similarity_proposals,
     ObjectQuery: object_proposals,
 }

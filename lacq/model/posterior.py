@@ -91,7 +91,7 @@ class Location:
         for query, *interval in self.rule_aggregates:
             entry = self.rules.entry(query.rule.body)
             if isinstance(query, PrecisionQuery):
-                readings += np.log(entry.replies(PrecisionQuery, slice(None), interval)[0, :, 0])
+                readings += np.log(entry.precision_replies(interval)[0, :, 0])
             else:
                 readings += np.log(entry.readings(entry.rates, interval))[:, 0, :, 0]
         return single(np.logaddexp(*readings)), float(softmax(logsumexp(readings, b=self.prior.regions, axis=1))[1])

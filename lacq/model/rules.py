@@ -1,10 +1,9 @@
 """The rules that could be asked about a class, and where in the sample each holds."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from scipy import sparse
@@ -16,12 +15,9 @@ from lacq.model.likelihoods import BOUNDS, ceilings_of, precision_chances, recal
 from lacq.model.sample import PoolSample
 from lacq.model.world_answers import known_rates, level_scales, says_something, world_chances
 from lacq.questions import common_sense
-from lacq.questions.rules import PrecisionQuery, RuleQuery
 from rulelearn.task import Candidate
 
 _COMMON, _SUGGESTED = 500, 16  # rules from the pattern table, and from the rule learners
-_MAX_ATOMS = 4  # a longer rule cannot be read and judged in ten seconds
-_SIDEWAYS = re.compile(r"(?<![a-z])(left|right)(?![a-z])", re.IGNORECASE)  # depends on where the camera stood
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +32,12 @@ class RuleTable:
 
     @classmethod
     def common(cls, sample: PoolSample) -> "RuleTable":
-        """What every class may be asked about: the commonest everyday rules, or for pairs the commonest patterns."""
+        """What every class may be asked about: the commonest everyday rules, which are unions of patterns."""
         patterns = sample.items.patterns
-        bodies = list(_everyday_bodies(sample) if sample.items.arity == 1 else sample.model.projection.bodies[:_COMMON])
+        bodies = list(_everyday_bodies(sample))
         columns = [patterns.columns_of(body) or [] for body in bodies]
         body_of = np.repeat(np.arange(len(bodies)), [*map(len, columns)])
-        unions = incidence(
-            np.array([c for some in columns for c in some]), body_of, (len(patterns.bodies), len(bodies))
-        )
+        unions = incidence(np.array([*chain(*columns)]), body_of, (len(patterns.bodies), len(bodies)))
         counts = np.bincount((patterns.matrix[sample.subset.rows] @ unions).indices, minlength=len(bodies))
         kept = np.argsort(-counts, kind="stable")[: min(_COMMON, np.count_nonzero(counts))]
         covers = sparse.csr_array((patterns.matrix[sample.rows] @ unions[:, kept]).T, dtype=np.float32)
@@ -72,19 +66,15 @@ class RuleTable:
     def index_of(self) -> dict[Body, int]:
         return {body: index for index, body in enumerate(self.bodies)}
 
-    def replies(
-        self, kind: type[RuleQuery], regions: Rows | slice, bounds: Sequence[float] = BOUNDS, about_the_world: float = 0
-    ) -> Floats:
-        """Shaped (intervals, regions, bodies): the chance of each reply, were the class each region.
-
-        A precision is a share of everything that the rule covers, known classes included, as a person would count.
-        """
-        sample, rates = self.sample, self.rates[regions]
-        if kind is PrecisionQuery:
-            size = max(sample.usual_share * int(sample.items.pool.sum()), 3)
-            return precision_chances(single(size * rates / (self.coverages + 1)), sample.settings, bounds)
-        counted, judged = self.readings(rates, bounds)
+    def recall_replies(self, regions: Rows, about_the_world: float) -> Floats:
+        """Shaped (levels, regions, bodies): the chance of each reply, were the class each region."""
+        counted, judged = self.readings(self.rates[regions], BOUNDS)
         return single(counted + about_the_world * (judged - counted))
+
+    def precision_replies(self, bounds: Sequence[float]) -> Floats:
+        """Shaped (intervals, regions, bodies). A person counts all that the rule covers, known classes included."""
+        size = max(self.sample.usual_share * int(self.sample.items.pool.sum()), 3)
+        return precision_chances(single(size * self.rates / (self.coverages + 1)), self.sample.settings, bounds)
 
     def readings(self, rates: Floats, bounds: Sequence[float], sharpness: float = 1) -> tuple[Floats, Floats]:
         """The chances of a recall's replies from one who counts annotations, and from one who speaks of the world.
@@ -102,10 +92,8 @@ class RuleTable:
     @cached_property
     def _is_scaled(self) -> Mask:
         """The levels are known for the words of one idea about an object."""
-        is_scaled = [
-            body[0].kind in (Kind.EVERYDAY, Kind.ATTRIBUTE) or common_sense.is_own_link(body) for body in self.bodies
-        ]
-        return np.asarray(np.array(is_scaled, bool) & (self.sample.items.arity == 1))
+        kinds = Kind.EVERYDAY, Kind.ATTRIBUTE
+        return np.array([body[0].kind in kinds or common_sense.is_own_link(body) for body in self.bodies], bool)
 
 
 class ClassRules:
@@ -118,26 +106,19 @@ class ClassRules:
         self.entry = cache(self._entry)
 
     def rule(self, body: Body) -> Rule:
-        return Rule(self.name, body, self._sample.items.arity)
-
-    def is_askable(self, body: Body) -> bool:
-        """Whether a person could judge the rule, and it does not lean on the class itself."""
-        if self._sample.items.arity == 1:  # `tables` hold only what a person can judge
-            return not common_sense.is_about(body, self.name)
-        names = [atom.name for atom in body if atom.kind in (Kind.CLASS, Kind.RELATION)]
-        relations = [atom.name for atom in body if atom.kind is Kind.RELATION]
-        return len(body) <= _MAX_ATOMS and self.name not in names and not any(map(_SIDEWAYS.search, relations))
+        return Rule(self.name, body)
 
     @cached_property
     def tables(self) -> list[RuleTable]:
         """The common rules, and the best of those that the examples suggest."""
-        bodies = (each.rule.body for each in self._candidates)
-        if self._sample.items.arity == 1:
-            bodies = (part for body in bodies for part in common_sense.ideas_in(body))
-        asked = {link for body in self._common.bodies for link in common_sense.links_in(body)}
-        is_new = (body for body in dict.fromkeys(bodies) if body not in self._common.index_of)
-        fresh = (body for body in is_new if self.is_askable(body) and asked.isdisjoint(common_sense.links_in(body)))
-        own = [self.rule(body) for body in islice(fresh, _SUGGESTED)]
+        common_links = {link for body in self._common.bodies for link in common_sense.links_in(body)}
+
+        def is_new(body: Body) -> bool:
+            is_common = body in self._common.index_of or not common_links.isdisjoint(common_sense.links_in(body))
+            return not is_common and not common_sense.is_about(body, self.name)
+
+        ideas = dict.fromkeys(idea for each in self._candidates for idea in common_sense.ideas_in(each.rule.body))
+        own = [self.rule(body) for body in islice(filter(is_new, ideas), _SUGGESTED)]
         return [self._common, RuleTable.of(self._sample, own)] if own else [self._common]
 
     def hits(self, body: Body, rows: Rows) -> int:

@@ -55,7 +55,11 @@ def qualities() -> list[Body]:
 def links_to(classes: Collection[str]) -> Iterator[Body]:
     """Each link that makes sense with each concept among these classes."""
     for concept, names in by_concept(classes).items():
-        yield from ((link, Atom.of_classes(names, 1)) for link in _LINKS_TO.get(spaced(concept).lower(), _ANY_THING))
+        yield from ((link, Atom.of_classes(names, 1)) for link in _listed_links(concept) or _ANY_THING)
+
+
+def _listed_links(concept: str) -> tuple[Atom, ...]:
+    return _LINKS_TO.get(concept_of(spaced(concept).lower(), _LINKS_TO), ())
 
 
 def settings_among(classes: Collection[str]) -> Iterator[Body]:
@@ -96,7 +100,7 @@ def ideas_in(body: Body) -> Iterator[Body]:
         elif other is not None:
             link = replace(atom, variables=(0, 1) if atom.variables[0] == 0 else (1, 0)), Atom.of_classes([other], 1)
             yield from [link] * is_own_link(link)
-            yield from [(_HAS, link[1])] * (link[0] in _HAS_AS_A_PART and concept_of(other) not in _LINKS_TO)
+            yield from [(_HAS, link[1])] * (link[0] in _HAS_AS_A_PART and not _listed_links(other))
             yield from links_to([other])
 
 

@@ -20,6 +20,7 @@ def asked(bodies):
 
 def test_each_concept_is_linked_once_and_only_as_makes_sense():
     assert asked(links_to(["sky", "clouds", "ear", "ears"])) == {"is a kite in the sky?", "does a kite have an ear?"}
+    assert asked(links_to(["windows"])) == {"does a kite have windows?"}
 
 
 def test_a_learned_rule_suggests_its_ideas_one_at_a_time():
