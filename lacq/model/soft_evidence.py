@@ -1,7 +1,7 @@
 """The atoms of soft rules: predicates that hold with a probability, and links between boxes that hold to a degree."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse
@@ -69,15 +69,15 @@ def _links(items: Items, rows: Rows, appearance: Floats) -> tuple[sparse.csr_arr
     """`blends` and `repeats`. A missing box has no link."""
     firsts, seconds, cosines = [rows[:0]], [rows[:0]], [single([])]
     for group in sibling_groups(items, rows) if items.arity == 1 else ():
-        first, second = np.triu_indices(group.shape[1], 1)
+        first, second = _upper_triangle(group.shape[1])
         vectors = appearance[group]
         firsts.append(group[:, first].ravel())
         seconds.append(group[:, second].ravel())
         cosines.append((vectors @ vectors.transpose(0, 2, 1))[:, first, second].ravel())
     first, second, cosine = np.concatenate(firsts), np.concatenate(seconds), np.concatenate(cosines)
-    boxes = single(items.graph.boxes[items.objects[rows, 0]])
+    boxes = single(items.graph.boxes[items.objects[rows, 0]]).T.copy()
     with np.errstate(all="ignore"):
-        across, down, twins = _geometry(boxes[first], boxes[second])
+        across, down, twins = _geometry(boxes.take(first, axis=1), boxes.take(second, axis=1))
         blends, repeats = across * down * (1 - twins) * cosine, down * twins
 
     def table(degrees: Floats) -> sparse.csr_array:
@@ -88,11 +88,16 @@ def _links(items: Items, rows: Rows, appearance: Floats) -> tuple[sparse.csr_arr
     return table(blends), table(repeats)
 
 
+@cache
+def _upper_triangle(size: int) -> tuple[Rows, ...]:
+    return np.triu_indices(size, 1)
+
+
 def _geometry(one: Floats, other: Floats) -> tuple[Floats, Floats, Floats]:
-    """For pairs of (x, y, w, h), each from 0 to 1: how near in x, how near in y, and how like in size while apart."""
-    (start, size), (other_start, other_size) = np.hsplit(one, 2), np.hsplit(other, 2)
+    """From boxes shaped (4, pairs), each in [0, 1]: how near in x, how near in y, and how like in size while apart."""
+    (start, size), (other_start, other_size) = np.split(one, 2), np.split(other, 2)
     distance = np.abs(start + size / 2 - other_start - other_size / 2) / (size + other_size)
-    across, down = ((1 + distance) ** -3).T
+    across, down = 1 / (np.square(1 + distance) * (1 + distance))
     shared = (np.minimum(start + size, other_start + other_size) - np.maximum(start, other_start)).clip(0)
-    overlap = shared.prod(axis=1) / np.minimum(size.prod(axis=1), other_size.prod(axis=1))
-    return across, down, np.exp(-2 * np.square(np.log(size / other_size)).sum(axis=1)) * (1 - overlap)
+    overlap = shared.prod(axis=0) / np.minimum(size.prod(axis=0), other_size.prod(axis=0))
+    return across, down, np.exp(-2 * np.square(np.log(size / other_size)).sum(axis=0)) * (1 - overlap)
