@@ -9,7 +9,7 @@ from scipy import sparse
 from kgstore.graph import Floats, Mask, Rows, incidence
 from lacq.core.items import Items
 from lacq.core.looks import noun_probabilities
-from lacq.core.maths import single
+from lacq.core.maths import TINY, single
 from lacq.model.projection import sibling_groups, with_siblings
 from rulelearn.beliefs import Discriminant
 
@@ -26,6 +26,7 @@ class SoftEvidence:
     appearance: Floats  # (items, dimensions), of length 1, or 0 without features
     blends: sparse.csr_array  # close boxes of unlike size that look alike, as when each crop shows the other
     repeats: sparse.csr_array  # separate boxes of like size at one height, as in a row of windows
+    blending: float  # the mean cosine in appearance between close boxes of unlike size
 
     @classmethod
     def of(cls, items: Items, rows: Rows, appearance: Floats, nouns: Floats) -> "SoftEvidence":
@@ -65,8 +66,8 @@ def _noun_predicates(items: Items, rows: Rows, nouns: Floats) -> sparse.csr_arra
     return sparse.vstack(parts, format="csr")
 
 
-def _links(items: Items, rows: Rows, appearance: Floats) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """`blends` and `repeats`. A missing box has no link."""
+def _links(items: Items, rows: Rows, appearance: Floats) -> tuple[sparse.csr_array, sparse.csr_array, float]:
+    """`blends`, `repeats` and `blending`. A missing box has no link."""
     firsts, seconds, cosines = [rows[:0]], [rows[:0]], [single([])]
     for group in sibling_groups(items, rows) if items.arity == 1 else ():
         first, second = _upper_triangle(group.shape[1])
@@ -78,14 +79,15 @@ def _links(items: Items, rows: Rows, appearance: Floats) -> tuple[sparse.csr_arr
     boxes = single(items.graph.boxes[items.objects[rows, 0]]).T.copy()
     with np.errstate(all="ignore"):
         across, down, twins = _geometry(boxes.take(first, axis=1), boxes.take(second, axis=1))
-        blends, repeats = across * down * (1 - twins) * cosine, down * twins
+        close, repeats = across * down * (1 - twins), down * twins
+        blends = close * cosine
 
     def table(degrees: Floats) -> sparse.csr_array:
         at = np.flatnonzero(degrees > _LEAST)
         half = sparse.csr_array((degrees[at], (first[at], second[at])), shape=(len(rows), len(rows)))
         return sparse.csr_array(half + half.T)
 
-    return table(blends), table(repeats)
+    return table(blends), table(repeats), float(np.nansum(blends) / (np.nansum(close) + TINY))
 
 
 @cache

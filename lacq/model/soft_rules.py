@@ -23,6 +23,7 @@ from rulelearn.beliefs import fit_attentions, member_weights
 
 _FLOOR = 0.3  # of f: some members have none of the class's predicates
 _GAINS = 20, 10  # of blends and of repeats
+_LEAST_BLENDING = 0.05  # below this, features do not show what is near a box, and a look-alike there is no rival
 _STEADY = 0.1  # a variance of log-odds, which keeps the slope near 1 in a tiny pool
 
 
@@ -88,7 +89,8 @@ def fit_soft_rules(
     `shifts` are what answers about rules add to `log_odds`. `is_open` marks the pool items that nobody has judged.
     """
     zero, column = single([0]), log_odds[:, None]
-    weights = single([[settings.looks, settings.resembles, settings.blends, settings.repeats]])
+    blends = settings.blends * (evidence.blending > _LEAST_BLENDING)
+    weights = single([[settings.looks, settings.resembles, blends, settings.repeats]])
     ratios, directions = (single(np.zeros((1, table.shape[1]))) for table in (evidence.predicates, evidence.appearance))
     rules = SoftRules(ratios, directions, weights, zero, zero + 1, zero, np.array([settings.is_thresholded]))
     if not is_open.any():

@@ -94,6 +94,13 @@ def test_links_join_a_part_to_its_whole_and_a_row_to_itself_but_no_missing_box()
     assert not (evidence.blends + evidence.repeats).toarray()[4].any()
 
 
+def test_close_boxes_are_no_rivals_where_features_do_not_blend(planted):
+    items, vectors, nouns, class_of = planted
+    vectors = vectors.copy()
+    vectors[::4] = unit(nouns)[class_of[::4]]
+    assert refined((items, vectors, nouns, class_of), SoftRuleSettings(), 0)[2].weights[0, 2] == 0
+
+
 def test_a_crowded_image_is_linked_in_groups():
     items = items_of(BOXES * 50, np.ones((200, 2), np.float32), image_size=200)
     assert with_linked(items, np.array([70, 199])).tolist() == [*range(64, 128), *range(192, 200)]
