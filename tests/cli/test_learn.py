@@ -186,3 +186,9 @@ def test_until_sure_asks_until_it_advises_stopping_and_status_agrees(demo_comman
     (shown,) = demo_command_line.json("status")["classes"]
     assert (shown["labelled"], shown["estimate"]) == (cloud["labelled"], cloud["estimate"])
     assert not demo_command_line.json("learn-class", "cloud", *options)["classes"][0]["questions"]
+
+
+def test_json_gives_each_rule_as_its_text(demo_command_line):
+    (car,) = demo_command_line.json("learn-class", "car", "--budget", 1, "--oracle", "synthetic")["classes"]
+    assert car["rules"]
+    assert all(record["rule"].startswith("car(X) <- ") for record in car["rules"])
