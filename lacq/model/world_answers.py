@@ -42,6 +42,7 @@ _SCALES = {
 }
 _SETTING, _OTHER = LevelScale(0.29, 0.79, 0.08), LevelScale(0.18, 0.73, 0.1)
 _OVERLAPS, _PLAIN_CEILING = ("on", "in", "part_of", "has"), 0.6
+_LOCAL, _VARIED = ("near", "next_to", "tall", "wide"), 5  # known classes
 _CUTS = (-0.2, 0, 0.35, 0.72, 1, 1.2)  # of BOUNDS, between `never` and `always`
 
 
@@ -60,11 +61,15 @@ def level_scales(sample: PoolSample, bodies: Sequence[Body]) -> Floats:
 def says_something(sample: PoolSample, bodies: Sequence[Body], ceilings: Floats) -> Mask:
     """Shaped (bodies,): whether an honest answer bears on the annotations.
 
-    A rare overlap of boxes may be thinly annotated or mere chance, and only many known classes can tell which.
+    A rare overlap of boxes may be thinly annotated or mere chance, and only many known classes can tell which. Very few
+    suggest one kind of scene or one viewpoint, where shape and company are not what a person expects: a rook that is
+    seen from above is hardly taller than wide.
     """
+    is_narrow = len(commonest_classes(sample.known_of)) < _VARIED
+    is_local = [body[0].kind is Kind.EVERYDAY and body[0].name in _LOCAL and is_narrow for body in bodies]
     is_overlap = [body[0].kind is Kind.EVERYDAY and body[0].name in _OVERLAPS for body in bodies]
     least = _PLAIN_CEILING * (1 - known_class_weight(sample.known_of, sample.settings))
-    return np.asarray((ceilings > least) | ~np.array(is_overlap, bool))
+    return np.asarray(((ceilings > least) | ~np.array(is_overlap, bool)) & ~np.array(is_local, bool))
 
 
 def known_rates(sample: PoolSample, covers: sparse.csr_array) -> Floats:

@@ -3,12 +3,21 @@
 import csv
 import shutil
 
+import numpy as np
 import pytest
 
 import lacq
 from kgstore.errors import InputError
+from kgstore.progress import silent
 from lacq.bench.labels import BASELINE, LACQ, honesty
-from lacq.bench.labels_data import FEATURE_FILES
+from lacq.bench.labels_data import FEATURE_FILES, read_labelled
+from lacq.bench.labels_methods import LabelsTrial
+from lacq.core.query import AggregatedAnswer
+from lacq.core.strategy import Problem
+from lacq.model.learner import Learner
+from lacq.model.settings import Settings
+from lacq.questions.objects import ObjectQuery
+from rulelearn.task import Target
 
 
 def bench(data, folder, output, **options):
@@ -48,3 +57,19 @@ def test_advice_is_judged_only_where_the_outcome_is_known():
     found = honesty(held | {"advised": advised, "could_stop": could} for advised, could in said)
     assert (found["advice_right"], found["advice_given"]) == (0.5, pytest.approx(1 / 3))
     assert (found["precision_held"], found["missed_held"], found["precision_width"]) == (1, 0, None)
+
+
+def test_answers_about_one_kind_of_member_leave_the_other_that_an_example_shows(data, tmp_path):
+    voc, *_ = read_labelled(data / "photo-sets/voc", None, data / "photo-sets/names.npz", tmp_path, silent)
+    trial, recalls = LabelsTrial(voc, 0, (), Settings()), []
+    for names in zip(voc.targets[::2], voc.targets[1::2], strict=False):
+        kinds, said = [voc.snapshot.named(name) for name in names], []
+        target = Target("both", np.sort([*map(trial.example, names)]))
+        learner = Learner(Problem(trial.items, (target,), {}), sample=trial.sample)
+        for _ in range(15):
+            query = learner.propose("both", said, (ObjectQuery,), {each.query for each in said}).query
+            is_member = float((kinds[0] | kinds[1])[trial.items.rows_of([query.ids])[0]])
+            said.append(AggregatedAnswer(query, is_member, is_member))
+        chances = learner.fit(said).probabilities["both"]
+        recalls.append(min(np.mean(chances[kind] > 0.5) for kind in kinds))
+    assert np.median(recalls) > 0.6, recalls
