@@ -55,7 +55,7 @@ class Patterns:
         if body in self.column_of:
             return [self.column_of[body]]
         shape = [(atom.kind, sorted(atom.variables)) for atom in body]
-        if shape not in ([(Kind.EVERYDAY, [X])], [(Kind.EVERYDAY, [X, Y]), (Kind.CLASS, [Y])]):
+        if shape != [(Kind.EVERYDAY, [X, Y]), (Kind.CLASS, [Y])]:
             return None
         return [self.column_of[each] for each in product(*map(alternatives, body)) if each in self.column_of]
 

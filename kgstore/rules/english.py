@@ -130,7 +130,7 @@ class _Telling:
     def facts(self, variable: int, plural: bool) -> list[Phrase]:
         """All that is left to say about a variable. Facts that run on come last, so that "and" is clear."""
         atoms = self._claim([atom for atom in self._untold if variable in atom.variables])
-        facts = [phrases.quality(atom, plural) for atom in atoms if len(atom.variables) == 1]
+        facts = [phrases.quality(atom) for atom in atoms if len(atom.variables) == 1]
         settings = {atom: self._setting(atom, variable) for atom in atoms if len(atom.variables) == 2}
         facts += [Phrase("be", setting) for setting in settings.values() if setting]
         links = sorted((atom for atom in settings if not settings[atom]), key=self._runs_on)

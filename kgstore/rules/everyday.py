@@ -12,7 +12,6 @@ from kgstore.rules.nouns import vocabulary
 class EverydayPredicate:
     """The box predicates and relations that imply it: from its first object to its second, or `_back`."""
 
-    arity: int
     boxes: tuple[str, ...] = ()
     boxes_back: tuple[str, ...] = ()
     edges: frozenset[str] = frozenset()
@@ -29,15 +28,13 @@ _IN = vocabulary("in inside flying_in standing_in sitting_in lying_in walking_in
 _BESIDE = vocabulary("next_to beside by near")
 
 EVERYDAY_PREDICATES: dict[str, EverydayPredicate] = {
-    "near": EverydayPredicate(2, ("box_same_image",)),
-    "next_to": EverydayPredicate(2, ("box_beside",), edges=_BESIDE, edges_back=_BESIDE),
-    "on": EverydayPredicate(2, ("box_inside", "box_above"), edges=_ON),
-    "in": EverydayPredicate(2, ("box_inside",), edges=_IN),
-    "part_of": EverydayPredicate(2, ("box_inside",), edges=_OF, edges_back=_HAS),
-    "has": EverydayPredicate(2, boxes_back=("box_inside",), edges=_HAS, edges_back=_OF | {"on"}),
+    "near": EverydayPredicate(("box_same_image",)),
+    "next_to": EverydayPredicate(("box_beside",), edges=_BESIDE, edges_back=_BESIDE),
+    "on": EverydayPredicate(("box_inside", "box_above"), edges=_ON),
+    "in": EverydayPredicate(("box_inside",), edges=_IN),
+    "part_of": EverydayPredicate(("box_inside",), edges=_OF, edges_back=_HAS),
+    "has": EverydayPredicate(boxes_back=("box_inside",), edges=_HAS, edges_back=_OF | {"on"}),
     # Boxes cannot tell what is worn or held from a part of the body.
-    "worn_by": EverydayPredicate(2, edges=vocabulary("worn_by"), edges_back=vocabulary("wearing wears wear")),
-    "held_by": EverydayPredicate(2, edges_back=vocabulary("holding holds hold carrying carry")),
-    "tall": EverydayPredicate(1, ("box_tall",)),
-    "wide": EverydayPredicate(1, ("box_lying",)),
+    "worn_by": EverydayPredicate(edges=vocabulary("worn_by"), edges_back=vocabulary("wearing wears wear")),
+    "held_by": EverydayPredicate(edges_back=vocabulary("holding holds hold carrying carry")),
 }

@@ -53,7 +53,6 @@ _BOX_LINKS = {  # said of the first box, and of the second
     "box_in_middle": (Phrase("be", "in the middle part of"), Phrase("have", "", "in its middle part")),
     "box_in_bottom": (Phrase("be", "in the lower part of"), Phrase("have", "", "in its lower part")),
 }
-_EVERYDAY_QUALITIES = {"tall": "taller than it is wide", "wide": "wider than it is tall"}
 _OWNING = Phrase("have"), Phrase("belong", "to")
 _PART = Phrase("be", "part of"), Phrase("have")
 _CONTAINING = Phrase("contain"), Phrase("be", "contained in")
@@ -119,12 +118,10 @@ _STATES = {"on": "switched on", "off": "switched off", "baby": "a baby", "toy": 
 _AFTER_THE_NOUN = vocabulary("on off up down outdoors indoors alone asleep looking_up looking_down")
 
 
-def quality(atom: Atom, plural: bool) -> Phrase:
+def quality(atom: Atom) -> Phrase:
     """What an atom over one variable says: is red, is made of wood, is a hat."""
     if atom.kind is Kind.BOX:
         return Phrase("be", _SHAPES[atom.name])
-    if atom.kind is Kind.EVERYDAY:
-        return Phrase("be", _EVERYDAY_QUALITIES[atom.name].replace("it is", "they are" if plural else "it is"))
     if atom.kind is Kind.CLASS:
         return Phrase("be", noun_for(atom.names).one())
     if atom.kind is Kind.LOOK:

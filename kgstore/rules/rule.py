@@ -28,6 +28,7 @@ class Kind(IntEnum):
     EVERYDAY = 5
 
 
+_LINKS = Kind.RELATION, Kind.EVERYDAY
 WITH_A_VALUE = {Kind.ATTRIBUTE: "attr", Kind.LOOK: "seems_to"}
 """The predicates that are written with a variable and a value."""
 
@@ -151,13 +152,12 @@ def _check(body: set[Atom], variables: set[int], arity: int) -> None:
 
 def check_atom(atom: Atom) -> None:
     """Refuse an unknown box or everyday predicate, or the wrong variables for the atom's kind."""
-    arity = 1 + (atom.kind is Kind.RELATION)
     if atom.kind in (Kind.BOX, Kind.EVERYDAY):
         defined = BOX_PREDICATES if atom.kind is Kind.BOX else EVERYDAY_PREDICATES
         if atom.name not in defined:
             noun = atom.kind.name.lower()
             raise RuleError(f"there is no {noun} predicate {atom.name!r}{did_you_mean(atom.name, defined)}")
-        arity = defined[atom.name].arity
+    arity = BOX_PREDICATES[atom.name].arity if atom.kind is Kind.BOX else 1 + (atom.kind in _LINKS)
     if atom.others and atom.kind is not Kind.CLASS:
         raise RuleError("only classes can be joined with '|'")
     if len(atom.variables) != arity or len(set(atom.variables)) != arity:

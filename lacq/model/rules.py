@@ -140,7 +140,7 @@ def _everyday_bodies(sample: PoolSample) -> Iterator[Body]:
     """Those that the pattern table gives. An attribute must suit anything, or at least a third of the known classes."""
     items, graph = sample.items, sample.items.graph
     classes = [name for name in graph.classes if name not in items.extended]
-    yield from (*common_sense.qualities(), *common_sense.settings_among(classes), *common_sense.links_to(classes))
+    yield from (*common_sense.settings_among(classes), *common_sense.links_to(classes))
     rates = known_rates(sample, graph.bearers[sample.rows].T.astype(np.float32))
     is_widespread = 3 * (rates > 0.02).sum(axis=0) >= max(len(rates), 5)
     for name, is_usual in zip(graph.attributes, is_widespread, strict=True):

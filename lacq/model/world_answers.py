@@ -37,12 +37,10 @@ _SCALES = {
     "part_of": LevelScale(0.54, 1.07, 0.12),
     "has": LevelScale(0.35, 0.49, 0.11),
     "worn_by": LevelScale(0.35, 0.48, 0.07),
-    "tall": LevelScale(0.24, 0.73, 0.08),
-    "wide": LevelScale(0.41, 0.87, 0.06),
 }
 _SETTING, _OTHER = LevelScale(0.29, 0.79, 0.08), LevelScale(0.18, 0.73, 0.1)
 _OVERLAPS, _PLAIN_CEILING = ("on", "in", "part_of", "has"), 0.6
-_LOCAL, _VARIED = ("near", "next_to", "tall", "wide"), 5  # known classes
+_LOCAL, _VARIED = ("near", "next_to"), 5  # known classes
 _CUTS = (-0.2, 0, 0.35, 0.72, 1, 1.2)  # of BOUNDS, between `never` and `always`
 
 
@@ -62,8 +60,7 @@ def says_something(sample: PoolSample, bodies: Sequence[Body], ceilings: Floats)
     """Shaped (bodies,): whether an honest answer bears on the annotations.
 
     A rare overlap of boxes may be thinly annotated or mere chance, and only many known classes can tell which. Very few
-    suggest one kind of scene or one viewpoint, where shape and company are not what a person expects: a rook that is
-    seen from above is hardly taller than wide.
+    suggest one kind of scene, such as a chess board, where nearness is not what a person expects.
     """
     is_narrow = len(commonest_classes(sample.known_of)) < _VARIED
     is_local = [body[0].kind is Kind.EVERYDAY and body[0].name in _LOCAL and is_narrow for body in bodies]

@@ -13,11 +13,11 @@ from kgstore.rules.rule import Atom, Body, Kind
 _NEAR, _ON, _IN, _PART_OF, _HAS, _WORN_BY, _HELD_BY = (
     Atom(Kind.EVERYDAY, name, (0, 1)) for name in ("near", "on", "in", "part_of", "has", "worn_by", "held_by")
 )
-_WEARS, _CARRIES = Atom(Kind.EVERYDAY, "worn_by", (1, 0)), Atom(Kind.EVERYDAY, "on", (1, 0))
+_WEARS = Atom(Kind.EVERYDAY, "worn_by", (1, 0))
 
 # Being near a thing is asked only where it marks a kind of place. Near a door or a pole, annotations are haphazard.
 _SENSIBLE = {
-    "person": (_NEAR, _ON, _PART_OF, _WORN_BY, _HELD_BY, _CARRIES),
+    "person": (_NEAR, _ON, _PART_OF, _WORN_BY, _HELD_BY),
     "clothes": (_WEARS,),
     "head face eye ear nose mouth hair neck hand arm finger leg foot tail wing paw fur": (_HAS,),
     "wheel window door roof leaves branch trunk lettering logo handle windshield lid flower": (_HAS,),
@@ -45,11 +45,6 @@ _VAGUE_RELATION = re.compile(
     r"(?<![a-z])(left|right|behind|front|above|below|over|under|beneath|underneath)(?![a-z])|^(with|at|around)$", re.I
 )
 _EVERYDAY_EDGES = {name for each in EVERYDAY_PREDICATES.values() for name in each.edges | each.edges_back}
-
-
-def qualities() -> list[Body]:
-    """Shapes."""
-    return [(Atom(Kind.EVERYDAY, name, (0,)),) for name, each in EVERYDAY_PREDICATES.items() if each.arity == 1]
 
 
 def links_to(classes: Collection[str]) -> Iterator[Body]:

@@ -10,7 +10,6 @@ _ALWAYS, _USUALLY, _RARELY, _NEVER = LEVELS[0].low, LEVELS[1].low, LEVELS[3].hig
 
 # One question of each group is enough, whatever its answer.
 _REPEATS = [
-    {"tall", "wide"},
     set(SETTINGS),
     {"wood", "wooden"},
     {"gray", "grey"},

@@ -88,7 +88,8 @@ def scenes(draw, max_images=3, max_objects=8):
 def _atoms(*variables):
     words = {Kind.RELATION: RELATIONS} if len(variables) == 2 else {Kind.CLASS: NAMES, Kind.ATTRIBUTE: ATTRIBUTES}
     words[Kind.BOX] = _BOX_NAMES[len(variables)]
-    words[Kind.EVERYDAY] = [name for name, each in EVERYDAY_PREDICATES.items() if each.arity == len(variables)]
+    if len(variables) == 2:
+        words[Kind.EVERYDAY] = list(EVERYDAY_PREDICATES)
     places = st.permutations(variables).map(tuple)
     atoms = [st.builds(Atom, st.just(kind), st.sampled_from(names), places) for kind, names in words.items()]
     unions = st.builds(Atom.of_classes, st.sets(st.sampled_from(NAMES), min_size=2), st.just(variables[0]))

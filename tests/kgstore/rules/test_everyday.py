@@ -23,7 +23,6 @@ from tests.kgstore.strategies import NAMES, scenes, scenes_of
         ("bench(X) <- @on(Y,X), man|woman(Y)", "does a bench have a person on it"),
         ("cow(X) <- @near(X,Y), grass|sky|trees(Y)", "is a cow outdoors"),
         ("cow(X) <- @near(X,Y), fence|tree(Y)", "is a cow near a fence or tree"),
-        ("jeans(X) <- @tall(X)", "are jeans taller than they are wide"),
     ],
 )
 def test_a_rule_is_worded_as_a_person_would(rule, question):
@@ -66,8 +65,8 @@ def test_the_pattern_table_covers_what_the_join_does(scenes):
         ("t(X) <- @hass(X,Y)", "no everyday predicate 'hass'"),
         ("t(X) <- @has(X)", "two different variables"),
         ("t(X) <- on|in(X,Y)", "only classes can be joined"),
-        ("a|b(X) <- @tall(X)", "the head must be a class"),
-        ("@tall(X) <- a(X)", "the head must be a class"),
+        ("a|b(X) <- c(X)", "the head must be a class"),
+        ("@near(X,Y) <- a(X,Y)", "the head must be a class"),
     ],
 )
 def test_misuse_is_refused(text, cause):

@@ -90,7 +90,7 @@ def test_every_way_to_start_a_count(store, taught):
     bodies += ["on(X,Y), car(Y), on(Y,Z), car(Z)", "box_beside(X,Y), attr(Y, wet), on(Z,X)"]
     bodies += ["attr(X, red), on(Y,X), car(Y)", "box_tall(X), box_high(X)"]
     bodies += [f"@{link}, {end}(Y)" for link in ("near(X,Y)", "on(X,Y)", "has(X,Y)") for end in ("car", "bus|car")]
-    bodies += ["@tall(X)", "@wide(X), @near(Y,X), bus|car(Y)"]
+    bodies += ["box_lying(X), @near(Y,X), bus|car(Y)"]
     rules = [parse_rule(f"t(X) <- {body}") for body in bodies]
     expected = {str(rule): join.coverage(graph, rule) for rule in rules}
     assert {str(rule): store.coverage(rule) for rule in rules} == expected

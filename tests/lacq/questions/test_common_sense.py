@@ -56,7 +56,6 @@ def test_only_some_answers_imply_another(earlier, settling, other, later):
 @pytest.mark.parametrize(
     ("earlier", "later"),
     [
-        ("@tall(X)", "@wide(X)"),
         ("@has(X,Y), eye(Y)", "@has(X,Y), nose(Y)"),
         ("@on(X,Y), man(Y)", f"@on(X,Y), {PERSON}"),
     ],
