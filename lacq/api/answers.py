@@ -32,7 +32,7 @@ def undo(
 ) -> Answer:
     """Withdraw the last answer, or the last from one respondent, and bring the labels in line."""
     last = _last_step(workspace, classes, by)[-1]
-    take_back(workspace.store, [last], workspace.store.class_specs())
+    take_back(workspace.store, [last], workspace.store.class_specs(), workspace.known())
     Trainer(workspace, executor=executor, progress=progress).train_and_publish()
     return last
 
@@ -46,7 +46,7 @@ def undo_batch(
 ) -> list[Answer]:
     """Like `undo`, for all the answers that a grid, or one run of `correct`, recorded with the last."""
     batch = _last_step(workspace, classes, by)
-    take_back(workspace.store, batch, workspace.store.class_specs())
+    take_back(workspace.store, batch, workspace.store.class_specs(), workspace.known())
     Trainer(workspace, executor=executor, progress=progress).train_and_publish()
     return batch
 

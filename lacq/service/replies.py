@@ -74,7 +74,7 @@ def undo_last(service: AnnotationService, name: str, by: str, number: int) -> li
     with service.recording(name, by) as (log, specs):
         step = last_step(_own(service, name, by), log.answers())
         if any(answer.number == number for answer in step):
-            take_back(log, step, specs)
+            take_back(log, step, specs, service.workspace.known())
             return step
         if any(answer.number == number for answer in service.answers(name)):
             raise StaleError("only your own last answer can be withdrawn")
@@ -84,7 +84,9 @@ def undo_last(service: AnnotationService, name: str, by: str, number: int) -> li
 def undo_step(service: AnnotationService, name: str, by: str, at: str) -> None:
     """Take back whatever is still in force of any step of this person's."""
     with service.recording(name, by) as (log, specs):
-        take_back(log, [answer for answer in _own(service, name, by) if answer.at == at], specs)
+        take_back(
+            log, [answer for answer in _own(service, name, by) if answer.at == at], specs, service.workspace.known()
+        )
 
 
 def _own(service: AnnotationService, name: str, by: str) -> list[Answer]:

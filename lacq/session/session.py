@@ -58,12 +58,13 @@ class Session:
         budget: Budget,
         specs: Sequence[ClassSpec] = (),
         is_sure: Callable[[str, Sequence[Answer]], bool] = lambda target, answers: False,  # for `Budget.until_sure`
+        known: Collection[str] = (),  # the annotated classes
     ) -> None:
         self.respondent = respondent
         self.kinds = kinds
         self.budget = budget
         self.given: list[Answer] = []  # in this run, and not undone
-        self._strategies = strategies
+        self._strategies, self._known = strategies, known
         self._answer_log = answer_log
         self._specs = specs
         self._is_sure = is_sure
@@ -107,7 +108,7 @@ class Session:
         step = last_step(self._own(self.answers()), self._answer_log.answers())
         if not step:
             return None
-        take_back(self._answer_log, step, self._specs)
+        take_back(self._answer_log, step, self._specs, self._known)
         self.given = [other for other in self.given if other not in step]
         return step[-1]
 

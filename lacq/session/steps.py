@@ -4,7 +4,7 @@ A step's answers share their time. Each names the answers that it replaces, so t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -87,8 +87,13 @@ def last_step(answers: Sequence[Answer], history: Iterable[Answer]) -> list[Answ
     return [answer for answer in answers if _step_of(answer) == last]
 
 
-def take_back(log: AnswerLog, answers: Sequence[Answer], specs: Sequence[ClassSpec]) -> None:
-    """Withdraw these answers and record again those that they replaced, in one commit."""
+def take_back(
+    log: AnswerLog, answers: Sequence[Answer], specs: Sequence[ClassSpec], known: Collection[str] = ()
+) -> None:
+    """Withdraw these answers and record again those that they replaced, in one commit.
+
+    An answer about a class that is neither taught nor `known` stays withdrawn, since that class was forgotten.
+    """
     history, numbers = log.answers(), {answer.number for answer in answers}
     by_number = {answer.number: answer for answer in history}
     standing = [answer for answer in history if not answer.withdrawn and answer.number not in numbers]
@@ -98,7 +103,7 @@ def take_back(log: AnswerLog, answers: Sequence[Answer], specs: Sequence[ClassSp
         for earlier in filter(None, map(by_number.get, answer.replaces)):
             if earlier.value != answer.value:  # the same question, which a rename or an ingest may have reworded
                 earlier = replace(earlier, target=answer.target, subject=answer.subject, text=answer.text)
-            if earlier.target in {answer.target, *taught} and _question_of(earlier) not in answered:
+            if earlier.target in {answer.target, *taught, *known} and _question_of(earlier) not in answered:
                 restored.append(replace(earlier, number=answer.number, withdrawn=False))
     is_about_rules = any(isinstance(query_of(answer), RuleQuery) for answer in restored)
     log.revise(withdraw=numbers, add=restored, rules=log.asked_rules() if is_about_rules else None)

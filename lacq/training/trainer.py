@@ -99,7 +99,8 @@ class Trainer:
             return self.live_estimate(groups[name], name, answers).is_sure
 
         strategies = {name: group.strategy for name, group in groups.items()}
-        return Session(strategies, self.workspace.store, respondent, kinds, budget, plan.specs, is_sure)
+        store, known = self.workspace.store, self.workspace.known()
+        return Session(strategies, store, respondent, kinds, budget, plan.specs, is_sure, known)
 
     def train_and_publish(self, names: Iterable[str] = (), plan: FitPlan | None = None) -> dict[str, ClassFit]:
         """Bring every class up to date with the answers and the data. `names` are checked before any work is done."""

@@ -40,6 +40,15 @@ def test_ids_become_answers_once_and_can_be_taken_back(taught, cars):
     assert said(taught) == {("car", cars[0], "yes"), *denied}
 
 
+def test_undo_brings_back_a_yes_about_a_class_that_is_only_annotated(taught, cars):
+    annotated = taught.known()[0]
+    lacq.correct(taught, annotated, yes=cars[:1], by="ana")
+    lacq.correct(taught, "car", yes=cars[:1], by="ana")
+    assert said(taught) == {("car", cars[0], "yes")}
+    lacq.undo(taught)
+    assert said(taught) == {(annotated, cars[0], "yes")}
+
+
 @pytest.mark.parametrize("min_probability", [0, 0.5])
 @pytest.mark.parametrize("name", ["labels.csv", "labels.jsonl"])
 def test_only_the_edits_are_recorded_however_the_model_has_changed(taught, cars, tmp_path, name, min_probability):
