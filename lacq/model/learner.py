@@ -195,7 +195,8 @@ class Learner:
         given, is_member = location.prior.given_labels
         is_unasked = ~np.isin(given, answers.rows)
         rows, is_yes = np.append(given[is_unasked], answers.rows), np.append(is_member[is_unasked], answers.is_yes)
-        return ClassPosterior.of(location).given(ItemAnswers(rows, is_yes, self.sample.embed(rows)))
+        posterior = ClassPosterior.of(location).given(ItemAnswers(rows, is_yes, self.sample.embed(rows)))
+        return posterior.keeping_examples() if len(answers.rows) else posterior
 
     def _item_answers(self, examples: tuple[int, ...], aggregates: Aggregates) -> ItemAnswers:
         """An example counts as one already, and an item that has gone is passed over."""

@@ -24,6 +24,7 @@ from lacq.model.rules import ClassRules
 from lacq.model.scorer import Scorer
 from lacq.questions.rules import PrecisionQuery, RuleQuery
 
+_FEW = 8  # examples; among more, some are atypical or wrong
 _BOUNDARY = 400
 _CLUSTERS = 32  # the likeliest, each of which gets a weight of its own
 
@@ -164,6 +165,20 @@ class ClassPosterior:
         weights = self.weights.given(features, log_odds, signs, settings.answer_error)
         answered, members = np.append(self.answered, answers.rows), np.union1d(self.members, answers.rows[signs > 0])
         return replace(self, weights=weights, answered=answered, members=members)
+
+    def keeping_examples(self) -> "ClassPosterior":
+        """With a yes about each of a few examples that would not be labelled.
+
+        Answers about one kind of member could otherwise rule out another kind that an example shows. The other
+        examples are in the prior already, and to count them again would overstate the probabilities.
+        """
+        prior, sample = self.location.prior, self.location.sample
+        rows = prior.example_rows
+        if len(rows) > _FEW or not sample.has_appearance:
+            return self
+        log_odds = self.scorer.paired_log_odds(sample.model, prior.examples, prior.side_scores(rows))[:, 0]
+        at = np.flatnonzero((log_odds < 0) & ~np.isin(rows, self.answered))
+        return self.given(ItemAnswers(rows[at], np.ones(len(at), bool), prior.examples[at])) if len(at) else self
 
     @cached_property
     def scorer(self) -> Scorer:

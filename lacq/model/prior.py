@@ -21,7 +21,6 @@ from lacq.model.scorer import Scorer
 from lacq.similarity.belief import Belief
 
 _FOLDS = 4
-_FEW = 8  # examples
 _GIVEN = 64  # labels of each kind
 
 
@@ -66,13 +65,11 @@ class ClassPrior:
     def given_labels(self) -> tuple[Rows, Mask]:
         """Items that count as if they had been answered, and whether each is a member.
 
-        A few examples do, or answers about one kind of member could rule out another that an example shows.
-        In partly named data, so do the named members and their named look-alikes.
+        A lone example anchors its class. In partly named data, so do the named members and their named look-alikes.
         """
         sample, items, members = self.sample, self.sample.items, self.example_rows
         if not self.is_partly_named:
-            count = len(members) if len(members) <= (_FEW if sample.has_appearance else 1) else 0
-            return members[:count], np.ones(count, bool)
+            return members[: len(members) == 1], np.ones(int(len(members) == 1), bool)
         random = generator(sample.seed, "named")
         others = np.setdiff1d(np.flatnonzero(~items.pool & (items.known_of >= 0)), members)
         others = np.sort(random.permutation(others)[:4000])

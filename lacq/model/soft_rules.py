@@ -24,6 +24,7 @@ from rulelearn.beliefs import fit_attentions, member_weights
 _FLOOR = 0.3  # of f: some members have none of the class's predicates
 _GAINS = 20, 10  # of blends and of repeats
 _LEAST_BLENDING = 0.05  # below this, features do not show what is near a box, and a look-alike there is no rival
+_RARE = 0.03  # the largest share of the pool at which a class has the rule about blends
 _STEADY = 0.1  # a variance of log-odds, which keeps the slope near 1 in a tiny pool
 
 
@@ -93,6 +94,8 @@ def fit_soft_rules(
     weights = single([[settings.looks, settings.resembles, blends, settings.repeats]])
     ratios, directions = (single(np.zeros((1, table.shape[1]))) for table in (evidence.predicates, evidence.appearance))
     rules = SoftRules(ratios, directions, weights, zero, zero + 1, zero, np.array([settings.is_thresholded]))
+    if np.count_nonzero(log_odds[is_open] > 0) > _RARE * is_open.sum():
+        weights[0, 2] = 0  # the members of a common class are often each other's neighbours, as cars in a street are
     if not is_open.any():
         return replace(rules, weights=0 * weights)
     if (is_seen := is_open & evidence.has_features).any():

@@ -50,9 +50,8 @@ def test_either_a_box_or_an_edge_will_do_and_a_datasets_own_names_stay_apart():
 def test_the_pattern_table_covers_what_the_join_does(scenes):
     graph = snapshot_of(scenes).showing(NAMES)
     patterns, ends = object_patterns(graph), Atom.of_classes(NAMES[:2], 1)
-    for name, predicate in EVERYDAY_PREDICATES.items():
-        links = [(Atom(Kind.EVERYDAY, name, way), ends) for way in ((0, 1), (1, 0))]
-        for body in links if predicate.arity == 2 else [(Atom(Kind.EVERYDAY, name, (0,)),)]:
+    for name in EVERYDAY_PREDICATES:
+        for body in [(Atom(Kind.EVERYDAY, name, way), ends) for way in ((0, 1), (1, 0))]:
             rule = Rule("t", body)
             assert (
                 patterns.covered_by_any(patterns.columns_of(rule.body)).tolist() == join.covered(graph, rule).tolist()

@@ -41,8 +41,8 @@ def test_a_synthetic_answer_is_read_as_a_count(learner):
     assert synthetic.location.about_the_world < 0.01
 
 
-def test_a_rare_overlap_is_asked_about_only_among_many_known_classes(make_world):
+def test_nearness_or_a_rare_overlap_is_asked_about_only_among_many_known_classes(make_world):
     bodies = [parse_rule(f"t(X) <- {link}(X,Y), a(Y)").body for link in ("@on", "@on", "@near")]
     few, many = (make_world(known=known).learner("c0").sample for known in (2, 25))
-    assert says_something(few, bodies, np.array([0.2, 0.9, 0.2])).tolist() == [False, True, True]
+    assert says_something(few, bodies, np.array([0.2, 0.9, 0.2])).tolist() == [False, True, False]
     assert says_something(many, bodies, np.array([0.2, 0.9, 0.2])).all()
