@@ -3,6 +3,7 @@
 import logging
 import math
 import shutil
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,7 +25,7 @@ from lacq.training.rule_jobs import RuleJob
 from lacq.workspace.embedding import jobs as embedding
 from lacq.workspace.embedding.run import Advance, Runner, in_process
 from lacq.workspace.workspace import Workspace
-from lacq_workers.broker import STORE_QUEUE, Broker
+from lacq_workers.broker import PRESENCE_SECONDS, STORE_QUEUE, Broker
 from lacq_workers.dispatch import Dispatcher
 from lacq_workers.jobs import collect_in_background, require_done
 from lacq_workers.records import BrokerError, Job, JobError
@@ -44,6 +45,7 @@ class CeleryExecutor:
     def __init__(self, broker: str) -> None:
         self._broker = Broker(broker)
         self._broker.check()
+        self._had_slots: set[str] = set()  # queues
 
     def check(self) -> None:
         if not self._broker.workers():
@@ -108,6 +110,14 @@ class CeleryExecutor:
     def _dispatcher(self, workspace: Workspace) -> Dispatcher:
         return Dispatcher(self._broker, workspace.path)
 
+    def _slot_count(self, dispatcher: Dispatcher, queues: Sequence[str]) -> int:
+        """Workers that were there before get a moment, since none is listed just after Redis restarts."""
+        deadline = time.monotonic() + PRESENCE_SECONDS * (queues[0] in self._had_slots)
+        while not (count := len(dispatcher.slots(queues))) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        (self._had_slots.add if count else self._had_slots.discard)(queues[0])
+        return count
+
     def _send_rules(self, job: RuleJob) -> list[str]:
         """The jobs that are learning these rules: any that were sent earlier, and new ones for the rest."""
         dispatcher, label = self._dispatcher(job.workspace), self._broker.label
@@ -117,7 +127,7 @@ class CeleryExecutor:
             return []
         self.check()
         queues = [dispatcher.folder.queue(), *([] if job.workspace.manifest.store == EMBEDDED else [STORE_QUEUE])]
-        if not (processes := len(dispatcher.slots(queues))):
+        if not (processes := self._slot_count(dispatcher, queues)):
             log.info("No worker on %s sees this workspace or its store, so rule learning runs in this process.", label)
             return []
         earlier = [in_progress[file] for file in files.values() if file in in_progress]
@@ -153,7 +163,7 @@ class CeleryExecutor:
         """Results from the workers that see the workspace, and None for each job that is left to this process."""
         dispatcher = self._dispatcher(workspace)
         queues = [dispatcher.folder.queue()]
-        if not dispatcher.slots(queues):
+        if not self._slot_count(dispatcher, queues):
             log.info("No worker on %s sees this workspace, so %s runs in this process.", self._broker.label, what)
             return [None] * len(specs)
         ids = dispatcher.submit(specs, queues)
