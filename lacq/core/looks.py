@@ -5,7 +5,7 @@ nouns: p(look | x) = sum over nouns n of p(n | x) * rate(n, look), with the rate
 """
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
@@ -30,6 +30,10 @@ class LookTable:
     nouns: tuple[str, ...]
     phrases: tuple[str, ...]  # each starts with a plain verb
     rates: Floats  # (nouns, phrases): RARELY, SOMETIMES or USUALLY
+
+    def is_noun_comparison(self, compared: Sequence[str], known: Collection[str]) -> bool:
+        """A comparison of two known classes is read by their members' features instead."""
+        return {*compared} <= {*self.nouns} and not {*compared} <= {*known}
 
     def of_phrases(self, wanted: Sequence[str]) -> "LookTable":
         """Without the other phrases, or any that it lacks."""

@@ -1,5 +1,8 @@
 """Small numerical steps that several parts of the model share. They work in single precision."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
@@ -8,9 +11,16 @@ from kgstore.graph import Floats, Rows, incidence
 
 TINY = 1e-9
 
+T = TypeVar("T")
+
 
 def single(array: object) -> Floats:
     return np.asarray(array, dtype=np.float32)
+
+
+def stacked_rows(parts: Sequence[T]) -> T:
+    """Join dataclasses of one type, whose fields are all arrays with a row per class."""
+    return type(parts[0])(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def unit(vectors: Floats) -> Floats:

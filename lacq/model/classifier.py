@@ -20,7 +20,7 @@ from kgstore.rules.parser import parse_rule
 from kgstore.rules.rule import Body, Rule
 from lacq.core.items import Items
 from lacq.core.looks import NO_LOOKS, LookTable, noun_probabilities
-from lacq.core.maths import exclusive_probabilities, single
+from lacq.core.maths import exclusive_probabilities, single, stacked_rows
 from lacq.model.example_scenes import ExampleScenes
 from lacq.model.names import NameEvidence
 from lacq.model.nouns import NounEvidence
@@ -105,7 +105,7 @@ class PoolClassifier:
             Scorer(**fields_of("scorer", arrays)),
             NameEvidence(**fields_of("names", arrays)),
             ExampleScenes(**fields_of("scenes", arrays)),
-            NounEvidence(**nouns) if nouns else NounEvidence.stacked([NounEvidence.none(0)] * count),
+            NounEvidence(**nouns) if nouns else stacked_rows([NounEvidence.none(0)] * count),
             LookTable((), about.looks, arrays["looks.rates"]) if about.looks else NO_LOOKS,
             SoftRules(**soft_rules) if soft_rules else SoftRules.none(count, model.blocks[APPEARANCE].stop),
             tuple((parse_rule(text), shift) for text, shift in about.rules),
@@ -124,7 +124,7 @@ def side_scores(names: NameEvidence, scenes: ExampleScenes, nouns: NounEvidence,
 
 def log_odds_of(classifiers: Sequence[PoolClassifier], items: Items, rows: Rows) -> list[Floats]:
     """Each one's log-odds before its answered rules, shaped (rows, classes). They share a model and one pass."""
-    model, scorer = classifiers[0].model, Scorer.stacked([each.scorer for each in classifiers])
+    model, scorer = classifiers[0].model, stacked_rows([each.scorer for each in classifiers])
     ends = np.cumsum([len(each.classes) for each in classifiers])
     table = np.empty((ends[-1], len(rows)), np.float32).T
     keys = [zlib.crc32(each.names.vocabulary.tobytes()) for each in classifiers]

@@ -12,7 +12,7 @@ from kgstore.graph import Floats, Mask, Rows
 from kgstore.rules.rule import Kind
 from lacq.core.labels import Labels, override
 from lacq.core.looks import NO_LOOKS
-from lacq.core.maths import exclusive_probabilities, single, unit
+from lacq.core.maths import exclusive_probabilities, single, stacked_rows, unit
 from lacq.core.query import AggregatedAnswer, Kinds, Query
 from lacq.core.strategies import DEFAULT, WITHOUT_SCENES
 from lacq.core.strategy import Fit, Preview, Problem, Proposal
@@ -30,7 +30,6 @@ from lacq.model.posterior import ClassPosterior, ItemAnswers, Location
 from lacq.model.prior import ClassPrior
 from lacq.model.rules import ClassRules, RuleTable
 from lacq.model.sample import PoolSample, sample_of
-from lacq.model.scorer import Scorer
 from lacq.model.settings import Settings
 from lacq.model.soft_evidence import SoftEvidence
 from lacq.model.soft_rules import SoftRules, fit_soft_rules
@@ -135,13 +134,13 @@ class Learner:
             classes=tuple(posteriors),
             arity=self._items.arity,
             model=self.sample.model,
-            scorer=Scorer.stacked([each.scorer for each in posteriors.values()]),
+            scorer=stacked_rows([each.scorer for each in posteriors.values()]),
             names=names,
             scenes=scenes,
-            nouns=NounEvidence.stacked([each.location.prior.nouns for each in posteriors.values()]),
+            nouns=stacked_rows([each.location.prior.nouns for each in posteriors.values()]),
             looks=looks.of_phrases(sorted({phrase for rule, _ in rules for phrase in rule.names(Kind.LOOK)})),
             rules=rules,
-            soft_rules=SoftRules.stacked([self._soft_rules(each)[0] for each in posteriors.values()]),
+            soft_rules=stacked_rows([self._soft_rules(each)[0] for each in posteriors.values()]),
             appearance=self._appearance_classifier(posteriors),
         )
         probabilities = {name: np.zeros(len(self._items), np.float32) for name in posteriors}
@@ -226,7 +225,7 @@ class Learner:
 
     def _noun_posterior_of(self, target: str, examples: tuple[int, ...], of_nouns: Aggregates) -> NounPosterior:
         assert self._nouns and self._problem.text
-        rows, unasked = np.array(examples, int), self._first_posterior(target, examples, (), ())
+        rows, unasked = np.array(examples, int), self._posterior(target, examples, (), ())
         names, *_ = self._side_evidence(frozenset(self._refuted(target, rows)))
         members, trust = (
             expit(unasked.sample_log_odds) * unasked.is_open,

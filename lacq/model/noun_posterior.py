@@ -36,9 +36,8 @@ def look_asked(query: Query) -> str | None:
 
 
 def is_about_nouns(query: Query, table: LookTable, known: Collection[str]) -> bool:
-    """A comparison of two known classes is read by their members' features instead."""
     if isinstance(query, SimilarityQuery):
-        return {*query.subject} <= {*table.nouns} and not {*query.subject} <= {*known}
+        return table.is_noun_comparison(query.subject, known)
     return look_asked(query) in table.phrases
 
 

@@ -1,7 +1,6 @@
 """How the everyday nouns lie in the pool, and how people would answer about each."""
 
 import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,10 +31,6 @@ class NounEvidence:
     def none(cls, n_nouns: int) -> "NounEvidence":
         """For one class."""
         return cls(np.zeros((1, n_nouns), np.float32), single([1]), single([0]))
-
-    @classmethod
-    def stacked(cls, parts: Sequence["NounEvidence"]) -> "NounEvidence":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def scores(self, probabilities: Floats, has_features: Mask) -> Floats:
         """Shaped (items, classes), from the items' `noun_probabilities`."""

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from kgstore.graph import Floats, Mask, Rows
 from lacq.core.draws import generator
-from lacq.core.maths import TINY, single
+from lacq.core.maths import TINY, single, stacked_rows
 from lacq.model.calibration import FINAL, INITIAL, WITHOUT_FEATURES, EpisodicCalibration
 from lacq.model.known_classes import KnownClasses
 from lacq.model.likelihoods import size_correction
@@ -84,7 +84,7 @@ class ClassPrior:
         prototypes = self._self_trained([self.examples], regions[None], [belief])
         name_weight, (slope, shift) = self.sample.settings.name_weights[FINAL], self._size
         with_features, without = (prototypes.scorer(self._weights[at], name_weight) for at in (FINAL, WITHOUT_FEATURES))
-        return Scorer.stacked([self._tilted(with_features, self.examples), without]).scaled(slope, slope * shift)
+        return stacked_rows([self._tilted(with_features, self.examples), without]).scaled(slope, slope * shift)
 
     def _tilted(self, scorer: Scorer, examples: Embeddings) -> Scorer:
         """Toward what tells the examples from the likely members, such as a king from a queen.
@@ -136,7 +136,7 @@ class ClassPrior:
         regions = single([region_prior(sample, part, sample.region_pool_shares) for part in parts])
         prototypes = self._self_trained(parts, regions, [self.known.belief(part) for part in parts])
         scorer = prototypes.scorer(self._weights[FINAL], sample.settings.name_weights[FINAL])
-        scorer = Scorer.stacked([self._tilted(scorer[at : at + 1], part) for at, part in enumerate(parts)])
+        scorer = stacked_rows([self._tilted(scorer[at : at + 1], part) for at, part in enumerate(parts)])
         held_out = scorer.log_odds(sample.model, self.examples, self.side_scores(self.example_rows))
         pool = scorer.log_odds(sample.model, sample.embeddings, self.sample_side_scores)[self.is_open]
         return size_correction(held_out[np.arange(count), fold_of], pool, sample.settings)

@@ -1,6 +1,5 @@
 """An item's log-odds of a class, from its embeddings. Questions, training and `predict` all use this one function."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,10 +23,6 @@ class Scorer:
     density_weights: Floats  # (rows, mixtures)
     side_weights: Floats  # (rows,): of the name's score, or without features that of the examples' scenes
     biases: Floats  # (rows,)
-
-    @classmethod
-    def stacked(cls, parts: Sequence["Scorer"]) -> "Scorer":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __getitem__(self, rows: slice) -> "Scorer":
         return Scorer(*(np.ascontiguousarray(array[rows]) for array in vars(self).values()))

@@ -8,7 +8,6 @@
 They reorder the items. A slope and a shift then restore the scale of l, which examples and answers have set.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,10 +45,6 @@ class SoftRules:
         ratios, directions, weights = (single(np.zeros((classes, size))) for size in (0, dimensions, 4))
         zeros = single(np.zeros(classes))
         return cls(ratios, directions, weights, zeros, zeros + 1, zeros, zeros > 0)
-
-    @classmethod
-    def stacked(cls, parts: Sequence["SoftRules"]) -> "SoftRules":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def applied(self, evidence: SoftEvidence, log_odds: Floats) -> Floats:
         """The new log-odds, shaped (items, classes) as the old are."""

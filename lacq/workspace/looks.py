@@ -45,7 +45,6 @@ def look_members(workspace: Workspace, phrase: str) -> LookMembers:
 
 def noun_comparisons(workspace: Workspace, answers: Iterable[Answer], known: Collection[str]) -> set[Answer]:
     """Those that compare a class with two everyday nouns. A taught class that shares a noun's name is not meant."""
-    nouns, classes = set(everyday_looks().nouns), set(known)
     compared = (answer for answer in answers if answer.kind == SimilarityQuery.kind)
-    found = {answer for answer in compared if nouns >= {*answer.subject} and not classes >= {*answer.subject}}
+    found = {answer for answer in compared if everyday_looks().is_noun_comparison(answer.subject, known)}
     return found if found and text_model_of(workspace) else set()
